@@ -1,0 +1,165 @@
+"""Typed access to one mapping of a JSON or YAML file.
+
+A wrong value is noted with its place and replaced by a harmless one, so reading goes on and finds
+the other faults too.
+"""
+
+from __future__ import annotations
+
+import math
+import reprlib
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any, Self, TypeVar
+
+from elastisim_py.formats.findings import Findings
+from elastisim_py.model.errors import closest, did_you_mean
+from elastisim_py.model.scope import as_text
+
+_Choice = TypeVar("_Choice")
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_closest_key = lru_cache(maxsize=1024)(closest)
+
+
+def shown(value: object) -> str:
+    return reprlib.repr(value)
+
+
+def as_number(value: Any) -> float:
+    """NaN for whatever is not a number. Text counts, since YAML reads `1e9` as text."""
+    try:
+        return math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+class Fields:
+    __slots__ = ("_asked", "file", "findings", "path", "values")
+
+    def __init__(self, values: Mapping[Any, Any], file: str, path: str, findings: Findings) -> None:
+        self.values = values
+        self.file = file
+        self.path = path
+        self.findings = findings
+        self._asked: set[str] = set()
+
+    @classmethod
+    def of(cls, value: object, file: str, path: str, findings: Findings) -> Self | None:
+        if isinstance(value, dict):
+            return cls(value, file, path, findings)
+        place = f"{file}: {path}" if path else file
+        findings.error(place, f"expected a mapping of keys to values, found {shown(value)}")
+        return None
+
+    def place(self, key: str = "") -> str:
+        path = self._path_to(key) if key else self.path
+        return f"{self.file}: {path}" if path else self.file
+
+    def _path_to(self, key: str) -> str:
+        return f"{self.path}.{key}" if self.path else key
+
+    def refuse(self, cause: str, key: str = "") -> None:
+        self.findings.error(self.place(key), cause)
+
+    def get(self, key: str) -> Any:
+        self._asked.add(key)
+        return self.values.get(key)
+
+    def has(self, key: str) -> bool:
+        return self.get(key) is not None
+
+    def require(self, key: str) -> Any:
+        value = self.get(key)
+        if value is None:
+            similar = closest(key, (str(other) for other in self.values.keys() - self._asked))
+            self.refuse(f"'{key}' is missing" + (f" (is '{similar}' meant?)" if similar else ""))
+        return value
+
+    def number(self, key: str, default: float | None = None, least: float = 0.0) -> float:
+        """The key is required unless it has a default."""
+        value = self.require(key) if default is None else self.get(key)
+        if value is not None:
+            if least <= (number := as_number(value)) < math.inf:
+                return number
+            self.refuse(f"expected a number of at least {least:g}, found {shown(value)}", key)
+        return least if default is None else default
+
+    def integer(self, key: str, default: int | None = None, least: int = 0) -> int:
+        number = self.number(key, default, least)
+        if number != int(number):
+            self.refuse(f"expected a whole number, found {number}", key)
+        return int(number)
+
+    def flag(self, key: str, default: bool) -> bool:
+        value = self.get(key)
+        if value is None:
+            return default
+        if (word := as_text(value).strip().lower()) not in _FLAGS:
+            self.refuse(f"expected true or false, found {shown(value)}", key)
+        return _FLAGS.get(word, default)
+
+    def text(self, key: str, default: str | None = None) -> str:
+        value = self.require(key) if default is None else self.get(key)
+        if isinstance(value, list | dict):
+            self.refuse(f"expected text, found {shown(value)}", key)
+        elif value is not None:
+            return as_text(value).encode(errors="replace").decode()
+        return default or ""
+
+    def choice(self, key: str, options: Mapping[str, _Choice]) -> _Choice | None:
+        value = self.require(key)
+        if value is None:
+            return None
+        word = as_text(value).strip().lower()
+        if word not in options:
+            hint = did_you_mean(word, options) or f"; expected one of {', '.join(options)}"
+            self.refuse(f"unknown value {shown(value)}{hint}", key)
+        return options.get(word)
+
+    def sequence(self, key: str, *, required: bool = False) -> list[Any]:
+        value = self.require(key) if required else self.get(key)
+        if isinstance(value, list | tuple):
+            return list(value)
+        if value is not None:
+            self.refuse(f"expected a list, found {shown(value)}", key)
+        return []
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        """A list of names; one name alone may stand without brackets."""
+        value = self.get(key)
+        return (value,) if isinstance(value, str) else tuple(map(as_text, self.sequence(key)))
+
+    def text_map(self, key: str) -> dict[str, str]:
+        fields = self.child(key)
+        items = fields.values.items() if fields else ()
+        return {str(name): as_text(value) for name, value in items if value is not None}
+
+    def child(self, key: str) -> Self | None:
+        value = self.get(key)
+        if value is None:
+            return None
+        return self.of(value, self.file, self._path_to(key), self.findings)
+
+    def children(self, key: str, *, required: bool = False) -> Iterator[tuple[int, Self]]:
+        path = self._path_to(key)
+        for index, value in enumerate(self.sequence(key, required=required)):
+            if fields := self.of(value, self.file, f"{path}[{index}]", self.findings):
+                yield index, fields
+
+    def allow(self, *keys: str) -> None:
+        """Keys that are known, though not needed here."""
+        self._asked.update(keys)
+
+    def refuse_unknown_keys(self, keys: Iterable[str]) -> None:
+        """For keys that the user typed to change something, so that ignoring them would mislead."""
+        for key in keys:
+            if key not in self._asked:
+                self.refuse(f"there is no key '{key}'{did_you_mean(key, sorted(self._asked))}")
+
+    def warn_of_misspelt_keys(self) -> None:
+        for key in self.values:
+            if key in self._asked:
+                continue
+            unused = frozenset(self._asked.difference(self.values))
+            if known := _closest_key(str(key), unused, 0.8):
+                self.findings.note(self.place(), f"'{key}' is ignored; did you mean '{known}'?")

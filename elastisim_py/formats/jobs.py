@@ -1,0 +1,97 @@
+"""The jobs file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from elastisim_py.formats.application import read_application
+from elastisim_py.formats.documents import read_document
+from elastisim_py.formats.fields import Fields
+from elastisim_py.formats.files import InputFiles
+from elastisim_py.model.application import Application
+from elastisim_py.model.job import JobSpec, JobType
+
+_JOB_TYPES = {job_type.name.lower(): job_type for job_type in JobType}
+_SIZE_KEYS = [
+    f"{size}{bound}"
+    for size in ("num_nodes", "num_gpus_per_node")
+    for bound in ("", "_min", "_max")
+]
+
+
+def read_jobs(document: Fields, path: Path | None, files: InputFiles) -> list[JobSpec]:
+    """The sound jobs, in the order of the file. `path` is None for jobs given as Python values."""
+    models = _Models(path, files)
+    jobs = (
+        _read_job(position, fields, models)
+        for position, fields in document.children("jobs", required=True)
+    )
+    return [job for job in jobs if job]
+
+
+def _read_job(position: int, fields: Fields, models: _Models) -> JobSpec | None:
+    errors_before = fields.findings.error_count
+    job_type = fields.choice("type", _JOB_TYPES)
+    submit_time = fields.number("submit_time")
+    # Logs write -1 for "no limit", and ElastiSim reads it so.
+    walltime = 0.0 if fields.get("walltime") == -1 else fields.number("walltime", 0.0)
+    application = models.of(fields)
+    arguments, attributes = fields.text_map("arguments"), fields.text_map("attributes")
+    if job_type is None:
+        return None
+    if job_type is JobType.RIGID:
+        nodes_min = nodes_max = fields.integer("num_nodes", least=1)
+        gpus_min = gpus_max = fields.integer("num_gpus_per_node", 0)
+    else:
+        nodes_min, nodes_max = _bounds(fields, "num_nodes", None, least=1)
+        gpus_min, gpus_max = _bounds(fields, "num_gpus_per_node", 0, least=0)
+    fields.allow(*_SIZE_KEYS)
+    fields.warn_of_misspelt_keys()
+    if application is None or fields.findings.error_count > errors_before:
+        return None
+    return JobSpec(
+        position=position,
+        type=job_type,
+        submit_time=submit_time,
+        walltime=walltime,
+        num_nodes_min=nodes_min,
+        num_nodes_max=nodes_max,
+        num_gpus_per_node_min=gpus_min,
+        num_gpus_per_node_max=gpus_max,
+        application=application,
+        arguments=arguments,
+        attributes=attributes,
+    )
+
+
+def _bounds(fields: Fields, size: str, default: int | None, least: int) -> tuple[int, int]:
+    errors_before = fields.findings.error_count
+    low, high = (fields.integer(f"{size}_{end}", default, least) for end in ("min", "max"))
+    if low > high and fields.findings.error_count == errors_before:
+        fields.refuse(f"{size}_min ({low}) is above {size}_max ({high})")
+    return low, high
+
+
+class _Models:
+    """Reads each model once, however many jobs name it or, through a YAML alias, share it."""
+
+    def __init__(self, jobs_file: Path | None, files: InputFiles) -> None:
+        self._jobs_file = jobs_file
+        self._files = files
+        self._read: dict[str | int, Application | None] = {}
+
+    def of(self, job: Fields) -> Application | None:
+        value = job.require("application_model")
+        if value is None:
+            return None
+        key = value if isinstance(value, str) else id(value)
+        if key not in self._read:
+            document = (
+                self._open(value, job) if isinstance(value, str) else job.child("application_model")
+            )
+            self._read[key] = read_application(document) if document else None
+        return self._read[key]
+
+    def _open(self, name: str, job: Fields) -> Fields | None:
+        path = self._files.find(name, self._jobs_file, job.place("application_model"))
+        return read_document(path, self._files) if path else None

@@ -1,0 +1,101 @@
+"""The properties that give a host its role, its GPUs and its burst buffer."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum, auto
+
+from elastisim_py.formats.platform.elements import Element
+from elastisim_py.formats.units import BANDWIDTH, SPEED, Dimension
+from elastisim_py.model.errors import closest
+from elastisim_py.model.platform import Hardware, NodeType
+
+MAX_GPUS = 4096
+
+_KNOWN = [
+    *("batch_system", "pfs_host", "pfs_targets", "num_gpus", "flops_per_gpu", "gpu_to_gpu_bw"),
+    *("node_local_bb", "bb_read_bw", "bb_write_bw", "wide_striping", "flops_per_byte"),
+]
+
+
+class Role(Enum):
+    COMPUTE = auto()
+    BATCH_SYSTEM = auto()
+    STORAGE = auto()
+
+
+def read_hardware(element: Element) -> tuple[Role, Hardware]:
+    """What each host of a `<host>`, `<cluster>`, `<cabinet>` or `<peer>` is."""
+    properties = _Properties(element)
+    speed = _speed(element)
+    if properties.flag("batch_system"):
+        return Role.BATCH_SYSTEM, Hardware(speed=speed)
+    if properties.flag("pfs_host"):
+        return Role.STORAGE, Hardware(speed=speed)
+
+    gpus = properties.gpu_count()
+    has_disk = properties.flag("node_local_bb")
+    striped = has_disk and properties.flag("wide_striping")
+    disk_type = NodeType.COMPUTE_NODE_WIDE_STRIPED_BB if striped else NodeType.COMPUTE_NODE_WITH_BB
+    targets = (name.strip() for name in re.split("[,;]", properties.text("pfs_targets")))
+    gpu_speed = SPEED._replace(may_be_zero=False)
+    return Role.COMPUTE, Hardware(
+        speed=speed,
+        type=disk_type if has_disk else NodeType.COMPUTE_NODE,
+        num_gpus=gpus,
+        gpu_speed=properties.quantity("flops_per_gpu", gpu_speed, gpus > 0, "a node with GPUs"),
+        gpu_link_bandwidth=properties.quantity(
+            "gpu_to_gpu_bw", BANDWIDTH, gpus > 1, "a second GPU"
+        ),
+        disk_read_bandwidth=properties.quantity(
+            "bb_read_bw", BANDWIDTH, has_disk, "a burst buffer"
+        ),
+        disk_write_bandwidth=properties.quantity(
+            "bb_write_bw", BANDWIDTH, has_disk, "a burst buffer"
+        ),
+        flops_per_byte=properties.quantity(
+            "flops_per_byte", SPEED, striped and bool(properties.text("flops_per_byte"))
+        ),
+        pfs_targets=tuple(name for name in targets if name),
+    )
+
+
+def _speed(element: Element) -> float:
+    speeds, state = element["speed"].split(","), element["pstate"] or "0"
+    if not re.fullmatch(r"[0-9]{1,9}(\.0*)?", state) or int(float(state)) >= len(speeds):
+        element.refuse(f"pstate: {state!r} is not the index of one of its {len(speeds)} speed(s)")
+        return 0.0
+    return SPEED.parse(speeds[int(float(state))] or "0")
+
+
+class _Properties:
+    def __init__(self, owner: Element) -> None:
+        self._owner = owner
+        self._by_id = {prop["id"]: prop for prop in owner.all("prop")}
+        for key, prop in self._by_id.items():
+            if key not in _KNOWN and (match := closest(key, _KNOWN, 0.8)):
+                owner.findings.note(prop.place, f"'{key}' is ignored; did you mean '{match}'?")
+
+    def text(self, key: str) -> str:
+        return self._by_id[key]["value"].strip() if key in self._by_id else ""
+
+    def flag(self, key: str) -> bool:
+        word = self.text(key).lower()
+        if word not in ("true", "false", ""):
+            self._by_id[key].refuse(f"expected true or false, found {self.text(key)!r}")
+        return word == "true"
+
+    def gpu_count(self) -> int:
+        text = self.text("num_gpus") or "0"
+        if re.fullmatch("[0-9]{1,9}", text) and int(text) <= MAX_GPUS:
+            return int(text)
+        self._by_id["num_gpus"].refuse(f"expected a number from 0 to {MAX_GPUS}, found {text!r}")
+        return 0
+
+    def quantity(self, key: str, dimension: Dimension, needed: bool, by: str = "") -> float:
+        if not needed:
+            return 0.0
+        if not self.text(key):
+            self._owner.refuse(f"{by} needs the property '{key}'")
+            return 0.0
+        return self._by_id[key].quantity("value", dimension)

@@ -1,0 +1,206 @@
+"""Walks a platform's elements and builds the model of the machine."""
+
+from __future__ import annotations
+
+import os
+from operator import attrgetter
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from elastisim_py.formats.findings import Findings
+from elastisim_py.formats.platform.clusters import MAX_HOSTS, read_cluster, read_radical
+from elastisim_py.formats.platform.elements import Element, parse_xml, write_xml
+from elastisim_py.formats.platform.hardware import Role, read_hardware
+from elastisim_py.formats.platform.routes import RouteTable
+from elastisim_py.formats.platform.schema import HOST_ROUTES, ZONE_ROUTES, ZONES, check_and_clean
+from elastisim_py.formats.units import BANDWIDTH
+from elastisim_py.model.errors import did_you_mean
+from elastisim_py.model.platform import Cluster, Hardware, Host, Platform
+from elastisim_py.model.zones import Zone, Zones
+
+_PROFILES = (
+    *("file", "speed_file", "availability_file"),
+    *("state_file", "bandwidth_file", "latency_file"),
+)
+_ROOT = ""
+
+
+def read_platform(text: str, source: str, folder: Path, findings: Findings) -> Platform | None:
+    """`folder` is where profile files are looked for, after the working directory."""
+    errors_before = findings.error_count
+    root = parse_xml(text, source, findings)
+    if root is None:
+        return None
+    if root.tag != "platform":
+        root.refuse("a platform file starts with <platform>")
+        return None
+    if root["version"] not in ("", "4", "4.0", "4.1"):
+        root.refuse(f"version {root['version']!r} is not supported; see simgrid_update_xml")
+    root.attributes["version"] = "4.1"
+    check_and_clean(root)
+    platform = _Reader(folder).read(root)
+    if not platform.nodes and findings.error_count == errors_before:
+        root.refuse("the platform has no compute node")
+    return platform if platform.nodes else None
+
+
+class _Reader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._zones = {_ROOT: Zone(None, "none")}
+        self._members: dict[str, str] = {}
+        self._groups: list[tuple[Element, Role, Hardware, str, list[tuple[str, int]]]] = []
+        self._clusters: dict[str, Cluster] = {}
+        self._link_bandwidths: dict[str, float] = {}
+        self._split_duplex_links: set[str] = set()
+        self._routes: list[tuple[Element, str]] = []
+        self._options: dict[str, str] = {}
+        self._has_profiles = False
+        self._may_fail: set[str] = set()
+
+    def read(self, root: Element) -> Platform:
+        self._read_zone(root, _ROOT)
+        hosts = self._place_hosts()
+        nodes = sorted(hosts[Role.COMPUTE], key=attrgetter("name"))
+        table = self._read_routes()
+        every = [host.name for role in reversed(Role) for host in hosts[role]]
+        return Platform(
+            source=root.file,
+            xml=write_xml(root),
+            nodes=tuple(nodes),
+            servers={host.name: host for host in hosts[Role.STORAGE]},
+            clusters={name: self._settled(name, table) for name in self._clusters},
+            zones=Zones(self._zones, table.has_bypass),
+            link_bandwidths=self._link_bandwidths,
+            access_links=table.access_links({node.name for node in nodes}),
+            options=self._options,
+            has_profiles=self._has_profiles,
+            steady_host=min(every, key=self._may_fail.__contains__, default=""),
+        )
+
+    def _read_zone(self, parent: Element, zone: str) -> None:
+        for element in parent.children:
+            self._find_profiles(element)
+            match element.tag:
+                case tag if tag in ZONES:
+                    if self._add_zone(element, zone, element["routing"].lower()):
+                        self._read_zone(element, element["id"])
+                case "cluster":
+                    if self._add_zone(element, zone, "cluster"):
+                        self._read_cluster(element)
+                case "cabinet":
+                    self._add_hosts(element, zone, self._numbered_hosts(element))
+                case "host" | "peer":
+                    self._add_hosts(element, zone, [(element["id"], 0)])
+                case "router":
+                    self._add_member(element, element["id"], zone)
+                case "link" | "backbone":
+                    self._read_link(element)
+                case tag if tag in (*HOST_ROUTES, *ZONE_ROUTES, "host_link"):
+                    self._routes.append((element, zone))
+                case "config":
+                    self._options |= {prop["id"]: prop["value"] for prop in element.children}
+                case "trace_connect":
+                    self._has_profiles = True
+                    self._may_fail.add(element["element"])
+
+    def _find_profiles(self, element: Element) -> None:
+        for attribute in _PROFILES:
+            if name := element[attribute]:
+                self._has_profiles = True
+                found = [path for path in (Path(name), self._folder / name) if os.path.isfile(path)]
+                if not found:
+                    element.refuse(f"{attribute}: there is no file {name!r}")
+                element.attributes[attribute] = str(found[0].absolute()) if found else name
+        if element["state_file"]:
+            self._may_fail.add(element["id"])
+
+    def _add_zone(self, element: Element, parent: str, routing: str) -> bool:
+        name = element["id"]
+        if name and (name in self._zones or name in self._members):
+            element.refuse(f"the name '{name}' is used twice")
+        elif name:
+            self._zones[name] = Zone(parent, routing)
+            return True
+        return False
+
+    def _add_member(self, element: Element, name: str, zone: str) -> bool:
+        is_new = name not in self._members and name not in self._zones
+        if name and not is_new:
+            element.refuse(f"the name '{name}' is used twice")
+        self._members.setdefault(name, zone)
+        return is_new
+
+    def _add_hosts(self, element: Element, zone: str, hosts: list[tuple[str, int]]) -> None:
+        if all(self._add_member(element, name, zone) for name, _ in hosts):
+            self._groups.append((element, *read_hardware(element), zone, hosts))
+
+    def _numbered_hosts(self, element: Element) -> list[tuple[str, int]]:
+        prefix, suffix = element["prefix"], element["suffix"]
+        numbers = read_radical(element, MAX_HOSTS - len(self._members))
+        return [(f"{prefix}{number}{suffix}", number) for number in numbers]
+
+    def _read_cluster(self, element: Element) -> None:
+        name, hosts = element["id"], self._numbered_hosts(element)
+        self._clusters[name], count = read_cluster(element, len(hosts))
+        self._add_hosts(element, name, hosts[:count])
+        if self._clusters[name].topology == "FLAT":
+            default = f"{element['prefix']}{name}_router{element['suffix']}"
+            self._add_member(element, element["router_id"] or default, name)
+
+    def _read_link(self, element: Element) -> None:
+        name, bandwidth = element["id"], element.quantity("bandwidth", BANDWIDTH)
+        if name in self._link_bandwidths or name in self._split_duplex_links:
+            element.refuse(f"the name '{name}' is used twice")
+        if element["sharing_policy"] in ("SPLITDUPLEX", "FULLDUPLEX"):
+            self._split_duplex_links.add(name)
+            self._link_bandwidths |= dict.fromkeys([f"{name}_UP", f"{name}_DOWN"], bandwidth)
+        else:
+            self._link_bandwidths[name] = bandwidth
+
+    def _place_hosts(self) -> dict[Role, list[Host]]:
+        storage = (hosts for _, role, _, _, hosts in self._groups if role is Role.STORAGE)
+        servers = tuple(sorted(name for hosts in storage for name, _ in hosts))
+        placed: dict[Role, list[Host]] = {role: [] for role in Role}
+        for element, role, hardware, zone, hosts in self._groups:
+            for target in hardware.pfs_targets:
+                if target not in servers:
+                    hint = did_you_mean(target, servers)
+                    element.refuse(
+                        f"pfs_targets: '{target}' is not a host with pfs_host=true{hint}"
+                    )
+            equipped = replace(hardware, pfs_targets=hardware.pfs_targets or servers)
+            placed[role] += [
+                Host(name, zone, equipped, number, position)
+                for position, (name, number) in enumerate(hosts)
+            ]
+            if role is Role.BATCH_SYSTEM and len(placed[role]) > 1:
+                element.refuse("at most one host may have batch_system=true")
+        return placed
+
+    def _read_routes(self) -> RouteTable:
+        links = self._link_bandwidths.keys() | self._split_duplex_links
+        for element, _ in self._routes:
+            links.update(hop["id"] for hop in element.children if self._cluster_of(hop["id"]))
+        table = RouteTable(self._zones, self._members, links, self._split_duplex_links)
+        for element, zone in self._routes:
+            if element.tag != "host_link":
+                table.add(element, zone)
+            elif element["id"] not in self._members:
+                element.refuse("there is no host of this name")
+            else:
+                for direction in ("up", "down"):
+                    table.use_link(element, element[direction], {element["id"]})
+        return table
+
+    def _cluster_of(self, link: str) -> str | None:
+        """The cluster that makes a link of this name."""
+        names = (link.rpartition(infix)[0] for infix in ("_link_", "_backbone"))
+        return next((name for name in names if name in self._clusters), None)
+
+    def _settled(self, name: str, table: RouteTable) -> Cluster:
+        hosts = (host for *_, zone, hosts in self._groups if zone == name for host, _ in hosts)
+        is_entered = table.has_bypass or not table.gateways.isdisjoint(hosts)
+        lends_links = any(self._cluster_of(link) == name for link in table.named_links)
+        return replace(self._clusters[name], self_contained=not (is_entered or lends_links))

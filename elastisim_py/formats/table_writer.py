@@ -1,0 +1,75 @@
+"""Writes the engine's records as CSV tables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
+from pathlib import Path
+
+from elastisim_py.formats.staged_file import StagedFile
+from elastisim_py.formats.tables import FIXED_HEADERS, UNKNOWN, number_cell, text_cell
+from elastisim_py.model.records import JobResult, Occupancy, Sample
+
+
+class TableWriter:
+    """A `model.records.Sink`. `paths` has the tables that this run writes."""
+
+    def __init__(self, paths: Mapping[str, Path], node_names: Iterable[str]) -> None:
+        self.jobs: list[JobResult] = []
+        self._names = [text_cell(name) for name in node_names]
+        self._files = {table: StagedFile(path) for table, path in paths.items()}
+        for table, file in self._files.items():
+            file.write((FIXED_HEADERS.get(table) or ",".join(["Time", *self._names])) + "\n")
+
+    def job_ended(self, result: JobResult) -> None:
+        self.jobs.append(result)
+        if result.status == "rejected":
+            row = f"{number_cell(result.end_time)},{result.id},{text_cell(result.reason)}\n"
+            self._files["rejections"].write(row)
+
+    def job_resized(self, time: float, job: int, before: int, after: int) -> None:
+        self._write_numbers("resizes", [time, job, before, after])
+
+    def nodes_changed(self, time: float, nodes: Sequence[int], occupancy: Occupancy) -> None:
+        running, expected = (";".join(map(str, jobs)) or "none" for jobs in occupancy)
+        after = f",{occupancy.state.name.lower()},{running},{expected}\n"
+        self._write_per_node("node_utilization", f"{number_cell(time)},", nodes, after)
+
+    def task_ended(
+        self, time: float, job: int, nodes: Sequence[int], task: str, duration: float
+    ) -> None:
+        after = f",{text_cell(task)},{number_cell(duration)}\n"
+        self._write_per_node("task_times", f"{number_cell(time)},{job},", nodes, after)
+
+    def sampled(self, sample: Sample) -> None:
+        for table, values in (("cpu_utilization", sample.cpu), ("gpu_utilization", sample.gpu)):
+            cells = {value: number_cell(value) for value in set(values)}
+            row = ",".join(map(cells.__getitem__, values))
+            self._files[table].write(f"{number_cell(sample.time)},{row}\n")
+        self._write_numbers("network_activity", [sample.time, sample.network])
+        pfs = [sample.pfs_read, sample.pfs_write, sample.pfs_read_share, sample.pfs_write_share]
+        self._write_numbers("pfs_utilization", [sample.time, *pfs])
+
+    def commit(self) -> None:
+        """Puts the tables in place, once it is certain that the disk had room for all of them."""
+        for job in sorted(self.jobs, key=attrgetter("id")):
+            self._files["job_statistics"].write(_job_row(job))
+        for file in self._files.values():
+            file.close()
+        for file in self._files.values():
+            file.commit()
+
+    def _write_numbers(self, table: str, values: list[float]) -> None:
+        self._files[table].write(",".join(map(number_cell, values)) + "\n")
+
+    def _write_per_node(self, table: str, before: str, nodes: Sequence[int], after: str) -> None:
+        """Rows that differ only in the node, made with one join: there can be millions."""
+        rows = (after + before).join(map(self._names.__getitem__, nodes))
+        self._files[table].write(f"{before}{rows}{after}")
+
+
+def _job_row(job: JobResult) -> str:
+    submit, start, end = job.submit_time, job.start_time, job.end_time
+    wait, makespan = (UNKNOWN, UNKNOWN) if start is None else (start - submit, end - start)
+    times = [submit, UNKNOWN if start is None else start, end, wait, makespan, end - submit]
+    return f"{job.id},{job.type.name.lower()},{','.join(map(number_cell, times))},{job.status}\n"

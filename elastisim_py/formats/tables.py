@@ -1,0 +1,40 @@
+"""The result tables: their names and headers, and how values are written in them."""
+
+from __future__ import annotations
+
+FIXED_HEADERS = {
+    "job_statistics": (
+        "ID,Type,Submit Time,Start Time,End Time,Wait Time,Makespan,Turnaround Time,Status"
+    ),
+    "node_utilization": "Time,Node,State,Running jobs,Expected jobs",
+    "resizes": "Time,Job,From,To",
+    "rejections": "Time,Job,Reason",
+    "task_times": "Time,Job,Node,Task,Duration",
+    "network_activity": "Time,Utilization",
+    "pfs_utilization": "Time,Read,Write,Read (rel.),Write (rel.)",
+}
+PER_NODE_TABLES = ("cpu_utilization", "gpu_utilization")
+SAMPLED_TABLES = (*PER_NODE_TABLES, "network_activity", "pfs_utilization")
+TABLES = (*FIXED_HEADERS, *PER_NODE_TABLES)
+UNKNOWN = -1.0
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def number_cell(value: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return repr(value).removesuffix(".0")
+
+
+def text_cell(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a name such as `=cmd()`."""
+    if text.lstrip("'").startswith(_FORMULA_STARTS):
+        text = f"'{text}"
+    if "," in text or '"' in text or "\n" in text or "\r" in text:
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def cell_text(cell: str) -> str:
+    """Undoes the apostrophe of `text_cell`."""
+    return cell.removeprefix("'") if cell.lstrip("'").startswith(_FORMULA_STARTS) else cell

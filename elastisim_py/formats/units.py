@@ -1,0 +1,48 @@
+"""Quantities in SimGrid's units, such as `15Tf`, `50GBps` and `10us`."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import NamedTuple
+
+_QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(\S*)\s*")
+_DECIMAL = ["", "k", "M", "G", "T", "P", "E", "Z", "Y"]
+_BINARY = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei", "Zi", "Yi"]
+_SPELT = ["", "kilo", "mega", "giga", "tera", "peta", "exa", "zeta", "yotta"]
+
+
+def _scaled(unit: str, value: float, prefixes: list[str], base: int = 1000) -> dict[str, float]:
+    return {prefix + unit: value * base**power for power, prefix in enumerate(prefixes)}
+
+
+class Dimension(NamedTuple):
+    example: str
+    units: dict[str, float]
+    may_be_zero: bool = True
+
+    def parse(self, text: str) -> float:
+        match = _QUANTITY.fullmatch(text)
+        if not match or (match[2] and match[2] not in self.units):
+            raise ValueError(f"expected {self.example}, found {text!r}")
+        value = float(match[1]) * self.units.get(match[2], 1.0)
+        if not 0 <= value < math.inf or not (value or self.may_be_zero):
+            least = "at least" if self.may_be_zero else "above"
+            raise ValueError(f"must be finite and {least} 0, but is {text!r}")
+        return value
+
+
+SPEED = Dimension("a speed such as 100Gf", _scaled("f", 1, _DECIMAL) | _scaled("flops", 1, _SPELT))
+BANDWIDTH = Dimension(
+    "a bandwidth such as 10GBps (bytes) or 100Gbps (bits)",
+    _scaled("Bps", 1, _DECIMAL)
+    | _scaled("bps", 0.125, _DECIMAL)
+    | _scaled("Bps", 1, _BINARY, 1024)
+    | _scaled("bps", 0.125, _BINARY, 1024),
+    may_be_zero=False,
+)
+TIME = Dimension(
+    "a time such as 50us",
+    {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
+    | {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12},
+)

@@ -1,0 +1,54 @@
+"""An application model: the phases that a job runs through."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from msgspec import Struct
+
+from elastisim_py.model.formula import Formula
+from elastisim_py.model.patterns import Shares
+from elastisim_py.model.tasks import Resource, Task, walk
+
+
+class Phase(Struct, frozen=True):
+    place: str
+    tasks: tuple[Task, ...]
+    iterations: Formula
+    barrier: bool = True
+    scheduling_point: bool = True
+    evolving_request: Formula | None = None
+
+
+class Application(Struct, frozen=True, eq=False, dict=True):
+    """Jobs that name one file share one object, so what is derived from it is derived once."""
+
+    phases: tuple[Phase, ...]
+    on_init: Phase | None = None
+    on_reconfiguration: Phase | None = None
+    on_expansion: Phase | None = None
+
+    @cached_property
+    def all_phases(self) -> list[Phase]:
+        once = (self.on_init, self.on_reconfiguration, self.on_expansion)
+        return [*self.phases, *(phase for phase in once if phase)]
+
+    @cached_property
+    def tasks(self) -> list[Task]:
+        return [task for phase in self.all_phases for task in walk(phase.tasks)]
+
+    @cached_property
+    def resources(self) -> frozenset[Resource]:
+        return frozenset(resource for task in self.tasks for resource in task.resources())
+
+    @cached_property
+    def asynchronous_resources(self) -> frozenset[Resource]:
+        tasks = (task for task in self.tasks if task.asynchronous)
+        return frozenset(resource for task in tasks for resource in task.resources())
+
+    @cached_property
+    def uneven_shares(self) -> list[Shares]:
+        """One of each kind of the shares that treat ranks differently."""
+        spreads = (spread for task in self.tasks for spread in task.spreads())
+        uneven = (spread for spread in spreads if isinstance(spread, Shares) and not spread.is_even)
+        return list({(shares.pattern, shares.listed): shares for shares in uneven}.values())

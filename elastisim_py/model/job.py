@@ -1,0 +1,47 @@
+"""A job as it is submitted."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from msgspec import Struct
+
+from elastisim_py.model.application import Application
+
+
+class JobType(Enum):
+    RIGID = 0
+    MOLDABLE = 1
+    MALLEABLE = 2
+    EVOLVING = 3
+    ADAPTIVE = 4
+
+
+class JobState(Enum):
+    PENDING = 1
+    RUNNING = 4
+    PENDING_RECONFIGURATION = 5
+    IN_RECONFIGURATION = 6
+    COMPLETED = 7
+    KILLED = 8
+
+
+HAS_SCHEDULING_POINTS = (JobType.MALLEABLE, JobType.ADAPTIVE)
+MAKES_REQUESTS = (JobType.EVOLVING, JobType.ADAPTIVE)
+RESIZABLE = (JobType.MALLEABLE, JobType.EVOLVING, JobType.ADAPTIVE)
+
+
+class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
+    """A rigid job's bounds are equal. `position` is its index in the jobs file."""
+
+    position: int
+    type: JobType
+    submit_time: float
+    walltime: float
+    num_nodes_min: int
+    num_nodes_max: int
+    num_gpus_per_node_min: int
+    num_gpus_per_node_max: int
+    application: Application
+    arguments: dict[str, str]
+    attributes: dict[str, str]

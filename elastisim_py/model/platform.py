@@ -1,0 +1,94 @@
+"""A machine: what the batch system and the shortcuts need to know of a SimGrid platform."""
+
+from __future__ import annotations
+
+from enum import Enum
+
+from msgspec import Struct
+
+from elastisim_py.model.zones import Zones
+
+
+class NodeType(Enum):
+    COMPUTE_NODE = 0
+    COMPUTE_NODE_WITH_BB = 1
+    COMPUTE_NODE_WIDE_STRIPED_BB = 2
+
+
+class NodeState(Enum):
+    FREE = 0
+    ALLOCATED = 1
+    RESERVED = 2
+
+
+class Hardware(Struct, frozen=True, kw_only=True, cache_hash=True):
+    """What a compute node is made of. Speeds are in flop/s, bandwidths in bytes/s."""
+
+    speed: float
+    type: NodeType = NodeType.COMPUTE_NODE
+    num_gpus: int = 0
+    gpu_speed: float = 0.0
+    gpu_link_bandwidth: float = 0.0
+    disk_read_bandwidth: float = 0.0
+    disk_write_bandwidth: float = 0.0
+    flops_per_byte: float = 0.0
+    pfs_targets: tuple[str, ...] = ()
+
+
+class Cluster(Struct, frozen=True, kw_only=True):
+    """A `<cluster>`. It is `self_contained` if no route outside it uses its hosts or their links."""
+
+    topology: str
+    shape: tuple[tuple[int, ...], ...]
+    bandwidth: float
+    latency: float
+    split_duplex: bool
+    limiter_bandwidth: float
+    has_backbone: bool
+    self_contained: bool = True
+
+
+class Host(Struct, frozen=True, gc=False):
+    """In a cluster, `number` is the host's radical and `position` its index."""
+
+    name: str
+    zone: str
+    hardware: Hardware
+    number: int = 0
+    position: int = 0
+
+
+class Platform(Struct, frozen=True, kw_only=True, eq=False):
+    """`xml` is the text that SimGrid is given: the user's, cleaned, with the same line numbers.
+
+    `access_links` names the declared links that only routes to or from one compute node can use.
+    `steady_host` is a host that no profile turns off.
+    """
+
+    source: str
+    xml: str
+    nodes: tuple[Host, ...]
+    servers: dict[str, Host]
+    clusters: dict[str, Cluster]
+    zones: Zones
+    link_bandwidths: dict[str, float]
+    access_links: frozenset[str]
+    options: dict[str, str]
+    has_profiles: bool
+    steady_host: str
+
+    def site(self, host: Host) -> str:
+        """The hosts of one site reach the same other hosts."""
+        return host.zone if host.zone in self.clusters else host.name
+
+    def connects(self, source: Host, destination: Host) -> bool:
+        return self.zones.connects(source.name, source.zone, destination.name, destination.zone)
+
+    def is_own_link(self, node: Host, link: str) -> bool:
+        """Whether no other node can use `link`, which lies on a route to or from `node`."""
+        cluster = self.clusters.get(node.zone)
+        if cluster is None:
+            return link in self.access_links
+        own = f"{node.zone}_link_{node.number}"
+        is_its_link = link in (own, f"{own}_UP", f"{own}_DOWN", f"{own}_limiter")
+        return is_its_link and cluster.topology == "FLAT" and cluster.self_contained

@@ -1,0 +1,91 @@
+"""The values that a job's formulas can name."""
+
+from __future__ import annotations
+
+import math
+import reprlib
+from collections.abc import Mapping
+from functools import lru_cache
+
+import msgspec
+
+from elastisim_py.model.errors import did_you_mean
+from elastisim_py.model.formula import Formula, FormulaError
+
+SIZE_NAMES = frozenset({"num_nodes", "num_gpus_per_node", "num_gpus"})
+REQUEST_NAMES = SIZE_NAMES | {"num_nodes_min", "num_nodes_max", "phase_iteration"}
+_MAX_CHAIN = 4
+
+parse_argument = lru_cache(maxsize=1024)(Formula)
+
+
+def as_text(value: object) -> str:
+    """An argument or attribute as the scheduler gets it. Numbers keep their full precision."""
+    if isinstance(value, bool | list | dict):
+        try:
+            return msgspec.json.encode(value).decode()
+        except (TypeError, RecursionError, UnicodeError):
+            return reprlib.repr(value)
+    return str(value)
+
+
+def size_values(num_nodes: int, num_gpus_per_node: int) -> dict[str, float]:
+    return {
+        "num_nodes": float(num_nodes),
+        "num_gpus_per_node": float(num_gpus_per_node),
+        "num_gpus": float(num_nodes * num_gpus_per_node),
+    }
+
+
+class Scope(dict[str, float]):
+    """Arguments are text, as on the wire. Each is read when a formula first names it."""
+
+    __slots__ = ("_arguments", "_built_in", "_reading")
+
+    def __init__(self, arguments: Mapping[str, str], built_in: Mapping[str, float]) -> None:
+        self._arguments = arguments
+        self._built_in = built_in
+        self._reading = 0
+
+    def __missing__(self, name: str) -> float:
+        if name in self._arguments:
+            value = self._read(name, self._arguments[name])
+        elif name in self._built_in:
+            value = self._built_in[name]
+        else:
+            hint = did_you_mean(name, [*self._arguments, *self._built_in])
+            raise FormulaError(f"'{name}' is neither an argument nor a runtime argument{hint}")
+        self[name] = value
+        return value
+
+    def _read(self, name: str, text: str) -> float:
+        try:
+            return float(text)
+        except ValueError:
+            pass
+        if self._reading == _MAX_CHAIN:
+            raise FormulaError(f"arguments name each other more than {_MAX_CHAIN} deep")
+        self._reading += 1
+        try:
+            return parse_argument(text).evaluate(self)
+        except FormulaError as error:
+            if self._reading > 1:
+                raise
+            raise FormulaError(f"argument '{name}' is {text!r}, not a number: {error}") from None
+        finally:
+            self._reading -= 1
+
+    def finite(self, formula: Formula, field: str) -> float:
+        value = formula.evaluate(self)
+        if not math.isfinite(value):
+            raise FormulaError(f"{field} '{formula.text}' is {value}, but must be finite")
+        return value
+
+    def amount(self, formula: Formula, field: str) -> float:
+        value = self.finite(formula, field)
+        if value < 0:
+            raise FormulaError(f"{field} '{formula.text}' is {value:g}, but must not be negative")
+        return value
+
+    def count(self, formula: Formula) -> int:
+        return int(self.amount(formula, "iterations"))

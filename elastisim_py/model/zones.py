@@ -1,0 +1,55 @@
+"""Which hosts have a route between them.
+
+SimGrid aborts on some missing routes, and lets the bytes arrive in no time on others. So we look
+before we send.
+"""
+
+from __future__ import annotations
+
+from msgspec import Struct, field
+
+
+class Zone(Struct, frozen=True):
+    """`routes` leads from each host, router or inner zone to those that a declared route reaches."""
+
+    parent: str | None
+    routing: str
+    routes: dict[str, set[str]] = field(default_factory=dict)
+
+
+class Zones:
+    """The tree of a platform's zones. A cluster is a zone that connects all its hosts."""
+
+    def __init__(self, zones: dict[str, Zone], has_bypass: bool) -> None:
+        self._zones = zones
+        self._has_bypass = has_bypass
+        self._reached: dict[tuple[str, str], set[str]] = {}
+
+    def path(self, zone: str) -> list[str]:
+        """The zones from the outermost down to `zone`."""
+        parent = self._zones[zone].parent
+        return [zone] if parent is None else [*self.path(parent), zone]
+
+    def connects(self, source: str, source_zone: str, destination: str, other_zone: str) -> bool:
+        if source == destination or self._has_bypass:
+            return True
+        up, down = [*self.path(source_zone), source], [*self.path(other_zone), destination]
+        depth = next(depth for depth, (a, b) in enumerate(zip(up, down, strict=False)) if a != b)
+        if depth == 0:
+            return False
+        zone = self._zones[up[depth - 1]]
+        if zone.routing == "full":
+            return down[depth] in zone.routes.get(up[depth], ())
+        if zone.routing in ("floyd", "dijkstra", "dijkstracache"):
+            return down[depth] in self._reach(up[depth - 1], up[depth])
+        return zone.routing != "none"
+
+    def _reach(self, zone: str, start: str) -> set[str]:
+        if (zone, start) not in self._reached:
+            routes, reached, frontier = self._zones[zone].routes, {start}, [start]
+            while frontier:
+                new = routes.get(frontier.pop(), set()) - reached
+                reached |= new
+                frontier += new
+            self._reached[zone, start] = reached
+        return self._reached[zone, start]
