@@ -1,0 +1,1 @@
+"""The simulation itself. docs/architecture.md is the map."""

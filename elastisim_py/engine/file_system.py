@@ -1,0 +1,140 @@
+"""The parallel file system.
+
+Where only PFS flows meet on its links, and all of them are alike but for their size, each gets an
+equal share: a `Pool`. A flow cannot move between a pool and SimGrid on its way, so the choice is made
+once, for the whole run.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from elastisim_py.engine.contention import Link
+from elastisim_py.engine.kernel import Kernel
+from elastisim_py.engine.network import Network
+from elastisim_py.engine.operations import CannotRunError, Live
+from elastisim_py.engine.sharing import Flows, Server
+from elastisim_py.model.platform import Host, Platform
+
+_IN_POOL = "PFS traffic, shared in closed form"
+
+
+class _Shape(NamedTuple):
+    """A flow of one byte: its part on each shared link, its least time, and its own links' load."""
+
+    shared: tuple[tuple[Link, float], ...]
+    least_time: float
+    own_link_seconds: float
+
+
+class Pool:
+    def __init__(self, kernel: Kernel, shape: _Shape, network: Network) -> None:
+        self.server = Server(kernel, 1, self._rates)
+        self.parts = {link.name: part for link, part in shape.shared}
+        self.link_seconds = shape.own_link_seconds + network.link_seconds(dict(shape.shared))
+        self._least_time = shape.least_time
+        self._shared_time = max((part / link.bandwidth for link, part in shape.shared), default=0.0)
+
+    def _rates(self, numbers: Sequence[int]) -> Sequence[float]:
+        return (1 / max(self._least_time, numbers[0] * self._shared_time),)
+
+
+class Path(NamedTuple):
+    pool: Pool
+    latency: float
+
+
+class FileSystem:
+    """`obstacle`, if not empty, is why the flows are left to SimGrid."""
+
+    def __init__(
+        self, platform: Platform, network: Network, obstacle: str, has_traffic: bool
+    ) -> None:
+        self._platform = platform
+        self._network = network
+        self._paths: dict[tuple[str, tuple[str, ...], bool], Path] = {}
+        self.pools: list[Pool] = []
+        self.obstacle = obstacle or network.obstacle
+        if not self.obstacle and has_traffic and not network.crossbar(platform.nodes):
+            self.obstacle = "PFS traffic can meet traffic between nodes"
+        if not self.obstacle and not self._form_pools():
+            self.obstacle = "nodes reach the PFS in different ways"
+
+    def path(self, node: Host, *, writing: bool) -> Path | None:
+        return self._paths.get((self._platform.site(node), node.hardware.pfs_targets, writing))
+
+    def transfer(self, node: Host, amount: float, ranks: int, *, writing: bool) -> Live:
+        """`ranks` nodes like `node` each move `amount` bytes; several only if there are pools."""
+        if path := self.path(node, writing=writing):
+            return Live(partial(Flows, path.pool.server, 0, amount, ranks, path.latency), _IN_POOL)
+        for source, destination in self._ends(node, writing):
+            self._network.require_route(source, destination)
+        targets = node.hardware.pfs_targets
+        each = amount / len(targets)
+        transfers = [
+            (0, target, each) if writing else (target, 0, each)
+            for target in range(1, len(targets) + 1)
+        ]
+        simgrid = self._network.simgrid
+        task = simgrid.parallel_task([node.name, *targets], transfers=transfers)
+        return Live(partial(simgrid.start, task), self.obstacle)
+
+    def _ends(self, node: Host, writing: bool) -> list[tuple[Host, Host]]:
+        if not node.hardware.pfs_targets:
+            raise CannotRunError("the platform has no host with pfs_host=true")
+        servers = (self._platform.servers[name] for name in node.hardware.pfs_targets)
+        return [(node, server) if writing else (server, node) for server in servers]
+
+    def _form_pools(self) -> bool:
+        pools: dict[_Shape, Pool] = {}
+        paths = {}
+        sites = {(self._platform.site(n), n.hardware.pfs_targets): n for n in self._platform.nodes}
+        for key, node in sites.items():
+            cluster = self._platform.clusters.get(node.zone)
+            if cluster and not (cluster.topology == "FLAT" and cluster.self_contained):
+                return False
+            for writing in (False, True):
+                ends = self._ends(node, writing) if node.hardware.pfs_targets else []
+                if not ends or not all(self._platform.connects(*pair) for pair in ends):
+                    continue  # `transfer` says so, if a job ever tries
+                shape, latency = self._survey(node, ends)
+                if shape is None:
+                    return False
+                if shape not in pools:
+                    pools[shape] = Pool(self._network.simgrid.kernel, shape, self._network)
+                paths[*key, writing] = Path(pools[shape], latency)
+        links = [link for shape in pools for link, _ in shape.shared]
+        if len(set(links)) < len(links):
+            return False
+        self._paths, self.pools = paths, list(pools.values())
+        return True
+
+    def _survey(self, node: Host, ends: list[tuple[Host, Host]]) -> tuple[_Shape | None, float]:
+        routes = [self._network.simgrid.route(a.name, b.name) for a, b in ends]
+        parts: dict[Link, float] = defaultdict(float)
+        for route in routes:
+            for link in route.links:
+                parts[link] += 1 / len(routes)
+        latency = max(route.latency for route in routes)
+        if not parts or any(link.is_fat_pipe for link in parts):
+            return None, latency
+        own = {link: part for link, part in parts.items() if self._is_own(node, link)}
+        times = [part / link.bandwidth for link, part in own.items()]
+        least_time = max([self._network.window_time(latency, 1 / len(routes)), *times])
+        shared = tuple(sorted(item for item in parts.items() if item[0] not in own))
+        return _Shape(shared, least_time, self._network.link_seconds(own)), latency
+
+    def _is_own(self, node: Host, link: Link) -> bool:
+        return self._platform.is_own_link(node, link.name)
+
+    def load_on(self, links: Iterable[str]) -> float:
+        """The bytes/s that the pools put on these links."""
+        return math.fsum(
+            pool.server.throughput * pool.parts.get(link, 0.0)
+            for link in links
+            for pool in self.pools
+        )

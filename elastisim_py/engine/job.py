@@ -1,0 +1,84 @@
+"""A submitted job, as the batch system keeps it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from elastisim_py.engine.itinerary import Itinerary
+from elastisim_py.engine.kernel import Timer
+from elastisim_py.model.job import JobSpec, JobState, JobType
+from elastisim_py.scheduling.protocol import Record
+
+_UNKNOWN = -1.0
+
+
+class Job:
+    """`next_nodes` and `next_gpus` are a decision that waits for the job's next stop."""
+
+    __slots__ = (
+        *("completed_phases", "end_time", "gpus", "id", "itinerary", "next_gpus", "next_nodes"),
+        *("nodes", "runtime_arguments", "spec", "start_time", "state", "walltime_timer"),
+    )
+
+    def __init__(self, identifier: int, spec: JobSpec) -> None:
+        self.id = identifier
+        self.spec = spec
+        self.itinerary = Itinerary(spec)
+        self.state = JobState.PENDING
+        self.start_time: float | None = None
+        self.end_time: float | None = None
+        self.nodes: Sequence[int] = ()
+        self.gpus = spec.num_gpus_per_node_min if spec.type is JobType.RIGID else 0
+        self.next_nodes: Sequence[int] | None = None
+        self.next_gpus = 0
+        self.runtime_arguments: dict[str, str] = {}
+        self.completed_phases = 0
+        self.walltime_timer: Timer | None = None
+
+    def all_arguments(self) -> dict[str, str]:
+        own = self.spec.arguments
+        return own | self.runtime_arguments if self.runtime_arguments else own
+
+    @property
+    def assigned_nodes(self) -> Sequence[int]:
+        return self.nodes if self.next_nodes is None else self.next_nodes
+
+    @property
+    def assigned_gpus(self) -> int:
+        return self.gpus if self.next_nodes is None else self.next_gpus
+
+    def record(self) -> Record:
+        """The job as the protocol describes it."""
+        spec, start, end = self.spec, self.start_time, self.end_time
+        record: Record = {
+            "id": self.id,
+            "state": self.state.value,
+            "type": spec.type.value,
+            "walltime": spec.walltime,
+            "submit_time": spec.submit_time,
+            "start_time": _UNKNOWN if start is None else start,
+            "end_time": _UNKNOWN if end is None else end,
+            "wait_time": _UNKNOWN if start is None else start - spec.submit_time,
+            "makespan": _UNKNOWN if start is None or end is None else end - start,
+            "turnaround_time": _UNKNOWN if end is None else end - spec.submit_time,
+            "assigned_nodes": self.assigned_nodes,
+            "total_phase_count": self.itinerary.total,
+            "completed_phases": self.completed_phases,
+        }
+        if spec.type is JobType.RIGID:
+            record["num_nodes"] = spec.num_nodes_min
+            record["num_gpus_per_node"] = spec.num_gpus_per_node_min
+            record["assigned_num_gpus_per_node"] = 0  # as in ElastiSim: nobody assigns them
+        else:
+            record["num_nodes_min"] = spec.num_nodes_min
+            record["num_nodes_max"] = spec.num_nodes_max
+            record["num_gpus_per_node_min"] = spec.num_gpus_per_node_min
+            record["num_gpus_per_node_max"] = spec.num_gpus_per_node_max
+            record["assigned_num_gpus_per_node"] = self.assigned_gpus
+        if spec.arguments:
+            record["arguments"] = spec.arguments
+        if spec.attributes:
+            record["attributes"] = spec.attributes
+        if self.runtime_arguments:
+            record["runtime_arguments"] = self.runtime_arguments
+        return record

@@ -1,0 +1,128 @@
+"""The unfinished jobs, and each change of their state: start, resize, end."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from elastisim_py.engine.execution import Execution, Supervisor
+from elastisim_py.engine.job import Job
+from elastisim_py.engine.nodes import Nodes
+from elastisim_py.engine.program import BindError
+from elastisim_py.engine.team import Context
+from elastisim_py.model.errors import SimulationError
+from elastisim_py.model.job import JobSpec, JobState
+from elastisim_py.model.records import JobResult, Sink
+from elastisim_py.scheduling.protocol import Record
+
+
+class Jobs:
+    """Carries out what it is told; whether that is allowed is checked in `decisions`."""
+
+    def __init__(self, context: Context, nodes: Nodes, sink: Sink) -> None:
+        self.unfinished: dict[int, Job] = {}
+        self.executions: dict[int, Execution] = {}
+        self.submitted = 0
+        self._context = context
+        self._nodes = nodes
+        self._sink = sink
+        self._changed: dict[int, Job] = {}
+        self._iterating: dict[int, Job] = {}
+
+    def submit(self, spec: JobSpec) -> Job:
+        try:
+            job = Job(self.submitted, spec)
+        except BindError as error:
+            raise SimulationError(f"job {self.submitted}, {error}") from None
+        self.submitted += 1
+        self.unfinished[job.id] = self._changed[job.id] = job
+        return job
+
+    def start(self, job: Job, nodes: Sequence[int], gpus: int, supervisor: Supervisor) -> None:
+        job.start_time, job.nodes, job.gpus = self._context.kernel.now, nodes, gpus
+        self._set_state(job, JobState.RUNNING)
+        self._nodes.take(job.id, nodes)
+        if job.itinerary.total > 1:
+            self._iterating[job.id] = job
+        self.executions[job.id] = Execution(self._context, job, supervisor)
+        self.executions[job.id].begin()
+
+    def plan(self, job: Job, nodes: Sequence[int], gpus: int) -> None:
+        """Reserves for a reconfiguration at the next stop, unless the job is like that already."""
+        self.drop_plan(job)
+        if nodes != job.nodes or gpus != job.gpus:
+            job.next_nodes, job.next_gpus = nodes, gpus
+            self._nodes.expect(job.id, nodes)
+            self.executions[job.id].interrupt(new_arguments=False)
+            if job.state is JobState.RUNNING:
+                self._set_state(job, JobState.PENDING_RECONFIGURATION)
+
+    def drop_plan(self, job: Job) -> None:
+        self._changed[job.id] = job
+        if job.next_nodes is not None:
+            self._nodes.expect_no_more(job.id, job.next_nodes)
+            job.next_nodes = None
+            if job.state is JobState.PENDING_RECONFIGURATION:
+                job.state = JobState.RUNNING
+
+    def set_runtime_arguments(self, job: Job, arguments: dict[str, str]) -> None:
+        self._changed[job.id] = job
+        if arguments != job.runtime_arguments:
+            job.runtime_arguments = arguments
+            if execution := self.executions.get(job.id):
+                execution.interrupt(new_arguments=True)
+
+    def reconfigure(self, job: Job, supervisor: Supervisor) -> Execution:
+        """Applies the plan of a job that stands at a stop. The caller lets the execution begin."""
+        former, stopped = job.nodes, self.executions[job.id]
+        stopped.end()
+        job.nodes, job.gpus = job.assigned_nodes, job.assigned_gpus
+        self.drop_plan(job)
+        self._set_state(job, JobState.IN_RECONFIGURATION)
+        before, after = set(former), set(job.nodes)
+        self._nodes.take(job.id, [node for node in job.nodes if node not in before])
+        self._nodes.leave(job.id, [node for node in former if node not in after])
+        self._context.totals.reconfigurations += 1
+        self._sink.job_resized(self._context.kernel.now, job.id, len(former), len(job.nodes))
+        execution = Execution(self._context, job, supervisor, stopped.position, former)
+        self.executions[job.id] = execution
+        return execution
+
+    def mark_ready(self, job: Job) -> None:
+        if job.state is JobState.IN_RECONFIGURATION:
+            has_plan = job.next_nodes is not None
+            self._set_state(job, JobState.PENDING_RECONFIGURATION if has_plan else JobState.RUNNING)
+
+    def end(self, job: Job, status: str, reason: str = "") -> None:
+        kernel = self._context.kernel
+        kernel.cancel(job.walltime_timer)
+        if execution := self.executions.pop(job.id, None):
+            job.completed_phases = execution.completed_phases(kernel.horizon)
+            execution.end()
+        self.drop_plan(job)
+        self._nodes.leave(job.id, job.nodes)
+        job.end_time = kernel.now
+        self._set_state(job, JobState.COMPLETED if status == "completed" else JobState.KILLED)
+        del self.unfinished[job.id]
+        self._iterating.pop(job.id, None)
+        spec = job.spec
+        self._sink.job_ended(
+            JobResult(
+                job.id, spec.type, spec.submit_time, job.start_time, kernel.now, status, reason
+            )
+        )
+
+    def _set_state(self, job: Job, state: JobState) -> None:
+        job.state = state
+        self._changed[job.id] = job
+
+    def observe_progress(self) -> None:
+        time = self._context.kernel.horizon
+        for job in self._iterating.values():
+            completed = self.executions[job.id].completed_phases(time)
+            if completed != job.completed_phases:
+                job.completed_phases = completed
+                self._changed[job.id] = job
+
+    def take_changes(self) -> list[Record]:
+        changed, self._changed = self._changed, {}
+        return [changed[job].record() for job in sorted(changed)]

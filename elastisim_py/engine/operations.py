@@ -1,0 +1,34 @@
+"""What a task does on a resource: a `Track` if nothing can interfere with it, or else a `Live`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from elastisim_py.engine.kernel import Activity
+from elastisim_py.engine.tracks import Track
+
+
+class Live(NamedTuple):
+    """Work whose length depends on what else runs. `reason` says why, for `summary.json`."""
+
+    start: Callable[[], Activity]
+    reason: str
+
+
+Operation = Track | Live
+
+
+class Action(NamedTuple):
+    """One iteration of a task.
+
+    Each cohort starts its `own` operations on arrival. If there is a `joint` one, all ranks then
+    meet and run it together. A cohort is through when both kinds are.
+    """
+
+    own: Sequence[Sequence[Operation]]
+    joint: Operation | None = None
+
+
+class CannotRunError(Exception):
+    """A task cannot run where its job was placed. The catcher adds the job and the task."""

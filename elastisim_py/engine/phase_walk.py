@@ -1,0 +1,226 @@
+"""A team's way through the phases, from its start or a reconfiguration to the next one or the end.
+
+Iterations fold until the phase ends or something may happen between two of them. When the scheduler
+decides something, the folds are shortened to the first iteration that no rank has begun. New runtime
+arguments hold from that same iteration, so all ranks agree on them however far they have drifted.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Protocol
+
+from elastisim_py.engine.itinerary import Itinerary
+from elastisim_py.engine.kernel import Activity, Steps
+from elastisim_py.engine.program import Binder, BindError, Body, ListBody, Rhythm
+from elastisim_py.engine.team import AtBarrier, Runner, Team
+from elastisim_py.engine.tracks import Fold
+from elastisim_py.model.application import Phase
+from elastisim_py.model.formula import Formula, FormulaError
+from elastisim_py.model.job import HAS_SCHEDULING_POINTS, MAKES_REQUESTS, JobSpec
+from elastisim_py.model.scope import Scope, size_values
+
+_MOST_REQUESTS_FORESEEN = 4096
+
+
+class Stops(Protocol):
+    @property
+    def has_decision(self) -> bool:
+        """Whether a reconfiguration waits for the next stop."""
+
+    def stop(self, index: int, request: int | None) -> Activity:
+        """Halts the job before an iteration, until the activity ends or the team is disbanded."""
+
+
+class _Plan:
+    """The phases under one set of arguments, each bound when it is first reached."""
+
+    def __init__(self, team: Team, arguments: dict[str, str]) -> None:
+        placement = team.placement
+        self.arguments = arguments
+        self.sizes = size_values(len(placement.nodes), placement.gpus)
+        logs = team.context.task_log is not None
+        self._binder = Binder(placement, Scope(arguments, self.sizes), logs=logs)
+        self._bodies: dict[int, ListBody] = {}
+
+    def body(self, phase: Phase) -> ListBody:
+        if id(phase) not in self._bodies:
+            self._bodies[id(phase)] = self._binder.bind(phase.tasks)
+        return self._bodies[id(phase)]
+
+
+class _Position:
+    """Where a cohort is: before or in iteration `index`, or in a fold that began with it."""
+
+    __slots__ = ("fold", "index")
+
+    def __init__(self, index: int) -> None:
+        self.index = index
+        self.fold: Fold | None = None
+
+
+class PhaseWalk:
+    def __init__(
+        self,
+        team: Team,
+        job: JobSpec,
+        itinerary: Itinerary,
+        first: int,
+        arguments: dict[str, str],
+        stops: Stops,
+    ) -> None:
+        self._team = team
+        self._job = job
+        self._itinerary = itinerary
+        self._stops = stops
+        self._settings = team.context.settings
+        self._plans = [(first, _Plan(team, arguments))]
+        self._positions = [_Position(first) for _ in team.runners]
+        self._begun = first
+        self._asking = (-1, 0)
+
+    def completed(self, time: float) -> int:
+        """The iterations that all ranks have behind them."""
+        return min(
+            at.index + (at.fold.repeat.ended_by(time) if at.fold else 0) for at in self._positions
+        )
+
+    def interrupt(self, time: float, arguments: dict[str, str] | None) -> None:
+        """Ends the folds with the iterations under way; `arguments`, if any, hold after those."""
+        folds = [(at.index, at.fold) for at in self._positions if at.fold]
+        unbegun = max([self._begun, *(index + fold.repeat.begun_by(time) for index, fold in folds)])
+        for index, fold in folds:
+            fold.shorten(unbegun - index)
+        if folds:
+            self._note_break("the scheduler decided on the job")
+        plans = self._plans
+        plan = plans[-1][1] if arguments is None else _Plan(self._team, arguments)
+        if plans[-1][0] == unbegun:
+            plans.pop()
+        plans.append((unbegun, plan))
+        hindmost = min(at.index for at in self._positions)
+        while len(plans) > 1 and plans[1][0] <= hindmost:
+            del plans[0]
+
+    def walk(self, runner: Runner) -> Steps:
+        at, resumed = self._positions[runner.index], True
+        learnt: tuple[Body, Rhythm | None] | None = None
+        while at.index < self._itinerary.total:
+            phase, _, end = self._itinerary.locate(at.index)
+            has_points = self._has_points(phase)
+            stop = None if resumed else self._stop_before(at.index, phase, has_points)
+            resumed = False
+            has_met = phase.barrier or stop is not None
+            if has_met:
+                yield from runner.await_started()
+                yield self._team.meet(stop)
+            plan, limit = self._plan_at(at.index)
+            body = plan.body(phase)
+            self._begun = max(self._begun, at.index + 1)
+
+            always_meets = phase.barrier or has_points
+            if always_meets:
+                is_aligned = has_met or len(self._positions) == 1
+                rhythm = body.rhythm(synchronized=True) if is_aligned else None
+            elif learnt and learnt[0] is body and not has_met:
+                rhythm = learnt[1]
+            else:
+                rhythm = body.rhythm(synchronized=False)
+            learnt = None
+            if rhythm:
+                count = self._foldable(at.index, min(end, limit), phase, has_points)
+                at.fold = fold = runner.start_fold(rhythm, count)
+                yield from runner.await_fold(fold)
+                at.index, at.fold = at.index + fold.repeat.count_, None
+                self._begun = max(self._begun, at.index)
+            else:
+                yield from runner.run_once(body)
+                at.index += 1
+                if body.meets and not always_meets:
+                    learnt = body, body.learn_rhythm()
+
+    def _plan_at(self, index: int) -> tuple[_Plan, int]:
+        """The plan of an iteration, and the iteration before which a fold from there must end."""
+        limit = self._itinerary.total
+        for first, plan in reversed(self._plans):
+            if first <= index:
+                return plan, limit
+            limit = first
+        raise AssertionError("a plan was dropped too early")
+
+    def _request_formula(self, phase: Phase) -> Formula | None:
+        return phase.evolving_request if self._job.type in MAKES_REQUESTS else None
+
+    def _has_points(self, phase: Phase) -> bool:
+        is_malleable = self._job.type in HAS_SCHEDULING_POINTS
+        return is_malleable and phase.scheduling_point and not self._request_formula(phase)
+
+    def _stop_before(self, index: int, phase: Phase, has_points: bool) -> AtBarrier | None:
+        if has_points:
+            return partial(self._at_scheduling_point, index)
+        if self._request_formula(phase) and (phase.barrier or self._asks(index)):
+            return partial(self._at_request, index)
+        return None
+
+    def _at_scheduling_point(self, index: int) -> Activity | None:
+        if self._settings.schedule_on_scheduling_point or self._stops.has_decision:
+            return self._stops.stop(index, None)
+        return None
+
+    def _at_request(self, index: int) -> Activity | None:
+        return self._stops.stop(index, self._asking[1]) if self._asks(index) else None
+
+    def _asks(self, index: int) -> bool:
+        """The first rank that finds a request binds the others, whatever arguments come after."""
+        if self._asking[0] != index:
+            request = self._request(index)
+            if request == len(self._team.placement.nodes):
+                return False
+            self._asking = index, request
+        return True
+
+    def _request(self, index: int) -> int:
+        phase, first, _ = self._itinerary.locate(index)
+        plan, formula = self._plan_at(index)[0], phase.evolving_request
+        assert formula is not None
+        least, most = self._job.num_nodes_min, self._job.num_nodes_max
+        values = {"num_nodes_min": least, "num_nodes_max": most, "phase_iteration": index - first}
+        scope = Scope(plan.arguments, plan.sizes | {k: float(v) for k, v in values.items()})
+        try:
+            request = int(scope.finite(formula, "evolving_request"))
+        except FormulaError as error:
+            raise BindError(f"the phase at {phase.place}: {error}") from None
+        if not (least <= request <= most or self._settings.clip_evolving_requests):
+            raise BindError(
+                f"the phase at {phase.place} requests {request} nodes, outside the job's bounds of "
+                f"{least} to {most}, and clip_evolving_requests is off"
+            )
+        return max(least, min(request, most))
+
+    def _foldable(self, index: int, end: int, phase: Phase, has_points: bool) -> int:
+        """How many iterations from `index` can run without a stop between them."""
+        if has_points and self._settings.schedule_on_scheduling_point:
+            self._note_break("the scheduler is called at each scheduling point")
+            return 1
+        if has_points and self._stops.has_decision:
+            return 1
+        if not (formula := self._request_formula(phase)):
+            return end - index
+        # An argument may be a formula, and name phase_iteration in its turn.
+        texts = [formula.text, *self._plan_at(index)[0].arguments.values()]
+        varies = any("phase_iteration" in text for text in texts)
+        last = min(end, index + (_MOST_REQUESTS_FORESEEN if varies else 2))
+        stop = next(filter(self._may_ask, range(index + 1, last)), None)
+        if stop is not None:
+            self._note_break("the job makes an evolving request")
+        return (stop or (last if varies else end)) - index
+
+    def _may_ask(self, index: int) -> bool:
+        try:
+            return self._request(index) != len(self._team.placement.nodes)
+        except BindError:
+            return True  # it is raised again when the job gets there
+
+    def _note_break(self, reason: str) -> None:
+        breaks = self._team.context.totals.fold_breaks
+        breaks[reason] = breaks.get(reason, 0) + 1

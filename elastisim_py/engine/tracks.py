@@ -1,0 +1,108 @@
+"""Work whose course is known in advance, and the timer that stands for any number of its repetitions.
+
+A `Track` says how long a piece of work takes for one cohort of ranks, what it loads when, and when
+its tasks end. A `Fold` runs a track `count` times with one timer. Observers read the tracks, so
+looking at a fold never interrupts it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from elastisim_py.engine.kernel import Activity, Kernel, Timer
+from elastisim_py.model.tasks import Resource
+
+
+class Load(NamedTuple):
+    """The share of each node's CPU, the busy GPUs of each node, or the summed shares of links."""
+
+    resource: Resource
+    start: float
+    end: float
+    value: float
+    nodes: Sequence[int] = ()
+
+
+class TaskEnd(NamedTuple):
+    offset: float
+    name: str
+    duration: float
+
+
+class Repeat(NamedTuple):
+    """`count` runs of `track`, one every `period`. A track may end early and wait for other ranks."""
+
+    offset: float
+    period: float
+    count_: int
+    track: Track
+
+    @property
+    def end(self) -> float:
+        return self.offset + (self.count_ - 1) * self.period + self.track.length
+
+    def begun_by(self, time: float) -> int:
+        """How many runs have begun. The quotient only proposes; the runs' own times decide."""
+        if time < self.offset:
+            return 0
+        if time >= self.offset + (self.count_ - 1) * self.period:
+            return self.count_
+        last = int((time - self.offset) / self.period)
+        if self.offset + last * self.period > time:
+            last -= 1
+        elif self.offset + (last + 1) * self.period <= time:
+            last += 1
+        return last + 1
+
+    def ended_by(self, time: float) -> int:
+        return self.begun_by(time - self.track.length)
+
+    def loads_at(self, time: float) -> Iterator[Load]:
+        if begun := self.begun_by(time):
+            time -= self.offset + (begun - 1) * self.period
+            yield from (load for load in self.track.loads if load.start <= time < load.end)
+            for part in self.track.parts:
+                if isinstance(part, Repeat):
+                    yield from part.loads_at(time)
+
+    def task_ends(self, origin: float = 0.0) -> Iterator[tuple[int, TaskEnd]]:
+        """Each end, in order, with the number of the run that it belongs to."""
+        for run in range(self.count_ if self.track.logs else 0):
+            start = origin + self.offset + run * self.period
+            for part in self.track.parts:
+                if isinstance(part, Repeat):
+                    yield from ((run, end) for _, end in part.task_ends(start))
+                else:
+                    yield run, TaskEnd(start + part.offset, part.name, part.duration)
+
+
+class Track(NamedTuple):
+    """`task_runs` counts the iterations of tasks in it; `logs` is whether any `TaskEnd` is in it."""
+
+    length: float
+    loads: tuple[Load, ...] = ()
+    parts: tuple[Repeat | TaskEnd, ...] = ()
+    task_runs: int = 0
+    logs: bool = False
+
+
+NOTHING = Track(0.0)
+
+
+class Fold(Activity):
+    __slots__ = ("_timer", "repeat")
+
+    def __init__(self, kernel: Kernel, track: Track, period: float = 0.0, count: int = 1) -> None:
+        super().__init__(kernel)
+        self.repeat = Repeat(kernel.now, period, count, track)
+        self._timer: Timer = kernel.at(self.repeat.end, self.finish)
+
+    def shorten(self, count: int) -> None:
+        if count < self.repeat.count_:
+            self.kernel.cancel(self._timer)
+            self.repeat = self.repeat._replace(count_=count)
+            self._timer = self.kernel.at(self.repeat.end, self.finish)
+
+    def cancel(self) -> None:
+        self.kernel.cancel(self._timer)

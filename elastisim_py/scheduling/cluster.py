@@ -1,0 +1,89 @@
+"""The state of the cluster, kept up to date so that a scheduler need not scan all jobs and nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+
+from elastisim_py.scheduling.job import Job, JobState
+from elastisim_py.scheduling.node import Node
+
+_ENDED = (JobState.COMPLETED, JobState.KILLED)
+
+
+class Cluster:
+    """`system["cluster"]`. Like jobs and nodes, it changes with each call, not with a decision.
+
+    `changed_jobs` holds the jobs that this call brings news of.
+    """
+
+    def __init__(self, nodes: list[Node]) -> None:
+        self.changed_jobs: list[Job] = []
+        self._nodes = nodes
+        self._pending: dict[int, Job] = {}
+        self._running: dict[int, Job] = {}
+        self._is_free = bytearray()
+        self._free_count = 0
+        self._wake_at: float | None = None
+        self._notices: list[str] = []
+        self._said: set[str] = set()
+
+    @property
+    def pending_jobs(self) -> Collection[Job]:
+        """In the order of submission."""
+        return self._pending.values()
+
+    @property
+    def running_jobs(self) -> Collection[Job]:
+        """In the order in which they were seen to start; those being resized too."""
+        return self._running.values()
+
+    @property
+    def num_free_nodes(self) -> int:
+        return self._free_count
+
+    def free_nodes(self, limit: int | None = None) -> list[Node]:
+        """A new list of the free nodes, lowest id first; at most `limit` of them."""
+        found: list[Node] = []
+        wanted = self._free_count if limit is None else min(limit, self._free_count)
+        end = 0
+        while len(found) < wanted:
+            start = self._is_free.find(1, end)
+            last = start + wanted - len(found)
+            end = self._is_free.find(0, start, last)
+            end = min(last, len(self._nodes)) if end < 0 else end
+            found += self._nodes[start:end]
+        return found
+
+    def wake_at(self, time: float) -> None:
+        """Asks for a call at `time`, even if nothing happens then."""
+        self._wake_at = float(time if self._wake_at is None else min(time, self._wake_at))
+
+    def notice(self, text: str) -> None:
+        """Tells the user something, once. `summary.json` keeps it."""
+        if text not in self._said:
+            self._said.add(text)
+            self._notices.append(text)
+
+    def _track_jobs(self, jobs: Iterable[Job]) -> None:
+        self.changed_jobs = list(jobs)
+        for job in self.changed_jobs:
+            if job.state is JobState.PENDING:
+                self._pending[job.identifier] = job
+                continue
+            self._pending.pop(job.identifier, None)
+            if job.state in _ENDED:
+                self._running.pop(job.identifier, None)
+            else:
+                self._running[job.identifier] = job
+
+    def _track_nodes(self, ids: Sequence[int], *, free: bool) -> None:
+        is_free = self._is_free
+        is_free.extend(bytes(len(self._nodes) - len(is_free)))
+        self._free_count += free * len(ids) - sum(map(is_free.__getitem__, ids))
+        for node in ids:
+            is_free[node] = free
+
+    def _take_requests(self) -> tuple[float | None, tuple[str, ...]]:
+        requests = self._wake_at, tuple(self._notices)
+        self._wake_at, self._notices = None, []
+        return requests

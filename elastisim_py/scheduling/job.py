@@ -1,0 +1,154 @@
+"""A job as a scheduler sees it, and the decisions that it can take on one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+from elastisim_py.model.job import JobState, JobType
+from elastisim_py.scheduling.node import Node
+from elastisim_py.scheduling.protocol import Decision, Record
+
+if TYPE_CHECKING:
+    from elastisim_py.scheduling.mirror import Mirror
+
+__all__ = ["Job", "JobState", "JobType"]
+
+_identifier = attrgetter("identifier")
+_STATES = {state.value: state for state in JobState}
+
+
+class Job:
+    """One object stands for a job during the whole run, and a script may add attributes to it.
+
+    The size fields that a job's type does not have are None.
+    """
+
+    kill_flag = False
+    modified_runtime_args = False
+    _reject_reason: str | None = None
+    _node_ids: set[int] | None = None
+
+    def __init__(self, record: Record, mirror: Mirror) -> None:
+        self._mirror = mirror
+        self.identifier: int = record["id"]
+        self.type = JobType(record["type"])
+        self.submit_time: float = record["submit_time"]
+        self.walltime: float = record["walltime"]
+        self.num_nodes: int | None = record.get("num_nodes")
+        self.num_nodes_min: int | None = record.get("num_nodes_min")
+        self.num_nodes_max: int | None = record.get("num_nodes_max")
+        self.num_gpus_per_node: int | None = record.get("num_gpus_per_node")
+        self.num_gpus_per_node_min: int | None = record.get("num_gpus_per_node_min")
+        self.num_gpus_per_node_max: int | None = record.get("num_gpus_per_node_max")
+        self.total_phase_count: int = record["total_phase_count"]
+        self.arguments: dict[str, str] = dict(record.get("arguments", ()))
+        self.attributes: dict[str, str] = dict(record.get("attributes", ()))
+
+    def _update(self, record: Record) -> None:
+        self.state = _STATES[record["state"]]
+        self.start_time: float = record["start_time"]
+        self.end_time: float = record["end_time"]
+        self.wait_time: float = record["wait_time"]
+        self.makespan: float = record["makespan"]
+        self.turnaround_time: float = record["turnaround_time"]
+        self.assigned_nodes = list(map(self._mirror.nodes.__getitem__, record["assigned_nodes"]))
+        self.assigned_num_gpus_per_node: int | None = record["assigned_num_gpus_per_node"]
+        self.runtime_arguments: dict[str, str] = dict(record.get("runtime_arguments", ()))
+        self._node_ids = None
+        self._update_progress(record)
+
+    def _update_progress(self, record: Record) -> None:
+        self._completed_phases: int = record["completed_phases"]
+
+    @property
+    def completed_phases(self) -> int:
+        self._mirror.observe()
+        return self._completed_phases
+
+    @completed_phases.setter
+    def completed_phases(self, count: int) -> None:
+        self._completed_phases = count
+
+    @property
+    def assigned_node_ids(self) -> set[int]:
+        if self._node_ids is None:
+            self._node_ids = set(map(_identifier, self.assigned_nodes))
+        return self._node_ids
+
+    @assigned_node_ids.setter
+    def assigned_node_ids(self, ids: set[int]) -> None:
+        self._node_ids = ids
+
+    @property
+    def modified(self) -> bool:
+        """Whether this call's reply will hold a decision on the job."""
+        return self.identifier in self._mirror.decided
+
+    @modified.setter
+    def modified(self, modified: bool) -> None:
+        (self._mirror.decided.add if modified else self._mirror.decided.discard)(self.identifier)
+
+    def assign(self, nodes: Node | Iterable[Node]) -> None:
+        """Appends nodes, which gives them the highest ranks. Those it has already are passed over."""
+        added = self._decide_on(nodes)
+        if self.assigned_nodes:
+            held = set(self.assigned_nodes)
+            added = [node for node in added if node not in held]
+        self.assigned_nodes.extend(added)
+
+    def remove(self, nodes: Node | Iterable[Node]) -> None:
+        removed = set(self._decide_on(nodes))
+        self.assigned_nodes = [node for node in self.assigned_nodes if node not in removed]
+
+    def kill(self) -> None:
+        self.modified = self.kill_flag = True
+
+    def reject(self, reason: str) -> None:
+        """Ends a pending job for a reason that the results keep."""
+        self.kill()
+        self._reject_reason = reason
+
+    def assign_num_gpus_per_node(self, assigned_num_gpus_per_node: int | None) -> None:
+        changed = assigned_num_gpus_per_node != self.assigned_num_gpus_per_node
+        self.assigned_num_gpus_per_node = assigned_num_gpus_per_node
+        # A pending job's count travels with its nodes.
+        if changed and self.type is not JobType.RIGID and self.state is not JobState.PENDING:
+            self.modified = True
+
+    def update_runtime_argument(self, key: str, value: object) -> None:
+        self.runtime_arguments[key] = str(value)
+        self.modified = self.modified_runtime_args = True
+
+    def _decide_on(self, nodes: Node | Iterable[Node]) -> list[Node]:
+        if self.kill_flag:
+            raise RuntimeError(f"job {self.identifier} is already marked to be killed")
+        self.modified = True
+        self._node_ids = None
+        return [nodes] if isinstance(nodes, Node) else list(nodes)
+
+    def _take_decision(self) -> Decision:
+        gpus, new_arguments = self.assigned_num_gpus_per_node, self.modified_runtime_args
+        self.modified_runtime_args = False
+        return Decision(
+            self.identifier,
+            list(map(_identifier, self.assigned_nodes)),
+            None if gpus is None else int(gpus),  # it may be one of numpy's integers
+            bool(self.kill_flag),
+            new_arguments,
+            dict(self.runtime_arguments) if new_arguments else None,
+            self._reject_reason,
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Job) and self.identifier == other.identifier
+
+    def __lt__(self, other: Job) -> bool:
+        return self.identifier < other.identifier
+
+    def __hash__(self) -> int:
+        return self.identifier
+
+    def __repr__(self) -> str:
+        return f"<job {self.identifier}: {self.type.name.lower()}, {self.state.name.lower()}>"
