@@ -1,0 +1,99 @@
+"""What the user reads. Results go to standard output, and all else to standard error."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+from elastisim_py.model.errors import ElastisimError, InputError
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
+
+BAD_INPUT, FAILED = 2, 1
+
+_FIGURES = {
+    "Makespan": "makespan",
+    "Mean wait": "mean_wait_time",
+    "Mean run time": "mean_run_time",
+    "Mean turnaround": "mean_turnaround_time",
+}
+
+
+def say(text: str) -> None:
+    print(_printable(text), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    import json
+
+    print(json.dumps(value, indent=2))
+
+
+def print_error(error: ElastisimError, *, as_json: bool = False) -> int:
+    """Returns the exit status."""
+    problems = error.problems if isinstance(error, InputError) else (str(error),)
+    for problem in problems:
+        say(f"error: {problem}")
+    if as_json:
+        print_json({"errors": problems})
+    return BAD_INPUT if isinstance(error, InputError) else FAILED
+
+
+def print_summary(summary: dict[str, Any], folder: object) -> None:
+    metrics = summary["metrics"]
+    statuses = ["completed", "killed", *(s for s in ("rejected", "unfinished") if metrics[s])]
+    counts = ", ".join(f"{metrics[status]:,} {status}" for status in statuses)
+    utilization = metrics["node_utilization"]
+    rows = {
+        "Scheduler": summary["scheduler"],
+        "Jobs": f"{metrics['jobs']:,} ({counts})",
+        **{label: _seconds(metrics[key]) for label, key in _FIGURES.items()},
+        "Node utilization": "-" if utilization is None else f"{utilization:.1%}",
+        "Reconfigurations": f"{metrics['reconfigurations']:,}",
+        "Results": f"{folder}" + ("" if summary["complete"] else " (incomplete)"),
+    }
+    for label, value in rows.items():
+        print(_printable(f"{label:<18}{value}"))
+
+
+def _seconds(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.1f} s" if 100 <= value < 1e15 else f"{value:.4g} s"
+
+
+def _printable(text: str) -> str:
+    """A name from a file must not steer the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+
+
+class ProgressBar:
+    """Shown only on a terminal."""
+
+    def __init__(self, unit: str, *, wanted: bool = True) -> None:
+        self._unit = unit
+        self.is_shown = wanted and sys.stderr.isatty()
+        self._bar: tqdm[Any] | None = None
+
+    def show(self, done: int, total: int, remark: str = "") -> None:
+        if not self.is_shown:
+            return
+        if self._bar is None:
+            from tqdm import tqdm
+
+            layout = (
+                "{percentage:3.0f}% |{bar}| {n}/{total} {unit} [{elapsed}<{remaining}]{postfix}"
+            )
+            self._bar = tqdm(total=total or 1, unit=self._unit, bar_format=layout, leave=False)
+        self._bar.n = done
+        self._bar.set_postfix_str(remark)
+
+    def say(self, text: str) -> None:
+        if self._bar is not None:
+            self._bar.clear()
+        say(text)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

@@ -1,0 +1,1 @@
+"""Loads, checks and writes project folders, and installs SimGrid."""

@@ -1,0 +1,87 @@
+"""Checks that the jobs and the settings fit the machine."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+
+from elastisim_py.formats.findings import Findings
+from elastisim_py.model.errors import did_you_mean
+from elastisim_py.model.job import JobSpec, JobType
+from elastisim_py.model.patterns import GPU_PATTERNS, Shares, Traffic
+from elastisim_py.model.platform import NodeType, Platform
+from elastisim_py.model.settings import Settings
+from elastisim_py.model.tasks import Gpu, Resource, Task
+
+_GENERATED_LINKS = ("link_", "_backbone")
+
+
+def check_pfs_links(platform: Platform, settings: Settings, place: str, findings: Findings) -> None:
+    """The names of a cluster's links are SimGrid's to judge."""
+    for key in ("pfs_read_links", "pfs_write_links"):
+        for link in getattr(settings, key):
+            may_be_generated = platform.clusters and any(part in link for part in _GENERATED_LINKS)
+            hint = (
+                ""
+                if link in platform.link_bandwidths
+                else did_you_mean(link, platform.link_bandwidths)
+            )
+            if link not in platform.link_bandwidths and not may_be_generated:
+                findings.error(f"{place}: {key}", f"{platform.source} has no link '{link}'{hint}")
+
+
+def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Findings) -> None:
+    machine = _Machine(platform)
+    faults: dict[object, list[str]] = {}
+    for job in jobs:
+        key = job.application, job.type, job.num_nodes_min, job.num_gpus_per_node_min
+        key += (job.num_gpus_per_node_max,)
+        if key not in faults:
+            faults[key] = list(machine.faults(job))
+        for fault in faults[key]:
+            findings.error(f"{source}: jobs[{job.position}]", fault)
+
+
+class _Machine:
+    def __init__(self, platform: Platform) -> None:
+        self._platform = platform
+        self._hardware = Counter(node.hardware for node in platform.nodes)
+
+    def faults(self, job: JobSpec) -> Iterator[str]:
+        nodes, gpus, total = job.num_nodes_min, job.num_gpus_per_node_min, self._hardware.total()
+        equipped = sum(count for kind, count in self._hardware.items() if kind.num_gpus >= gpus)
+        if nodes > total:
+            yield f"it needs {nodes} nodes, but the machine has {total}"
+        elif nodes > equipped:
+            yield f"it needs {nodes} node(s) with {gpus} GPU(s), but the machine has {equipped}"
+        for task in job.application.tasks:
+            yield from (f"{task.label} {fault}" for fault in self._task_faults(task, job))
+
+    def _task_faults(self, task: Task, job: JobSpec) -> Iterator[str]:
+        resources = task.resources()
+        if Resource.GPU in resources:
+            if not any(kind.num_gpus for kind in self._hardware):
+                yield "needs GPUs, but no node has any"
+            elif not job.num_gpus_per_node_max:
+                yield "needs GPUs, but the job asks for none"
+        if Resource.PFS in resources and not self._platform.servers:
+            yield "needs a file system, but no host has pfs_host=true"
+        has_disks = any(kind.type is not NodeType.COMPUTE_NODE for kind in self._hardware)
+        if Resource.BURST_BUFFER in resources and not has_disks:
+            yield "needs a burst buffer, but no node has node_local_bb=true"
+        is_multi_gpu = isinstance(task, Gpu) and job.num_gpus_per_node_min > 1
+        for spread in task.spreads():
+            if spread.amount is None:
+                yield from _list_faults(spread, job)
+            elif (
+                is_multi_gpu and isinstance(spread, Traffic) and spread.pattern not in GPU_PATTERNS
+            ):
+                yield f"has the pattern '{spread.pattern}', which needs one GPU per node"
+
+
+def _list_faults(spread: Shares | Traffic, job: JobSpec) -> Iterator[str]:
+    needed = job.num_nodes_min ** (2 if isinstance(spread, Traffic) else 1)
+    if job.type is not JobType.RIGID:
+        yield f"has a {spread.pattern}, which only rigid jobs can use"
+    elif len(spread.listed) != needed:
+        yield f"has a {spread.pattern} of {len(spread.listed)} numbers, but needs {needed}"

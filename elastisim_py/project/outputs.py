@@ -1,0 +1,77 @@
+"""Where a run's results go."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from elastisim_py.formats.configuration import Configuration
+from elastisim_py.formats.findings import Findings
+from elastisim_py.formats.summary import SUMMARY_NAME
+from elastisim_py.formats.tables import SAMPLED_TABLES
+
+DEFAULT_FOLDER = "results"
+
+
+class Outputs(Struct, frozen=True):
+    tables: dict[str, Path]
+    summary: Path
+
+    @property
+    def paths(self) -> list[Path]:
+        return [*self.tables.values(), self.summary]
+
+
+def plan_outputs(
+    configuration: Configuration,
+    out: str | os.PathLike[str] | None,
+    configuration_path: Path | None,
+    inputs: Iterable[str],
+    findings: Findings,
+) -> Outputs:
+    """Tables that the configuration does not name go beside the first one that it does."""
+    settings = configuration.settings
+    wanted = ["job_statistics", "node_utilization", "resizes", "rejections"]
+    wanted += ["task_times"] if settings.log_task_times else []
+    wanted += SAMPLED_TABLES if settings.sensing else []
+    named = {} if out is not None else configuration.outputs
+    paths = {t: _resolve(named[t], configuration_path) for t in wanted if t in named}
+    folders = (path.parent for path in paths.values() if not _is_device(path))
+    folder = Path(out) if out is not None else next(folders, Path(DEFAULT_FOLDER))
+    tables = {table: paths.get(table, folder / f"{table}.csv") for table in wanted}
+    outputs = Outputs(tables, folder / SUMMARY_NAME)
+    taken = {os.path.realpath(name): "an input" for name in inputs}
+    for path in outputs.paths:
+        if "\0" in str(path):
+            findings.error(repr(str(path)), "this is no file name")
+        elif not _is_device(path):
+            _check_writable(path, findings)
+            if (real := os.path.realpath(path)) in taken:
+                findings.error(str(path), f"a result would overwrite {taken[real]}")
+            taken[real] = "another result"
+    return outputs
+
+
+def _resolve(name: str, configuration_path: Path | None) -> Path:
+    path = Path(name)
+    if configuration_path and not os.path.isdir(path.parent):
+        beside = configuration_path.parent / path
+        return beside if os.path.isdir(beside.parent) else path
+    return path
+
+
+def _is_device(path: Path) -> bool:
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+def _check_writable(path: Path, findings: Findings) -> None:
+    existing = next(parent for parent in path.absolute().parents if os.path.exists(parent))
+    if os.path.isdir(path):
+        findings.error(str(path), "this is a folder, but a result should be written here")
+    elif not os.path.isdir(existing):
+        findings.error(str(existing), "this is a file, but results should go into it")
+    elif not os.access(existing, os.W_OK | os.X_OK):
+        findings.error(str(existing), "results cannot be written here; choose a folder with --out")

@@ -1,0 +1,47 @@
+"""Evaluates the formulas of each job at the ends of its range of sizes, without running it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from elastisim_py.formats.findings import Findings
+from elastisim_py.model.formula import FormulaError
+from elastisim_py.model.job import JobSpec, JobType
+from elastisim_py.model.patterns import Shares
+from elastisim_py.model.scope import SIZE_NAMES, Scope, size_values
+from elastisim_py.model.tasks import Sequence, Task
+from elastisim_py.project.loading import Project
+
+
+def rehearse(project: Project) -> list[str]:
+    """Raises `InputError` for rigid jobs. Others may never get that size, so they give notes."""
+    findings = Findings()
+    for job in project.scenario.jobs:
+        report = findings.error if job.type is JobType.RIGID else findings.note
+        for nodes in {job.num_nodes_min, job.num_nodes_max}:
+            scope = Scope(job.arguments, size_values(nodes, job.num_gpus_per_node_max))
+            for phase in job.application.all_phases:
+                if Scope(job.arguments, {}).count(phase.iterations):
+                    for fault in _faults(phase.tasks, job, scope):
+                        place = f"{project.jobs_source}: jobs[{job.position}]"
+                        report(place, f"on {nodes} node(s), {fault}")
+    findings.raise_errors()
+    return findings.notes
+
+
+def _faults(tasks: Iterable[Task], job: JobSpec, scope: Scope) -> Iterator[str]:
+    for task in tasks:
+        if not all(formula.names <= SIZE_NAMES.union(job.arguments) for formula in task.formulas()):
+            continue
+        try:
+            if not scope.count(task.iterations):
+                continue
+            for spread in task.spreads():
+                if spread.amount:
+                    scope.amount(
+                        spread.amount, spread.field if isinstance(spread, Shares) else "bytes"
+                    )
+        except FormulaError as error:
+            yield f"{task.label}: {error}"
+        if isinstance(task, Sequence):
+            yield from _faults(task.tasks, job, scope)
