@@ -1,38 +1,43 @@
-"""Submits jobs, calls the scheduler at the right times, and carries out what it decides."""
+"""Submits jobs, calls the scheduler at the right times, and ends the run."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 
+from elastisim_py.engine.briefing import describe_site
 from elastisim_py.engine.decisions import Referee
 from elastisim_py.engine.job import Job
 from elastisim_py.engine.jobs import Jobs
 from elastisim_py.engine.kernel import Event, Timer
 from elastisim_py.engine.monitor import Monitor
 from elastisim_py.engine.nodes import Nodes
+from elastisim_py.engine.replies import Executor
 from elastisim_py.engine.team import Context
 from elastisim_py.model.errors import SimulationError, listed
-from elastisim_py.model.job import JobState
 from elastisim_py.model.records import Sink
-from elastisim_py.model.scope import as_text
 from elastisim_py.model.settings import Scenario
 from elastisim_py.scheduling.protocol import (
     INVOKE,
     Changes,
-    Decision,
     Invocation,
     InvocationType,
     Record,
+    Reply,
     Scheduler,
     SchedulerError,
 )
 
 _INTERVAL_TOLERANCE = 1e-3
+_END_TRIGGERS = {
+    "completed": InvocationType.INVOKE_JOB_COMPLETED,
+    "killed": InvocationType.INVOKE_JOB_KILLED,
+}
 
 
 class BatchSystem:
-    """An `execution.Supervisor`."""
+    """A `replies.Starter`, and so an `execution.Supervisor`."""
 
     def __init__(
         self,
@@ -47,10 +52,12 @@ class BatchSystem:
         self._specs = scenario.jobs
         self._scheduler = scheduler
         self._notify = notify
-        self._overridden: set[str] = set()
+        self._scenario = scenario
+        self._forwards_io = scenario.settings.forward_io_information
         self.nodes = Nodes(context.kernel, scenario.platform, sink, context.totals)
         self._jobs = Jobs(context, self.nodes, sink)
-        self._referee = Referee(scenario, self._jobs, self.nodes)
+        referee = Referee(scenario, self._jobs, self.nodes)
+        self._executor = Executor(self._jobs, referee, self, notify)
         self.monitor = Monitor(context, self._jobs.executions)
         self._last_call: float | None = None
         self._owed_call: Timer | None = None
@@ -69,7 +76,8 @@ class BatchSystem:
             self._kernel.defer_at(time, Event.SUBMISSION, self._submit)
 
     def _submit(self) -> None:
-        job = self._jobs.submit(self._specs[self._jobs.submitted])
+        number = self._jobs.submitted
+        job = self._jobs.submit(self._specs[number], self._scenario.dependencies.get(number, ()))
         self._await_submission()
         if self._settings.schedule_on_job_submit:
             self._invoke(InvocationType.INVOKE_JOB_SUBMIT, job)
@@ -82,6 +90,12 @@ class BatchSystem:
         self._await_tick(number + 1)
         if not self._is_too_soon():
             self._invoke(InvocationType.INVOKE_PERIODIC)
+
+    def job_has_started(self, job: Job) -> None:
+        if job.spec.walltime:
+            limit = self._kernel.now + job.spec.walltime + self._settings.job_kill_grace_period
+            kill = partial(self._end, job, "killed")
+            job.walltime_timer = self._kernel.defer_at(limit, Event.WALLTIME, kill, job.id)
 
     def job_is_ready(self, job: Job) -> None:
         self._jobs.mark_ready(job)
@@ -98,14 +112,13 @@ class BatchSystem:
 
     def _defer_for(self, job: Job, event: Event, handle: Callable[[], None]) -> None:
         """An earlier event of the same instant may yet kill the job."""
-        self._kernel.defer(event, lambda: job.end_time is None and handle(), job.id)
+        self._kernel.defer(event, lambda: handle() if job.end_time is None else None, job.id)
 
     def _end(self, job: Job, status: str) -> None:
         if job.end_time is None:
             self._jobs.end(job, status)
             if self._settings.schedule_on_job_finalize:
-                completed = status == "completed"
-                trigger = InvocationType(2 if completed else 3)
+                trigger = _END_TRIGGERS[status]
                 self._kernel.defer(Event.END_CALL, partial(self._invoke, trigger, job), job.id)
             self._check_for_end()
 
@@ -145,31 +158,47 @@ class BatchSystem:
                 self._owed_call = self._call_at(
                     self._last_call + self._settings.min_scheduling_interval
                 )
-            self._carry_out([], asking)
+            self._executor.carry_out([], asking)
             return
+        header = self._header(trigger, job, request)
         kernel.cancel(self._owed_call)
         self._last_call, self._owed_call = kernel.now, None
         self._context.totals.invocations += 1
-        header: Record = {"code": INVOKE, "time": kernel.now, "invocation_type": trigger.value}
+        invocation = Invocation(header, self._take_changes, self._jobs.progress_of)
+        reply = self._scheduler.invoke(invocation)
+        self._heed_requests(reply)
+        self._executor.carry_out(reply.jobs or [], asking)
+        self._idle_calls = self._idle_calls + 1 if self._is_idle() else 0
+        self._check_for_end()
+
+    def _header(self, trigger: InvocationType, job: Job | None, request: int | None) -> Record:
+        header = {"code": INVOKE, "time": self._kernel.now, "invocation_type": trigger.value}
         if job:
             header["job_id"] = job.id
         if request is not None:
             header["evolving_request"] = request
-        if self._settings.forward_io_information:
+        if self._forwards_io:
             header |= self.monitor.pfs_figures()
-        reply = self._scheduler.invoke(Invocation(header, self._take_changes))
+        if self._last_call is None:
+            return {**header, "site": describe_site(self._scenario)}
+        return header
+
+    def _heed_requests(self, reply: Reply) -> None:
         for notice in reply.notices:
             self._notify(notice)
-        kernel.cancel(self._wake_up)
-        self._wake_up = None if reply.wake_at is None else self._wake_at(reply.wake_at)
-        self._carry_out(reply.jobs or [], asking)
-        self._idle_calls = 0 if reply.jobs else self._idle_calls + self._is_idle()
-        self._check_for_end()
-
-    def _wake_at(self, time: float) -> Timer:
-        if not time > self._kernel.horizon:
-            raise SchedulerError(f"the scheduler asked for a call at {time} s, which is not ahead")
-        return self._call_at(time)
+        self._forwards_io |= reply.forward_io_information
+        self._kernel.cancel(self._wake_up)
+        self._wake_up = None
+        if reply.wake_at is not None:
+            # Without a decision nothing has changed, so a call at this instant would ask again.
+            earliest = (
+                self._kernel.now if reply.jobs else math.nextafter(self._kernel.horizon, math.inf)
+            )
+            if not earliest <= reply.wake_at < math.inf:
+                raise SchedulerError(
+                    f"the scheduler asked for a call at {reply.wake_at} s, not ahead"
+                )
+            self._wake_up = self._call_at(reply.wake_at)
 
     def _call_at(self, time: float) -> Timer:
         """A call without a job, unless another call of that instant comes first and so cancels it."""
@@ -187,55 +216,6 @@ class BatchSystem:
             self._jobs.observe_progress()
             self.nodes.show_gpus(self.monitor.busy_gpus(self._kernel.horizon))
         return Changes(self._jobs.take_changes(), self.nodes.take_changes())
-
-    def _carry_out(self, decisions: list[Decision], asking: Job | None) -> None:
-        """Resizes are planned first, then the asking job goes on, then starts and kills follow."""
-        jobs, referee = self._jobs, self._referee
-        later: list[Callable[[], None]] = []
-        decided: set[int] = set()
-        for decision in decisions:
-            job = referee.job_of(decision)
-            if job.id in decided:
-                raise SchedulerError(f"the scheduler decided twice on job {job.id} in one reply")
-            decided.add(job.id)
-            if decision.kill_flag:
-                later.append(partial(self._kill, job, decision.reject_reason))
-                if job is asking:
-                    later.pop()()
-                continue
-            allocation = referee.allocation(job, decision)
-            if decision.modified_runtime_args:
-                self._set_runtime_arguments(job, decision.runtime_arguments or {})
-            if allocation and job.state is JobState.PENDING:
-                later.append(partial(self._start, job, *allocation))
-            elif allocation:
-                referee.require_available(job, allocation.nodes)
-                jobs.plan(job, *allocation)
-        if asking and asking.end_time is None:
-            if asking.next_nodes is None:
-                jobs.executions[asking.id].resume()
-            else:
-                jobs.reconfigure(asking, self).begin()
-        for action in later:
-            action()
-
-    def _set_runtime_arguments(self, job: Job, values: dict[str, object]) -> None:
-        for name in sorted((values.keys() & job.spec.arguments.keys()) - self._overridden):
-            self._overridden.add(name)
-            self._notify(f"the runtime argument '{name}' overrides the argument of that name")
-        self._jobs.set_runtime_arguments(job, {name: as_text(values[name]) for name in values})
-
-    def _start(self, job: Job, nodes: list[int], gpus: int) -> None:
-        self._referee.require_available(job, nodes)
-        self._jobs.start(job, nodes, gpus, self)
-        if job.spec.walltime:
-            limit = self._kernel.now + job.spec.walltime + self._settings.job_kill_grace_period
-            kill = partial(self._end, job, "killed")
-            job.walltime_timer = self._kernel.defer_at(limit, Event.WALLTIME, kill, job.id)
-
-    def _kill(self, job: Job, reason: str | None) -> None:
-        is_rejection = reason is not None and job.state is JobState.PENDING
-        self._jobs.end(job, "rejected" if is_rejection else "killed", reason or "")
 
     def _is_idle(self) -> bool:
         """Whether only the scheduler can make anything happen."""

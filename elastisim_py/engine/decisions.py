@@ -62,12 +62,20 @@ class Referee:
             raise _refusal(job, f"the nodes {listed(wanted.nodes)}, but a {kind} job cannot change")
         return wanted
 
+    def require_parents_ended(self, job: Job) -> None:
+        for parent in job.parents:
+            if parent in self._jobs.unfinished or parent >= self._jobs.submitted:
+                raise _refusal(job, f"nodes, but it depends on job {parent}, which has not ended")
+
     def require_available(self, job: Job, nodes: Sequence[int]) -> None:
         if not self._may_share and (conflict := self._nodes.first_conflict(job.id, nodes)):
             node, occupancy = conflict
             holders = [other for other in occupancy.running if other != job.id]
-            use = f"busy with job {holders[0]}" if holders else "reserved for job "
-            use += "" if holders else listed(occupancy.expected)
+            use = (
+                f"busy with job {holders[0]}"
+                if holders
+                else f"reserved for job {listed(occupancy.expected)}"
+            )
             raise _refusal(job, f"{self._named(node)}, which is {use}")
 
     def _check_nodes(self, job: Job, nodes: Sequence[int]) -> None:

@@ -91,8 +91,8 @@ class Execution:
         arguments = self._job.all_arguments() if new_arguments else None
         self._walk.interrupt(self._context.kernel.horizon, arguments)
 
-    def completed_phases(self, time: float) -> int:
-        return self._walk.completed(time)
+    def progress(self, time: float) -> tuple[int, float | None]:
+        return self._walk.progress(time)
 
     def loads_at(self, time: float) -> Iterator[Load]:
         for team in filter(None, (self._team, self._newcomers)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from elastisim_py.engine.briefing import pfs_bytes
 from elastisim_py.engine.itinerary import Itinerary
 from elastisim_py.engine.kernel import Timer
 from elastisim_py.model.job import JobSpec, JobState, JobType
@@ -15,12 +16,7 @@ _UNKNOWN = -1.0
 class Job:
     """`next_nodes` and `next_gpus` are a decision that waits for the job's next stop."""
 
-    __slots__ = (
-        *("completed_phases", "end_time", "gpus", "id", "itinerary", "next_gpus", "next_nodes"),
-        *("nodes", "runtime_arguments", "spec", "start_time", "state", "walltime_timer"),
-    )
-
-    def __init__(self, identifier: int, spec: JobSpec) -> None:
+    def __init__(self, identifier: int, spec: JobSpec, parents: tuple[int, ...]) -> None:
         self.id = identifier
         self.spec = spec
         self.itinerary = Itinerary(spec)
@@ -32,7 +28,10 @@ class Job:
         self.next_nodes: Sequence[int] | None = None
         self.next_gpus = 0
         self.runtime_arguments: dict[str, str] = {}
+        self.parents = parents
+        self.pfs_bytes = pfs_bytes(spec)
         self.completed_phases = 0
+        self.measured_iteration: tuple[float, int] | None = None
         self.walltime_timer: Timer | None = None
 
     def all_arguments(self) -> dict[str, str]:
@@ -46,6 +45,10 @@ class Job:
     @property
     def assigned_gpus(self) -> int:
         return self.gpus if self.next_nodes is None else self.next_gpus
+
+    def progress(self) -> Record:
+        measured = self.measured_iteration
+        return {"completed_phases": self.completed_phases, "measured_iteration": measured}
 
     def record(self) -> Record:
         """The job as the protocol describes it."""
@@ -63,7 +66,8 @@ class Job:
             "turnaround_time": _UNKNOWN if end is None else end - spec.submit_time,
             "assigned_nodes": self.assigned_nodes,
             "total_phase_count": self.itinerary.total,
-            "completed_phases": self.completed_phases,
+            "pfs_bytes": self.pfs_bytes,
+            **self.progress(),
         }
         if spec.type is JobType.RIGID:
             record["num_nodes"] = spec.num_nodes_min
@@ -75,6 +79,10 @@ class Job:
             record["num_gpus_per_node_min"] = spec.num_gpus_per_node_min
             record["num_gpus_per_node_max"] = spec.num_gpus_per_node_max
             record["assigned_num_gpus_per_node"] = self.assigned_gpus
+        if spec.num_nodes_pref:
+            record["num_nodes_pref"] = spec.num_nodes_pref
+        if self.parents:
+            record["depends_on"] = self.parents
         if spec.arguments:
             record["arguments"] = spec.arguments
         if spec.attributes:

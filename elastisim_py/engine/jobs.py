@@ -28,9 +28,9 @@ class Jobs:
         self._changed: dict[int, Job] = {}
         self._iterating: dict[int, Job] = {}
 
-    def submit(self, spec: JobSpec) -> Job:
+    def submit(self, spec: JobSpec, parents: tuple[int, ...]) -> Job:
         try:
-            job = Job(self.submitted, spec)
+            job = Job(self.submitted, spec, parents)
         except BindError as error:
             raise SimulationError(f"job {self.submitted}, {error}") from None
         self.submitted += 1
@@ -41,14 +41,13 @@ class Jobs:
         job.start_time, job.nodes, job.gpus = self._context.kernel.now, nodes, gpus
         self._set_state(job, JobState.RUNNING)
         self._nodes.take(job.id, nodes)
-        if job.itinerary.total > 1:
+        if job.itinerary.total > 1 or job.spec.application.asynchronous_resources:
             self._iterating[job.id] = job
         self.executions[job.id] = Execution(self._context, job, supervisor)
         self.executions[job.id].begin()
 
     def plan(self, job: Job, nodes: Sequence[int], gpus: int) -> None:
-        """Reserves for a reconfiguration at the next stop, unless the job is like that already."""
-        self.drop_plan(job)
+        """Reserves for the job's next stop, unless it is like that already. It must have no plan."""
         if nodes != job.nodes or gpus != job.gpus:
             job.next_nodes, job.next_gpus = nodes, gpus
             self._nodes.expect(job.id, nodes)
@@ -74,6 +73,7 @@ class Jobs:
     def reconfigure(self, job: Job, supervisor: Supervisor) -> Execution:
         """Applies the plan of a job that stands at a stop. The caller lets the execution begin."""
         former, stopped = job.nodes, self.executions[job.id]
+        self._observe(job)
         stopped.end()
         job.nodes, job.gpus = job.assigned_nodes, job.assigned_gpus
         self.drop_plan(job)
@@ -95,8 +95,8 @@ class Jobs:
     def end(self, job: Job, status: str, reason: str = "") -> None:
         kernel = self._context.kernel
         kernel.cancel(job.walltime_timer)
+        self._observe(job)
         if execution := self.executions.pop(job.id, None):
-            job.completed_phases = execution.completed_phases(kernel.horizon)
             execution.end()
         self.drop_plan(job)
         self._nodes.leave(job.id, job.nodes)
@@ -115,13 +115,24 @@ class Jobs:
         job.state = state
         self._changed[job.id] = job
 
+    def _observe(self, job: Job) -> bool:
+        """Brings the job's progress up to date, and says whether it changed."""
+        execution = self.executions.get(job.id)
+        if execution is None:
+            return False
+        completed, duration = execution.progress(self._context.kernel.horizon)
+        measured = job.measured_iteration if duration is None else (duration, len(job.nodes))
+        changed = completed != job.completed_phases or measured != job.measured_iteration
+        job.completed_phases, job.measured_iteration = completed, measured
+        return changed
+
+    def progress_of(self, identifier: int) -> Record:
+        job = self.unfinished[identifier]
+        self._observe(job)
+        return job.progress()
+
     def observe_progress(self) -> None:
-        time = self._context.kernel.horizon
-        for job in self._iterating.values():
-            completed = self.executions[job.id].completed_phases(time)
-            if completed != job.completed_phases:
-                job.completed_phases = completed
-                self._changed[job.id] = job
+        self._changed |= {job.id: job for job in self._iterating.values() if self._observe(job)}
 
     def take_changes(self) -> list[Record]:
         changed, self._changed = self._changed, {}

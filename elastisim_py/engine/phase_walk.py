@@ -7,6 +7,7 @@ arguments hold from that same iteration, so all ranks agree on them however far 
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import Protocol
 
@@ -52,11 +53,12 @@ class _Plan:
 class _Position:
     """Where a cohort is: before or in iteration `index`, or in a fold that began with it."""
 
-    __slots__ = ("fold", "index")
+    __slots__ = ("duration", "fold", "index")
 
     def __init__(self, index: int) -> None:
         self.index = index
         self.fold: Fold | None = None
+        self.duration = math.inf  # of its latest iteration
 
 
 class PhaseWalk:
@@ -79,11 +81,16 @@ class PhaseWalk:
         self._begun = first
         self._asking = (-1, 0)
 
-    def completed(self, time: float) -> int:
-        """The iterations that all ranks have behind them."""
-        return min(
-            at.index + (at.fold.repeat.ended_by(time) if at.fold else 0) for at in self._positions
-        )
+    def progress(self, time: float) -> tuple[int, float | None]:
+        """The iterations that all ranks have behind them, and how long the slowest took for one."""
+        completed, longest = self._itinerary.total, 0.0
+        for at in self._positions:
+            ended = at.fold.repeat.ended_by(time) if at.fold else 0
+            completed = min(completed, at.index + ended)
+            longest = max(
+                longest, at.fold.repeat.track.length if at.fold and ended else at.duration
+            )
+        return completed, longest if longest < math.inf else None
 
     def interrupt(self, time: float, arguments: dict[str, str] | None) -> None:
         """Ends the folds with the iterations under way; `arguments`, if any, hold after those."""
@@ -103,7 +110,7 @@ class PhaseWalk:
             del plans[0]
 
     def walk(self, runner: Runner) -> Steps:
-        at, resumed = self._positions[runner.index], True
+        at, resumed, kernel = self._positions[runner.index], True, self._team.context.kernel
         learnt: tuple[Body, Rhythm | None] | None = None
         while at.index < self._itinerary.total:
             phase, _, end = self._itinerary.locate(at.index)
@@ -132,10 +139,12 @@ class PhaseWalk:
                 at.fold = fold = runner.start_fold(rhythm, count)
                 yield from runner.await_fold(fold)
                 at.index, at.fold = at.index + fold.repeat.count_, None
+                at.duration = fold.repeat.track.length
                 self._begun = max(self._begun, at.index)
             else:
+                began = kernel.now
                 yield from runner.run_once(body)
-                at.index += 1
+                at.index, at.duration = at.index + 1, kernel.now - began
                 if body.meets and not always_meets:
                     learnt = body, body.learn_rhythm()
 

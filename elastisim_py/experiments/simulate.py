@@ -46,7 +46,7 @@ def simulate(
             jobs=jobs if jobs is None or isinstance(jobs, str | os.PathLike) else list(jobs),
             platform=platform,
             nodes=nodes,
-            scheduler=name if callable(scheduler) else scheduler and os.fspath(scheduler),
+            scheduler=name if callable(scheduler) else os.fspath(scheduler or ""),
             settings=settings or {},
             out=scratch if out is None else out,
         )

@@ -11,7 +11,9 @@ from msgspec import Struct
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.scope import as_text
 from elastisim_py.model.settings import Settings
+from elastisim_py.model.site_rules import Maintenance, Partition
 
 FORMAT_VERSION = 1
 
@@ -24,6 +26,7 @@ class Configuration(Struct, frozen=True):
     platform_file: str
     zmq_url: str
     scheduler: str
+    scheduler_options: list[str]
     outputs: dict[str, str]
 
 
@@ -36,6 +39,7 @@ def read_configuration(fields: Fields) -> Configuration:
         platform_file=fields.text("platform_file", ""),
         zmq_url=fields.text("zmq_url", ""),
         scheduler=fields.text("scheduler", ""),
+        scheduler_options=_read_options(fields.child("scheduler_options")),
         outputs={table: path for table in TABLES if (path := fields.text(table, ""))},
     )
     fields.warn_of_misspelt_keys()
@@ -56,10 +60,24 @@ def read_overrides(assignments: Iterable[str]) -> dict[str, Any]:
     return overrides
 
 
+def _read_options(fields: Fields | None) -> list[str]:
+    """A policy's options as `key=value`, and a mapping inside them as `key.name=value`."""
+    if fields is None:
+        return []
+    options = []
+    for key, value in fields.values.items():
+        inner = value.items() if isinstance(value, dict) else [(None, value)]
+        options += [f"{key}{'' if k is None else f'.{k}'}={as_text(v)}" for k, v in inner]
+    return options
+
+
 def _read_settings(fields: Fields) -> Settings:
     errors_before = fields.findings.error_count
     defaults = Settings()
-    values: dict[str, Any] = {}
+    values: dict[str, Any] = {
+        "partitions": tuple(_read_partition(entry) for _, entry in fields.children("partitions")),
+        "maintenance": tuple(_read_window(entry) for _, entry in fields.children("maintenance")),
+    }
     for key in Settings.__struct_fields__:
         match getattr(defaults, key):
             case bool(default):
@@ -68,12 +86,37 @@ def _read_settings(fields: Fields) -> Settings:
                 values[key] = fields.integer(key, default)
             case float(default):
                 values[key] = fields.number(key, default)
-            case tuple():
+            case tuple() if key not in values:
                 values[key] = fields.texts(key)
     settings = Settings(**values)
     if fields.findings.error_count == errors_before:
         _check_combinations(settings, fields)
     return settings
+
+
+def _read_partition(fields: Fields) -> Partition:
+    partition = Partition(
+        name=fields.text("name"),
+        nodes=fields.texts("nodes"),
+        min_nodes=fields.integer("min_nodes", 0),
+        max_nodes=fields.integer("max_nodes", 0),
+        max_walltime=fields.number("max_walltime", 0.0),
+        max_running_jobs_per_user=fields.integer("max_running_jobs_per_user", 0),
+        priority=fields.number("priority", 0.0),
+    )
+    if partition.min_nodes > partition.max_nodes > 0:
+        fields.refuse("min_nodes is above max_nodes")
+    fields.refuse_unknown_keys(fields.values)
+    return partition
+
+
+def _read_window(fields: Fields) -> Maintenance:
+    start, end = fields.number("start"), fields.number("end")
+    if start >= end and fields.has("end"):
+        fields.refuse("it must end after it starts")
+    window = Maintenance(nodes=fields.texts("nodes"), start=start, end=end)
+    fields.refuse_unknown_keys(fields.values)
+    return window
 
 
 def _check_combinations(settings: Settings, fields: Fields) -> None:
@@ -85,3 +128,5 @@ def _check_combinations(settings: Settings, fields: Fields) -> None:
         )
     if settings.sensing and not settings.sensing_interval:
         fields.refuse("'sensing' needs a 'sensing_interval' above 0")
+    if len({partition.name for partition in settings.partitions}) < len(settings.partitions):
+        fields.refuse("two of them have one name", "partitions")

@@ -127,7 +127,7 @@ class Fields:
     def texts(self, key: str) -> tuple[str, ...]:
         """A list of names; one name alone may stand without brackets."""
         value = self.get(key)
-        return (value,) if isinstance(value, str) else tuple(map(as_text, self.sequence(key)))
+        return tuple(map(as_text, [value] if isinstance(value, str | int) else self.sequence(key)))
 
     def text_map(self, key: str) -> dict[str, str]:
         fields = self.child(key)
@@ -154,7 +154,7 @@ class Fields:
         """For keys that the user typed to change something, so that ignoring them would mislead."""
         for key in keys:
             if key not in self._asked:
-                self.refuse(f"there is no key '{key}'{did_you_mean(key, sorted(self._asked))}")
+                self.refuse(f"there is no key '{key}'{did_you_mean(str(key), sorted(self._asked))}")
 
     def warn_of_misspelt_keys(self) -> None:
         for key in self.values:

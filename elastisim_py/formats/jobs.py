@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 from elastisim_py.formats.application import read_application
 from elastisim_py.formats.documents import read_document
-from elastisim_py.formats.fields import Fields
+from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.model.application import Application
 from elastisim_py.model.job import JobSpec, JobType
+from elastisim_py.model.scope import as_text
 
 _JOB_TYPES = {job_type.name.lower(): job_type for job_type in JobType}
 _SIZE_KEYS = [
@@ -45,7 +47,11 @@ def _read_job(position: int, fields: Fields, models: _Models) -> JobSpec | None:
     else:
         nodes_min, nodes_max = _bounds(fields, "num_nodes", None, least=1)
         gpus_min, gpus_max = _bounds(fields, "num_gpus_per_node", 0, least=0)
-    fields.allow(*_SIZE_KEYS)
+    is_sound = fields.findings.error_count == errors_before
+    preferred = _preferred(fields, arguments, nodes_min, nodes_max) if is_sound else 0
+    name = as_text(fields.get("name")) if fields.has("name") else ""
+    depends_on = fields.texts("depends_on")
+    fields.allow(*_SIZE_KEYS, "num_nodes_pref")
     fields.warn_of_misspelt_keys()
     if application is None or fields.findings.error_count > errors_before:
         return None
@@ -61,7 +67,24 @@ def _read_job(position: int, fields: Fields, models: _Models) -> JobSpec | None:
         application=application,
         arguments=arguments,
         attributes=attributes,
+        num_nodes_pref=preferred,
+        name=name,
+        depends_on=depends_on,
     )
+
+
+def _preferred(fields: Fields, arguments: dict[str, str], least: int, most: int) -> int:
+    """The field must be within the bounds. An argument is free data to ElastiSim, so it is clipped."""
+    if fields.has("num_nodes_pref"):
+        size = fields.integer("num_nodes_pref", least=1)
+        if least < most and not least <= size <= most:
+            fields.refuse(
+                f"{size} is outside the job's bounds, {least} to {most}", "num_nodes_pref"
+            )
+    else:
+        number = as_number(arguments.get("num_nodes_pref", "nan"))
+        size = int(number) if 1 <= number < math.inf else 0
+    return size and max(least, min(size, most))
 
 
 def _bounds(fields: Fields, size: str, default: int | None, least: int) -> tuple[int, int]:

@@ -32,7 +32,10 @@ RESIZABLE = (JobType.MALLEABLE, JobType.EVOLVING, JobType.ADAPTIVE)
 
 
 class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
-    """A rigid job's bounds are equal. `position` is its index in the jobs file."""
+    """`position` is the job's index in its file.
+
+    A rigid job's bounds are equal. A `num_nodes_pref` of 0 is none.
+    """
 
     position: int
     type: JobType
@@ -45,3 +48,6 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     application: Application
     arguments: dict[str, str]
     attributes: dict[str, str]
+    num_nodes_pref: int = 0
+    name: str = ""
+    depends_on: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -62,7 +62,7 @@ class Shares(Struct, frozen=True):
             return rank == 0
         return None if self.is_even else rank % 2
 
-    def of(self, ranks: list[int], size: int, scope: Scope) -> list[float]:
+    def of(self, ranks: Sequence[int], size: int, scope: Scope) -> list[float]:
         """The shares of `ranks` in a job of `size` ranks."""
         if self.amount is None:
             return [self.listed[rank] for rank in ranks]

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Platform
+from elastisim_py.model.site_rules import Maintenance, Partition
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -31,6 +32,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     scheduler_timeout: float = 60.0
     max_idle_invocations: int = 10_000
     runtime_arguments: tuple[str, ...] = ()
+    partitions: tuple[Partition, ...] = ()
+    maintenance: tuple[Maintenance, ...] = ()
 
 
 class Scenario(Struct, frozen=True):
@@ -39,4 +42,5 @@ class Scenario(Struct, frozen=True):
     platform: Platform
     jobs: list[JobSpec]
     settings: Settings
+    dependencies: dict[int, tuple[int, ...]]
     simgrid_flags: tuple[str, ...] = ()

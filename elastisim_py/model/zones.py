@@ -30,6 +30,11 @@ class Zones:
         parent = self._zones[zone].parent
         return [zone] if parent is None else [*self.path(parent), zone]
 
+    def sole_neighbour(self, zone: str, host: str) -> tuple[str] | tuple[()]:
+        """The switch of a host that has one route only."""
+        neighbours = self._zones[zone].routes.get(host, set()) - {host}
+        return (min(neighbours),) if len(neighbours) == 1 else ()
+
     def connects(self, source: str, source_zone: str, destination: str, other_zone: str) -> bool:
         if source == destination or self._has_bypass:
             return True

@@ -11,31 +11,36 @@ from elastisim_py.model.job import JobSpec, JobType
 from elastisim_py.model.patterns import GPU_PATTERNS, Shares, Traffic
 from elastisim_py.model.platform import NodeType, Platform
 from elastisim_py.model.settings import Settings
+from elastisim_py.model.site_rules import select_nodes
 from elastisim_py.model.tasks import Gpu, Resource, Task
 
 _GENERATED_LINKS = ("link_", "_backbone")
 
 
-def check_pfs_links(platform: Platform, settings: Settings, place: str, findings: Findings) -> None:
-    """The names of a cluster's links are SimGrid's to judge."""
+def check_settings(platform: Platform, settings: Settings, place: str, findings: Findings) -> None:
+    """The names of a cluster's own links are left for SimGrid to judge."""
     for key in ("pfs_read_links", "pfs_write_links"):
         for link in getattr(settings, key):
             may_be_generated = platform.clusters and any(part in link for part in _GENERATED_LINKS)
-            hint = (
-                ""
-                if link in platform.link_bandwidths
-                else did_you_mean(link, platform.link_bandwidths)
-            )
             if link not in platform.link_bandwidths and not may_be_generated:
+                hint = did_you_mean(link, platform.link_bandwidths)
                 findings.error(f"{place}: {key}", f"{platform.source} has no link '{link}'{hint}")
+    if settings.partitions or settings.maintenance:
+        ids = {node.name: number for number, node in enumerate(platform.nodes)}
+        for key in ("partitions", "maintenance"):
+            for index, rule in enumerate(getattr(settings, key)):
+                try:
+                    select_nodes(rule.nodes, ids)
+                except ValueError as error:
+                    findings.error(f"{place}: {key}[{index}].nodes", str(error))
 
 
 def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Findings) -> None:
     machine = _Machine(platform)
     faults: dict[object, list[str]] = {}
     for job in jobs:
-        key = job.application, job.type, job.num_nodes_min, job.num_gpus_per_node_min
-        key += (job.num_gpus_per_node_max,)
+        gpus = job.num_gpus_per_node_min, job.num_gpus_per_node_max
+        key = job.application, job.type, job.num_nodes_min, gpus
         if key not in faults:
             faults[key] = list(machine.faults(job))
         for fault in faults[key]:

@@ -21,7 +21,8 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.settings import Scenario
-from elastisim_py.project.fit import check_fit, check_pfs_links
+from elastisim_py.project.dependencies import resolve_dependencies
+from elastisim_py.project.fit import check_fit, check_settings
 from elastisim_py.project.names import NameCheck
 from elastisim_py.project.outputs import Outputs, plan_outputs
 
@@ -30,7 +31,9 @@ FilePath = str | os.PathLike[str]
 PolicyCheck = Callable[[str], bool]
 
 DEFAULT_SCHEDULER = "fcfs"
-_WITHOUT_CONFIGURATION = {"schedule_on_job_submit": True, "schedule_on_job_finalize": True}
+_WITHOUT_CONFIGURATION = dict.fromkeys(
+    ["schedule_on_job_submit", "schedule_on_job_finalize", "schedule_on_reconfiguration"], True
+)
 _CROSSBAR_LINKS = {"pfs_read_links": ["PFS_read"], "pfs_write_links": ["PFS_write"]}
 
 
@@ -38,7 +41,7 @@ class Request(Struct, frozen=True, kw_only=True):
     """What the user asked for. All but `configuration` override it."""
 
     configuration: FilePath | None = None
-    jobs: FilePath | list[dict[str, Any]] | None = None
+    jobs: FilePath | list[Any] | None = None
     platform: FilePath | None = None
     nodes: int | None = None
     scheduler: str | None = None
@@ -78,7 +81,11 @@ class _Loader:
         configuration = self._read_configuration()
         settings = configuration.settings
         platform = self._read_platform(configuration.platform_file)
+        errors_before = findings.error_count
         jobs, source = self._read_jobs(configuration.jobs_file)
+        by_id = sorted(jobs, key=attrgetter("submit_time"))
+        are_all_read = findings.error_count == errors_before
+        dependencies = resolve_dependencies(by_id, source, findings) if are_all_read else {}
         scheduler = self._choose_scheduler(configuration)
         is_built_in = False
         try:
@@ -89,14 +96,13 @@ class _Loader:
         for job in jobs:
             names.check(job, source)
         if platform:
-            check_pfs_links(platform, settings, self._place(), findings)
+            check_settings(platform, settings, self._place(), findings)
             check_fit(jobs, platform, source, findings)
         inputs = self._files.hashes
         outputs = plan_outputs(configuration, self._request.out, self._path, inputs, findings)
         findings.raise_errors()
         assert platform is not None
-        jobs.sort(key=attrgetter("submit_time"))
-        scenario = Scenario(platform, jobs, settings, self._request.simgrid_flags)
+        scenario = Scenario(platform, by_id, settings, dependencies, self._request.simgrid_flags)
         return Project(scenario, outputs, inputs, findings.notes, source, **scheduler)
 
     def _place(self, key: str = "") -> str:
@@ -134,7 +140,7 @@ class _Loader:
             self._findings.error("--nodes", "give either a platform or at least one node")
             return None
         path = self._find(given, named, "platform_file", "--platform or --nodes")
-        text = path and self._files.read_text(path)
+        text = self._files.read_text(path) if path else None
         if path is None or text is None:
             return None
         return read_platform(text, str(path), path.parent, self._findings)
@@ -163,4 +169,8 @@ class _Loader:
         if not name and self._path:
             remark = f"it has neither 'scheduler' nor 'zmq_url'; using {DEFAULT_SCHEDULER}"
             self._findings.note(self._place(), remark)
-        return {"policy": name or DEFAULT_SCHEDULER}
+        # The configured options belong to the configured policy, and those in the name come last.
+        name, _, options = (name or DEFAULT_SCHEDULER).partition(":")
+        is_configured = configuration.scheduler.partition(":")[0] in ("", name)
+        listed = [*(configuration.scheduler_options if is_configured else ()), options]
+        return {"policy": f"{name}:{','.join(filter(None, listed))}".removesuffix(":")}

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from elastisim_py.scheduling.job import Job, JobState
 from elastisim_py.scheduling.node import Node
+from elastisim_py.scheduling.protocol import SCHEDULED, Decision, Record, Reply
 
 _ENDED = (JobState.COMPLETED, JobState.KILLED)
 
@@ -13,11 +14,14 @@ _ENDED = (JobState.COMPLETED, JobState.KILLED)
 class Cluster:
     """`system["cluster"]`. Like jobs and nodes, it changes with each call, not with a decision.
 
-    `changed_jobs` holds the jobs that this call brings news of.
+    `changed_jobs` holds the jobs that this call brings news of. `site` is the key of that name
+    in the first message: node names, locality, settings, partitions and maintenance windows.
     """
 
     def __init__(self, nodes: list[Node]) -> None:
         self.changed_jobs: list[Job] = []
+        self.site: Record = {}
+        self._watches_io = False
         self._nodes = nodes
         self._pending: dict[int, Job] = {}
         self._running: dict[int, Job] = {}
@@ -55,8 +59,12 @@ class Cluster:
         return found
 
     def wake_at(self, time: float) -> None:
-        """Asks for a call at `time`, even if nothing happens then."""
+        """Asks for a call at `time`, unless another comes first. The present time is allowed."""
         self._wake_at = float(time if self._wake_at is None else min(time, self._wake_at))
+
+    def watch_io(self) -> None:
+        """Asks for the PFS figures in all later calls, as `forward_io_information` does."""
+        self._watches_io = True
 
     def notice(self, text: str) -> None:
         """Tells the user something, once. `summary.json` keeps it."""
@@ -83,7 +91,7 @@ class Cluster:
         for node in ids:
             is_free[node] = free
 
-    def _take_requests(self) -> tuple[float | None, tuple[str, ...]]:
-        requests = self._wake_at, tuple(self._notices)
+    def _reply(self, decisions: list[Decision]) -> Reply:
+        reply = Reply(SCHEDULED, decisions, self._wake_at, tuple(self._notices), self._watches_io)
         self._wake_at, self._notices = None, []
-        return requests
+        return reply

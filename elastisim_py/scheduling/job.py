@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -43,6 +43,9 @@ class Job:
         self.num_gpus_per_node_min: int | None = record.get("num_gpus_per_node_min")
         self.num_gpus_per_node_max: int | None = record.get("num_gpus_per_node_max")
         self.total_phase_count: int = record["total_phase_count"]
+        self.num_nodes_pref: int | None = record.get("num_nodes_pref")
+        self.depends_on: tuple[int, ...] = tuple(record.get("depends_on", ()))
+        self.pfs_bytes: float | None = record.get("pfs_bytes")
         self.arguments: dict[str, str] = dict(record.get("arguments", ()))
         self.attributes: dict[str, str] = dict(record.get("attributes", ()))
 
@@ -61,10 +64,17 @@ class Job:
 
     def _update_progress(self, record: Record) -> None:
         self._completed_phases: int = record["completed_phases"]
+        self._measured: Sequence[float] | None = record.get("measured_iteration")
+
+    @property
+    def measured_iteration(self) -> tuple[float, int] | None:
+        """The seconds that the latest iteration of a phase took, and on how many nodes."""
+        self._mirror.observe_progress(self)
+        return (self._measured[0], int(self._measured[1])) if self._measured else None
 
     @property
     def completed_phases(self) -> int:
-        self._mirror.observe()
+        self._mirror.observe_progress(self)
         return self._completed_phases
 
     @completed_phases.setter

@@ -12,7 +12,6 @@ from elastisim_py.scheduling.cluster import Cluster
 from elastisim_py.scheduling.job import Job
 from elastisim_py.scheduling.node import Node
 from elastisim_py.scheduling.protocol import (
-    SCHEDULED,
     Changes,
     Invocation,
     InvocationType,
@@ -39,26 +38,30 @@ class Mirror:
         # Scripts sort and filter their lists in place, so they get lists of their own.
         self._shown_jobs: list[Job] = []
         self._shown_nodes: list[Node] = []
-        self._take_observations: Callable[[bool], Changes] | None = None
+        self._in_process: Invocation | None = None
+        self._gpus_are_current = False
 
     def invoke(self, invocation: Invocation) -> Reply:
-        self._take_observations = invocation.take_changes
+        self._in_process, self._gpus_are_current = invocation, False
         return self._call(invocation.header, invocation.take_changes(False))
 
     def answer(self, message: Record) -> bytes:
         """The reply to an invocation that came over the wire."""
         return encode(self._call(message, Changes(message["jobs"], group_nodes(message["nodes"]))))
 
-    def observe(self) -> None:
-        """Fetches progress and GPU states. In process they cost nothing until a policy reads one."""
-        if take := self._take_observations:
-            self._take_observations = None
-            changes = take(True)
-            self._update_nodes(changes.nodes)
-            for record in changes.jobs:
-                self.jobs[record["id"]]._update_progress(record)
+    def observe_progress(self, job: Job) -> None:
+        """In process, progress and GPU states cost nothing until a policy reads them."""
+        if self._in_process and job.end_time < 0:
+            job._update_progress(self._in_process.progress_of(job.identifier))
+
+    def observe_gpus(self, node: Node) -> None:
+        if self._in_process and node.num_gpus and not self._gpus_are_current:
+            self._gpus_are_current = True
+            self._update_nodes(self._in_process.take_changes(True).nodes)
 
     def _call(self, system: Record, changes: Changes) -> Reply:
+        if not self.nodes:
+            self._meet_nodes(changes.nodes, system.get("site", {}))
         self._update_nodes(changes.nodes)
         self._cluster._track_jobs(map(self._update_job, changes.jobs))
         system["invocation_type"] = _TRIGGERS[system["invocation_type"]]
@@ -72,10 +75,10 @@ class Mirror:
             error.add_note(f"The scheduler raised this at simulated time {time} s.")
             raise
         finally:
-            self._take_observations = None
+            self._in_process = None
         decisions = [self.jobs[job]._take_decision() for job in sorted(self.decided)]
         self.decided.clear()
-        return Reply(SCHEDULED, decisions, *self._cluster._take_requests())
+        return self._cluster._reply(decisions)
 
     def _update_job(self, record: Record) -> Job:
         if record["id"] == len(self.jobs):
@@ -85,12 +88,19 @@ class Mirror:
         job._update(record)
         return job
 
+    def _meet_nodes(self, groups: list[NodeGroup], site: Record) -> None:
+        """ElastiSim itself describes no site, so its nodes get numbers for names."""
+        first = {node: group for group in groups for node in group.ids}
+        names = site.get("node_names") or list(map(str, range(len(first))))
+        paths = map(tuple, site.get("locality") or [()] * len(first))
+        self.nodes += [
+            Node(node, names[node], path, first[node], self) for node, path in enumerate(paths)
+        ]
+        self._shown_nodes += self.nodes
+        self._cluster.site = site
+
     def _update_nodes(self, groups: list[NodeGroup]) -> None:
         nodes = self.nodes
-        if not nodes:
-            first = {node: group for group in groups for node in group.ids}
-            nodes += [Node(node, first[node], self) for node in range(len(first))]
-            self._shown_nodes += nodes
         for group in groups:
             state, condition = group.state, group._replace(ids=())
             for node in map(nodes.__getitem__, group.ids):

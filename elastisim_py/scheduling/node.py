@@ -33,8 +33,18 @@ class Node:
     nodes millions of times.
     """
 
-    def __init__(self, identifier: int, group: NodeGroup, mirror: Mirror) -> None:
+    def __init__(
+        self,
+        identifier: int,
+        name: str,
+        locality: tuple[str, ...],
+        group: NodeGroup,
+        mirror: Mirror,
+    ) -> None:
         self.identifier = identifier
+        self.name = name
+        self.locality = locality
+        self.num_gpus = len(group.gpu_states)
         self.type = group.type
         self.state = group.state
         self._group = group
@@ -59,7 +69,7 @@ class Node:
 
     @property
     def gpus(self) -> list[Gpu]:
-        self._mirror.observe()
+        self._mirror.observe_gpus(self)
         lists = self._lists()
         if lists.gpu_states != self._group.gpu_states:
             lists.gpu_states = self._group.gpu_states

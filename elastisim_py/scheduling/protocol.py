@@ -49,11 +49,13 @@ class Invocation(NamedTuple):
     """`header` is the message without its jobs and nodes.
 
     `take_changes(observe)` returns what changed since it was last called. Progress and GPU states
-    change all the time, so they are looked at only if `observe` is true.
+    change all the time, so they are looked at only if `observe` is true. `progress_of(job)` gives
+    the progress keys of one job's record.
     """
 
     header: Record
     take_changes: Callable[[bool], Changes]
+    progress_of: Callable[[int], Record]
 
 
 class Decision(Struct, gc=False):
@@ -73,6 +75,7 @@ class Reply(Struct, omit_defaults=True):
     jobs: list[Decision] | None
     wake_at: float | None = None
     notices: tuple[str, ...] = ()
+    forward_io_information: bool = False
 
 
 class Scheduler(Protocol):

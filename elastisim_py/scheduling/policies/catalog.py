@@ -1,2 +1,199 @@
-def make_policy(x): ...
-def is_built_in(x): ...
+"""Policies by name, with options as `NAME:key=value,...`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import MISSING, Field, fields
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from elastisim_py.model.errors import InputError, did_you_mean
+from elastisim_py.scheduling.policies.conservative import Conservative
+from elastisim_py.scheduling.policies.gates import Gate, IoGate
+from elastisim_py.scheduling.policies.orders import Arrival, Multifactor, ShortestFirst
+from elastisim_py.scheduling.policies.placements import FewestSwitches, LowestIds
+from elastisim_py.scheduling.policies.policy import DEFAULT_WALLTIME, Policy
+from elastisim_py.scheduling.policies.progress import ByProgress
+from elastisim_py.scheduling.policies.resizes import Average, KeepPref, Min, NoResize, Pref
+from elastisim_py.scheduling.policies.starts import Easy, Fcfs, FirstFit
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+ENTRY_POINT_GROUP = "elastisim_py.policies"
+
+# The first choice of each part is its default.
+_PARTS: dict[str, dict[str, Any]] = {
+    "order": {"arrival": Arrival, "shortest_first": ShortestFirst, "multifactor": Multifactor},
+    "start": {"easy": Easy, "fcfs": Fcfs, "first_fit": FirstFit, "conservative": Conservative},
+    "resize": {
+        "none": NoResize, "min": Min, "pref": Pref,
+        "average": Average, "keep_pref": KeepPref, "progress": ByProgress,
+    },
+    "placement": {"lowest_ids": LowestIds, "fewest_switches": FewestSwitches},
+    "gate": {"none": Gate, "io": IoGate},
+}
+_COMMON_OPTIONS = {"share_gpus": False, "default_walltime": DEFAULT_WALLTIME}
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+class _Preset(NamedTuple):
+    parts: dict[str, str]
+    description: str
+
+
+_PRESETS = {
+    "fcfs": _Preset({"start": "fcfs"}, "Starts jobs strictly in order."),
+    "first_fit": _Preset({"start": "first_fit"}, "Starts every job that fits; reserves nothing."),
+    "easy": _Preset({}, "Backfills wherever the first waiting job is not delayed."),
+    "conservative": _Preset(
+        {"start": "conservative"}, "Backfills wherever no waiting job is delayed."
+    ),
+    "malleable_min": _Preset(
+        {"resize": "min"},
+        "EASY. Starts jobs at their minimum, shrinks those furthest above it to start a waiting "
+        "job, and grows the narrowest first.",
+    ),
+    "malleable_pref": _Preset(
+        {"resize": "pref"},
+        "EASY. Aims at the preferred size, and goes below it only to start a job.",
+    ),
+    "malleable_average": _Preset(
+        {"resize": "average"},
+        "EASY. Moves one node at a time to level (size - min) / (max - min).",
+    ),
+    "malleable_keep_pref": _Preset(
+        {"resize": "keep_pref"},
+        "EASY. Starts jobs only at their preferred size, and takes only what lies above it.",
+    ),
+    "topology_aware": _Preset(
+        {"resize": "pref", "placement": "fewest_switches"},
+        "malleable_pref that places and grows jobs under the fewest switches.",
+    ),
+    "io_aware": _Preset(
+        {"resize": "pref", "gate": "io"},
+        "malleable_pref that holds back I/O-heavy starts and expansions while the file system "
+        "is saturated.",
+    ),
+    "progress_aware": _Preset(
+        {"resize": "progress"},
+        "EASY. Gives nodes where measured progress gains most, and spares jobs about to finish.",
+    ),
+}
+
+
+def make_policy(text: str) -> Callable[..., object]:
+    """The `schedule` function for `NAME` or `NAME:key=value,...`. Raises `InputError`."""
+    name, options = _parse(text)
+    try:
+        if name.lower() in _PRESETS:
+            return _assemble(_PRESETS[name.lower()].parts | options)
+        return _from_plug_in(name, options)
+    except ValueError as error:
+        raise InputError(f"policy '{name}': {error}") from None
+
+
+def is_built_in(text: str) -> bool:
+    return text.partition(":")[0].strip().lower() in _PRESETS
+
+
+def describe_policies() -> dict[str, str]:
+    described = {}
+    for name, preset in _PRESETS.items():
+        own = (f for part, choice in preset.parts.items() for f in fields(_PARTS[part][choice]))
+        options = _listed((field.name, _default(field)) for field in own)
+        described[name] = preset.description + (f"\nOptions: {options}" if options else "")
+    for name, entry_point in _plug_ins().items():
+        try:
+            described[name] = (entry_point.load().__doc__ or "").strip().partition("\n")[0]
+        except Exception as error:
+            described[name] = f"It cannot be loaded: {error!r}"
+    choices = [f"{part}={'|'.join(choices)}" for part, choices in _PARTS.items()]
+    multifactor = _listed((field.name, _default(field)) for field in fields(Multifactor))
+    lines = [*choices, _listed(_COMMON_OPTIONS.items()), f"With order=multifactor: {multifactor}"]
+    return described | {"options of all built-in policies": "\n".join(lines)}
+
+
+def _listed(options: Iterable[tuple[str, object]]) -> str:
+    return ", ".join(
+        f"{key}.NAME=N" if isinstance(value, dict) else f"{key}={value}".lower().removesuffix(".0")
+        for key, value in options
+    )
+
+
+def _parse(text: str) -> tuple[str, dict[str, str]]:
+    name, _, listed = text.partition(":")
+    options = {}
+    for option in filter(str.strip, listed.split(",")):
+        key, equals, value = option.partition("=")
+        if not equals:
+            raise InputError(f"policy '{name}': expected key=value, found {option!r}")
+        options[key.strip()] = value.strip()
+    return name.strip(), options
+
+
+def _assemble(options: dict[str, str]) -> Policy:
+    classes = {}
+    for part, choices in _PARTS.items():
+        choice = options.pop(part, next(iter(choices))).lower()
+        if choice not in choices:
+            raise ValueError(f"{part}={choice} is none of {', '.join(choices)}")
+        classes[part] = choices[choice]
+    values = dict[str, Any](_COMMON_OPTIONS)
+    values |= {field.name: _default(field) for cls in classes.values() for field in fields(cls)}
+    for option, text in options.items():
+        key, _, name = option.partition(".")
+        if key not in values or bool(name) != isinstance(values[key], dict):
+            raise ValueError(f"it has no option '{option}'{_hint(key, values)}")
+        if name:
+            values[key][name] = _convert(option, text, 0.0)
+        else:
+            values[key] = _convert(option, text, values[key])
+    parts = {p: cls(**{f.name: values[f.name] for f in fields(cls)}) for p, cls in classes.items()}
+    return Policy(**parts, **{key: values[key] for key in _COMMON_OPTIONS})
+
+
+def _hint(key: str, known: dict[str, Any]) -> str:
+    for part, choices in _PARTS.items():
+        for choice, cls in choices.items():
+            if key not in known and key in (field.name for field in fields(cls)):
+                return f"; that belongs to {part}={choice}"
+    return did_you_mean(key, [*known, *_PARTS])
+
+
+def _default(field: Field[Any]) -> object:
+    return field.default if field.default_factory is MISSING else field.default_factory()
+
+
+def _convert(option: str, text: str, default: object) -> object:
+    if isinstance(default, bool):
+        if text.lower() not in _FLAGS:
+            raise ValueError(f"{option} must be true or false, not {text!r}")
+        return _FLAGS[text.lower()]
+    convert = int if isinstance(default, int) else float
+    try:
+        if 0 <= (number := convert(text)) < math.inf:
+            return number
+    except ValueError:
+        pass
+    kind = "whole number" if convert is int else "number"
+    raise ValueError(f"{option} must be a {kind} of at least 0, not {text!r}")
+
+
+def _plug_ins() -> dict[str, EntryPoint]:
+    from importlib.metadata import entry_points
+
+    found = entry_points(group=ENTRY_POINT_GROUP)
+    return {point.name: point for point in found if point.name.lower() not in _PRESETS}
+
+
+def _from_plug_in(name: str, options: dict[str, str]) -> Callable[..., object]:
+    plug_ins = _plug_ins()
+    if name not in plug_ins:
+        hint = did_you_mean(name, [*_PRESETS, *plug_ins]) or "; see `elastisim schedule --list`"
+        raise InputError(f"there is no policy '{name}'{hint}")
+    try:
+        schedule: Callable[..., object] = plug_ins[name].load()(**options)
+    except Exception as error:
+        raise ValueError(f"{plug_ins[name].value} raised {error!r}") from None
+    return schedule

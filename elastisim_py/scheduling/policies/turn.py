@@ -1,0 +1,179 @@
+"""One call of a policy: the moves that its parts can make, each booked and passed to the job."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from elastisim_py.scheduling import Cluster, JobState
+from elastisim_py.scheduling.policies.entry import Entry
+from elastisim_py.scheduling.policies.gates import Gate
+from elastisim_py.scheduling.policies.ledger import Ledger
+from elastisim_py.scheduling.policies.placements import LowestIds
+from elastisim_py.scheduling.policies.site import Counts, take_in_order
+
+
+class Guard:
+    """Protects reservations from whatever else takes nodes. This one has none to protect."""
+
+    def grant(self, offer: Counts, wanted: int, since: float, until: float) -> Counts:
+        """Up to `wanted` of the offered nodes, which may be held between the two times."""
+        return take_in_order(offer, wanted)
+
+    def commit(self, counts: Counts, since: float, until: float) -> None:
+        """Those nodes are now taken."""
+
+
+class Turn:
+    """`asking` is the job that stands at a stop, so that a decision on it takes effect at once."""
+
+    def __init__(
+        self,
+        now: float,
+        cluster: Cluster,
+        ledger: Ledger,
+        placement: LowestIds,
+        gate: Gate,
+        asking: Entry | None,
+    ) -> None:
+        self.now = now
+        self.cluster = cluster
+        self.ledger = ledger
+        self.site = ledger.site
+        self.gate = gate
+        self.asking = asking
+        self.guard = Guard()
+        self.started: list[Entry] = []
+        self.promised: list[Entry] = []
+        self.is_blocked = False
+        self.requesting: Entry | None = None
+        self._placement = placement
+        self._kept = [0] * len(ledger.free)
+        self._planned: Counter[tuple[str, str]] = Counter()
+
+    @property
+    def free(self) -> Counts:
+        """The free nodes that are not kept for a waiting job."""
+        pairs = zip(self.ledger.free, self._kept, strict=True)
+        return [max(0, len(free) - kept) for free, kept in pairs]
+
+    def supply(self, classes: Sequence[int]) -> int:
+        """The nodes that are free or about to be dropped, and not kept for a waiting job."""
+        ledger = self.ledger
+        return sum(len(ledger.free[c]) + ledger.coming[c] - self._kept[c] for c in classes)
+
+    def classes_for(self, entry: Entry) -> Sequence[int]:
+        return self.site.usable(entry.classes, self.now, self.end_of(entry))
+
+    def end_of(self, entry: Entry) -> float:
+        hold = self.ledger.hold_of.get(entry)
+        return hold.end if hold else self.now + entry.estimate
+
+    def may_run(self, entry: Entry) -> bool:
+        limit = entry.partition.max_running_jobs_per_user
+        if limit and self.ledger.running[entry.account] + self._planned[entry.account] >= limit:
+            return False
+        return self.gate.allows(entry)
+
+    def plan_for(self, entry: Entry) -> None:
+        """A job with a reservation counts for its user's limit, or another could take its place."""
+        self._planned[entry.account] += 1
+
+    def keep_for(self, entry: Entry, count: int) -> None:
+        for number in self.classes_for(entry):
+            kept = min(count, self.supply([number]))
+            self._kept[number] += kept
+            count -= kept
+        self.promised.append(entry)
+        self.plan_for(entry)
+
+    def try_start(self, entry: Entry) -> bool:
+        if entry.shares_node and self.try_join(entry):
+            return True
+        counts = self._grant(entry, entry.start_most)
+        if sum(counts) < entry.start_least:
+            return False
+        self._start(entry, self._pick(entry, counts))
+        return True
+
+    def try_join(self, entry: Entry) -> bool:
+        """Starts a job on the fullest shared node that has enough GPUs left."""
+        until, classes, site = self.end_of(entry), self.classes_for(entry), self.site
+        fitting = []
+        for node, hold in self.ledger.shared.items():
+            left = site.nodes[node].num_gpus - sum(other.gpus for other in hold.ends)
+            if left >= entry.gpus and site.class_of[node] in classes:
+                fitting.append((left, node))
+        for _, node in sorted(fitting):
+            hold = self.ledger.shared[node]
+            if until > hold.end:
+                if not any(self.guard.grant(hold.counts, 1, hold.end, until)):
+                    continue
+                self.guard.commit(hold.counts, hold.end, until)
+            self._start(entry, [node])
+            return True
+        return False
+
+    def room_for(self, entry: Entry) -> int:
+        """How many nodes the job could be given now."""
+        return sum(self._grant(entry, entry.most - entry.size))
+
+    def grow(self, entry: Entry, wanted: int) -> int:
+        """Returns how many nodes it got."""
+        counts = self._grant(entry, wanted)
+        if not any(counts) or not self.gate.allows(entry):
+            return 0
+        nodes = self._pick(entry, counts)
+        self.ledger.grow(entry, nodes)
+        entry.job.assign(map(self.site.nodes.__getitem__, nodes))
+        self.gate.passed(entry)
+        if entry is self.asking:
+            self.ledger.pass_stop(entry)
+        return len(nodes)
+
+    def own_nodes(self, entry: Entry, classes: Sequence[int]) -> list[int]:
+        if len(classes) == len(self.site.classes):
+            return entry.nodes
+        return [node for node in entry.nodes if self.site.class_of[node] in classes]
+
+    def shrink(self, entry: Entry, count: int, classes: Sequence[int]) -> None:
+        """Takes back first what the job has only reserved."""
+        own = self.own_nodes(entry, classes)
+        nodes = [node for node in reversed(own) if node in entry.adding][:count]
+        if len(nodes) < count:
+            held = [node for node in own if node not in entry.adding]
+            nodes += self._placement.give_up(held, count - len(nodes), entry, self.site.nodes)
+        self.ledger.shrink(entry, nodes)
+        entry.job.remove(map(self.site.nodes.__getitem__, nodes))
+        if entry is self.asking:
+            self.ledger.pass_stop(entry)
+
+    def will_stop_again(self, entry: Entry) -> bool:
+        job = entry.job
+        return entry is self.asking or job.total_phase_count - job.completed_phases > 1
+
+    def resizable(self) -> list[Entry]:
+        """The malleable jobs that run, but for those being reconfigured or asking for a size."""
+        states = (JobState.RUNNING, JobState.PENDING_RECONFIGURATION)
+        running = self.ledger.malleable.values()
+        return [e for e in running if e.job.state in states and e is not self.requesting]
+
+    def _grant(self, entry: Entry, wanted: int) -> Counts:
+        offer, classes = self.free, self.classes_for(entry)
+        if len(classes) < len(offer):
+            offer = [count * (number in classes) for number, count in enumerate(offer)]
+        return self.guard.grant(offer, wanted, self.now, self.end_of(entry))
+
+    def _pick(self, entry: Entry, counts: Counts) -> list[int]:
+        self.guard.commit(counts, self.now, self.end_of(entry))
+        nodes: list[int] = []
+        for free, count in zip(self.ledger.free, counts, strict=True):
+            nodes += self._placement.choose(free, count, entry, self.site.nodes) if count else ()
+        return nodes
+
+    def _start(self, entry: Entry, nodes: list[int]) -> None:
+        self.ledger.start(entry, nodes, self.now)
+        entry.job.assign(map(self.site.nodes.__getitem__, nodes))
+        entry.job.assign_num_gpus_per_node(entry.gpus)
+        self.gate.passed(entry)
+        self.started.append(entry)
