@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
 from elastisim_py.formats.tables import UNKNOWN, cell_text
@@ -53,13 +53,12 @@ def _read_table(table: str, path: Path) -> DataFrame:
     import pandas as pd
 
     texts = _TEXT_COLUMNS.get(table, [])
+    # From 3.1 on, pandas reads every digit without being asked, and deprecates the asking.
+    is_exact = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+    precision: dict[str, Any] = {} if is_exact else {"float_precision": "round_trip"}
     try:
-        frame = pd.read_csv(
-            path,
-            dtype=dict.fromkeys(texts, str),
-            keep_default_na=False,
-            float_precision="round_trip",
-        )
+        dtypes: dict[Any, Any] = dict.fromkeys(texts, str)
+        frame: DataFrame = pd.read_csv(path, dtype=dtypes, keep_default_na=False, **precision)
         numbers = [column for column in frame if column not in texts]
         frame = frame.astype({c: "int64" if c in _WHOLE_COLUMNS else "float64" for c in numbers})
     except (OSError, ValueError) as error:

@@ -40,10 +40,11 @@ class TaskLog:
         self._open: dict[Fold, _FoldRows] = {}
         self._due: list[tuple[float, int, _FoldRows]] = []
         self._sequence = count()
+        self._latest = 0.0
 
     def write(self, now: float, job: int, nodes: Sequence[int], name: str, duration: float) -> None:
         self.catch_up(now)
-        self._sink.task_ended(now, job, nodes, name, duration)
+        self._emit(now, job, nodes, name, duration)
 
     def follow(self, fold: Fold, job: int, nodes: Sequence[int]) -> None:
         self._open[fold] = _FoldRows(fold, job, nodes)
@@ -54,7 +55,7 @@ class TaskLog:
         if rows := self._open.pop(fold, None):
             self.catch_up(now)
             while (end := rows.next) and end.offset <= until:
-                self._sink.task_ended(now, rows.job, rows.nodes, end.name, end.duration)
+                self._emit(now, rows.job, rows.nodes, end.name, end.duration)
                 rows.step()
             rows.drop()
 
@@ -62,9 +63,13 @@ class TaskLog:
         while self._due and self._due[0][0] <= now:
             rows = heappop(self._due)[2]
             if end := rows.next:
-                self._sink.task_ended(end.offset, rows.job, rows.nodes, end.name, end.duration)
+                self._emit(end.offset, rows.job, rows.nodes, end.name, end.duration)
                 rows.step()
                 self._queue(rows)
+
+    def _emit(self, time: float, job: int, nodes: Sequence[int], name: str, duration: float) -> None:
+        self._latest = max(self._latest, time)  # sums in another order can round a hair lower
+        self._sink.task_ended(self._latest, job, nodes, name, duration)
 
     def _queue(self, rows: _FoldRows) -> None:
         if end := rows.next:

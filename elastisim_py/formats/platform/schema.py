@@ -71,6 +71,8 @@ _DIMENSIONS = {
     **dict.fromkeys(["latency", "lat", "bb_lat", "loopback_lat"], TIME),
     "speed": SPEED,
 }
+# SimGrid demands the first two, and its parser loses its own default for the others.
+_DEFAULTS = {"prefix": "", "suffix": "", "latency": "0s", "lat": "0s"}
 _LATE = {"prop": -2, "config": -1} | dict.fromkeys(HOST_ROUTES + ZONE_ROUTES, 1)
 
 
@@ -89,8 +91,9 @@ def check_and_clean(element: Element) -> None:
     for attribute in rule.required.split():
         if not element[attribute] and (attribute != "value" or "value" not in element.attributes):
             element.refuse(f"the attribute '{attribute}' is missing")
-    if "prefix" in known:
-        element.attributes = {"prefix": "", "suffix": ""} | element.attributes
+    for attribute, value in _DEFAULTS.items():
+        if attribute in known:
+            element.attributes.setdefault(attribute, value)
 
     allowed = rule.children.split()
     for child in element.children:

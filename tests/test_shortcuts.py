@@ -1,0 +1,143 @@
+"""Shortcuts change the cost of a run, and nothing else."""
+
+import os
+
+import numpy as np
+import pytest
+from support.inputs import (
+    GPUS,
+    PFS_LINKS,
+    cpu,
+    flexible,
+    gpu,
+    idle,
+    io,
+    model,
+    phase,
+    platform_xml,
+    rigid,
+    sequence,
+    traffic,
+)
+from support.random_scenarios import RestlessScheduler, Scenario
+from support.schedulers import acting
+
+SEEDS = range(*map(int, os.environ.get("ELASTISIM_TEST_SEEDS", "0:90").split(":")))
+TIMES = {"Time", "Duration", "Submit Time", "Start Time", "End Time", "Wait Time", "Makespan"}
+TIMES |= {"Turnaround Time"}
+ORDER = {"task_times": ["Job", "Node", "Task"], "node_utilization": ["Node"]}
+
+
+def assert_same_tables(fast, slow):
+    assert fast.tables.keys() == slow.tables.keys()
+    clock = slow.job_statistics["End Time"].max()
+    for name in fast.tables:
+        ours, theirs = (
+            results.tables[name].sort_values(ORDER.get(name, []), kind="stable")
+            for results in (fast, slow)
+        )
+        assert len(ours) == len(theirs), name
+        for column in ours:
+            if ours[column].dtype.kind != "f":
+                assert list(ours[column]) == list(theirs[column]), (name, column)
+            else:
+                within = 1e-9 * (clock if column in TIMES else max(1, theirs[column].max()))
+                message = f"{name}: {column}"
+                np.testing.assert_allclose(ours[column], theirs[column], 0, within, True, message)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_scenario_gives_the_same_tables_and_calls(run, seed):
+    scenario = Scenario(seed)
+    schedulers = RestlessScheduler(scenario), RestlessScheduler(scenario)
+    fast, slow = (
+        run(scenario.jobs, scenario.platform, scheduler, shortcuts=shortcuts, **scenario.settings)
+        for scheduler, shortcuts in zip(schedulers, (True, False), strict=True)
+    )
+    for ours, theirs in zip(*(scheduler.seen for scheduler in schedulers), strict=True):
+        assert ours[0] == pytest.approx(theirs[0], rel=1e-9)
+        assert ours[1] == pytest.approx(theirs[1], abs=1e-8), ours[0]
+        assert ours[2] == theirs[2], ours[0]
+    assert_same_tables(fast, slow)
+    assert slow.summary["shortcuts"]["folded_task_runs"] == 0
+    for table in fast.tables.values():
+        assert "Time" not in table or table["Time"].is_monotonic_increasing
+
+
+@pytest.mark.parametrize(
+    ("transfer", "platform", "sizes"),
+    [
+        (io("pfs_write", 4e9), platform_xml(), 1),
+        (traffic(8e9, "gather"), platform_xml(bb_bw="1GBps"), 2),
+    ],
+    ids=["file system", "backbone"],
+)
+def test_a_neighbour_arrives_on_a_shared_link_in_mid_transfer(ends, transfer, platform, sizes):
+    # Alone, each takes 4 s. They share from t = 1 until the first has moved its last 3 GB.
+    jobs = [rigid(sizes, model(transfer), submit) for submit in (0, 1)]
+    assert ends(jobs, platform) == pytest.approx([7, 8])
+
+
+@pytest.mark.parametrize(("decided", "applied"), [(0.74, 0.75), (0.75, 1.0), (0.76, 1.0)])
+def test_a_decision_on_an_iterations_end_takes_the_next_stop(run_both, decided, applied):
+    job = flexible(1, 2, model(phase(cpu(0.25e9), iterations=100)))
+    grow = acting({decided: lambda jobs, nodes: jobs[0].assign(nodes[1])})
+    assert list(run_both([job], scheduler=grow).resizes["Time"]) == [applied]
+
+
+def test_a_tie_is_a_tie_even_where_the_iterations_round(run_both):
+    job = flexible(1, 2, model(phase(idle(0.1), iterations=100)), submit=1e6)
+    grow = acting({1e6 + 3: lambda jobs, nodes: jobs[0].assign(nodes[1])})
+    resizes = run_both([job], scheduler=grow).resizes
+    assert list(resizes["Time"]) == pytest.approx([1e6 + 3.1], abs=1e-6)
+
+
+STEP = [gpu(4e9), traffic(1e9, "ring", "gpu"), cpu(1e9, "root_only")]
+
+
+@pytest.mark.parametrize(
+    "application",
+    [
+        lambda count: model(phase(cpu(1e9), iterations=count)),
+        lambda count: model(phase(cpu(1e9, "odd_ranks"), iterations=count, barrier=False)),
+        lambda count: model(phase(*STEP, iterations=count, barrier=False)),
+        lambda count: model(sequence(sequence(*STEP, iterations=count), iterations=count)),
+        lambda count: model(io("pfs_read", 1e9, "root_only"), sequence(*STEP, iterations=count)),
+        lambda count: model(phase(idle(1), iterations=count, evolving_request="num_nodes")),
+    ],
+    ids=["even", "drifting", "drifting and meeting", "nested", "after I/O", "content as it is"],
+)
+@pytest.mark.parametrize("kind", ["moldable", "adaptive"])
+def test_more_iterations_need_no_more_timers(run, application, kind):
+    gpus = {"num_gpus_per_node_min": 4, "num_gpus_per_node_max": 4}
+    few, many = (
+        run([flexible(4, 4, application(count), 0, kind, **gpus)], platform_xml(props=GPUS))
+        for count in (10, 10**7)
+    )
+    assert many.summary["shortcuts"]["timers"] == few.summary["shortcuts"]["timers"]
+    assert many.summary["shortcuts"]["folded_task_runs"] >= 4 * 10**7
+
+
+def test_a_day_of_iterations_on_4000_nodes_writes_only_its_changes(run):
+    job = flexible(3980, 4000, model(phase(cpu(1e9), iterations=86_400)))
+    grow = acting(
+        {
+            4000 * (step + 1) + 0.5: lambda jobs, nodes, step=step: jobs[0].assign(nodes[3980 + step])
+            for step in range(20)
+        }
+    )
+    results = run([job], platform_xml(4000), grow)
+    assert list(results.job_statistics["End Time"]) == [86_400]
+    assert list(results.resizes["Time"]) == [4000 * step + 1 for step in range(1, 21)]
+    assert len(results.node_utilization) == 3 * 4000
+    assert results.summary["shortcuts"]["timers"] == 21
+
+
+def test_the_summary_says_what_was_not_folded_and_why(run):
+    tasks = cpu(1e9, iterations=5), traffic(1e9, "ring", iterations=3), io("pfs_read", 1e9)
+    results = run([rigid(2, model(*tasks))], platform_xml(bb_bw="1GBps"), **PFS_LINKS)
+    assert results.summary["shortcuts"]["folded_task_runs"] == 2 * 5
+    assert results.summary["shortcuts"]["unfolded_task_runs"] == {
+        "traffic crosses links that other jobs can reach": 2 * 3,
+        "PFS traffic can meet traffic between nodes": 2,
+    }
