@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -75,6 +76,7 @@ class Platform(Struct, frozen=True, kw_only=True, eq=False):
     access_links: frozenset[str]
     options: dict[str, str]
     has_profiles: bool
+    profile_files: tuple[Path, ...]
     steady_host: str
 
     def site(self, host: Host) -> str:

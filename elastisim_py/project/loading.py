@@ -96,6 +96,8 @@ class _Loader:
         for job in jobs:
             names.check(job, source)
         if platform:
+            for profile in platform.profile_files:
+                self._files.read_text(profile)  # for its hash
             check_settings(platform, settings, self._place(), findings)
             check_fit(jobs, platform, source, findings)
         inputs = self._files.hashes

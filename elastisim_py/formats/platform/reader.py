@@ -57,6 +57,7 @@ class _Reader:
         self._routes: list[tuple[Element, str]] = []
         self._options: dict[str, str] = {}
         self._has_profiles = False
+        self._profile_files: list[Path] = []
         self._may_fail: set[str] = set()
 
     def read(self, root: Element) -> Platform:
@@ -76,6 +77,7 @@ class _Reader:
             access_links=table.access_links({node.name for node in nodes}),
             options=self._options,
             has_profiles=self._has_profiles,
+            profile_files=tuple(self._profile_files),
             steady_host=min(every, key=self._may_fail.__contains__, default=""),
         )
 
@@ -112,7 +114,10 @@ class _Reader:
                 found = [path for path in (Path(name), self._folder / name) if os.path.isfile(path)]
                 if not found:
                     element.refuse(f"{attribute}: there is no file {name!r}")
-                element.attributes[attribute] = str(found[0].absolute()) if found else name
+                    continue
+                self._profile_files.append(found[0])
+                # SimGrid cannot open a profile by an absolute path.
+                element.attributes[attribute] = os.path.relpath(found[0].resolve())
         if element["state_file"]:
             self._may_fail.add(element["id"])
 
