@@ -122,7 +122,9 @@ def test_a_day_of_iterations_on_4000_nodes_writes_only_its_changes(run):
     job = flexible(3980, 4000, model(phase(cpu(1e9), iterations=86_400)))
     grow = acting(
         {
-            4000 * (step + 1) + 0.5: lambda jobs, nodes, step=step: jobs[0].assign(nodes[3980 + step])
+            4000 * (step + 1) + 0.5: lambda jobs, nodes, step=step: jobs[0].assign(
+                nodes[3980 + step]
+            )
             for step in range(20)
         }
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from elastisim_py.engine.itinerary import iterations_of
@@ -94,9 +94,9 @@ class Execution:
     def progress(self, time: float) -> tuple[int, float | None]:
         return self._walk.progress(time)
 
-    def loads_at(self, time: float) -> Iterator[Load]:
-        for team in filter(None, (self._team, self._newcomers)):
-            yield from team.loads_at(time)
+    def loads_at(self, time: float) -> list[Load]:
+        loads = self._team.loads_at(time)
+        return loads + self._newcomers.loads_at(time) if self._newcomers else loads
 
     @property
     def has_decision(self) -> bool:

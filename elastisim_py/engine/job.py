@@ -14,7 +14,7 @@ _UNKNOWN = -1.0
 
 
 class Job:
-    """`next_nodes` and `next_gpus` are a decision that waits for the job's next stop."""
+    """`next_nodes` and `next_gpus` are a decision that waits for a stop; `reserved` is for it."""
 
     def __init__(self, identifier: int, spec: JobSpec, parents: tuple[int, ...]) -> None:
         self.id = identifier
@@ -27,6 +27,7 @@ class Job:
         self.gpus = spec.num_gpus_per_node_min if spec.type is JobType.RIGID else 0
         self.next_nodes: Sequence[int] | None = None
         self.next_gpus = 0
+        self.reserved: Sequence[int] = ()
         self.runtime_arguments: dict[str, str] = {}
         self.parents = parents
         self.pfs_bytes = pfs_bytes(spec)

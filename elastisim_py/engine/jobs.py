@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from elastisim_py.engine.execution import Execution, Supervisor
 from elastisim_py.engine.job import Job
@@ -50,7 +51,10 @@ class Jobs:
         """Reserves for the job's next stop, unless it is like that already. It must have no plan."""
         if nodes != job.nodes or gpus != job.gpus:
             job.next_nodes, job.next_gpus = nodes, gpus
-            self._nodes.expect(job.id, nodes)
+            # That a job also expects the nodes it keeps shows only in other jobs' rows.
+            kept = () if self._context.settings.allow_oversubscription else set(job.nodes)
+            job.reserved = list(filterfalse(kept.__contains__, nodes))
+            self._nodes.expect(job.id, job.reserved)
             self.executions[job.id].interrupt(new_arguments=False)
             if job.state is JobState.RUNNING:
                 self._set_state(job, JobState.PENDING_RECONFIGURATION)
@@ -58,7 +62,7 @@ class Jobs:
     def drop_plan(self, job: Job) -> None:
         self._changed[job.id] = job
         if job.next_nodes is not None:
-            self._nodes.expect_no_more(job.id, job.next_nodes)
+            self._nodes.expect_no_more(job.id, job.reserved)
             job.next_nodes = None
             if job.state is JobState.PENDING_RECONFIGURATION:
                 job.state = JobState.RUNNING
@@ -78,9 +82,8 @@ class Jobs:
         job.nodes, job.gpus = job.assigned_nodes, job.assigned_gpus
         self.drop_plan(job)
         self._set_state(job, JobState.IN_RECONFIGURATION)
-        before, after = set(former), set(job.nodes)
-        self._nodes.take(job.id, [node for node in job.nodes if node not in before])
-        self._nodes.leave(job.id, [node for node in former if node not in after])
+        self._nodes.take(job.id, list(filterfalse(set(former).__contains__, job.nodes)))
+        self._nodes.leave(job.id, list(filterfalse(set(job.nodes).__contains__, former)))
         self._context.totals.reconfigurations += 1
         self._sink.job_resized(self._context.kernel.now, job.id, len(former), len(job.nodes))
         execution = Execution(self._context, job, supervisor, stopped.position, former)

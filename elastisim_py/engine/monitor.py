@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import chain
 
 from elastisim_py.engine.execution import Execution
 from elastisim_py.engine.kernel import window
@@ -90,5 +91,4 @@ class Monitor:
         ]
 
     def _loads_at(self, time: float) -> Iterator[Load]:
-        for execution in self._executions.values():
-            yield from execution.loads_at(time)
+        return chain.from_iterable(run.loads_at(time) for run in self._executions.values())

@@ -54,7 +54,7 @@ class Nodes:
     def first_conflict(self, job: int, nodes: Iterable[int]) -> tuple[int, Occupancy] | None:
         """A node that another job holds or has reserved."""
         for occupancy, group in groupby(nodes, self._occupancy.__getitem__):
-            if any(other != job for jobs in occupancy for other in jobs):
+            if not {job}.issuperset(occupancy.running + occupancy.expected):
                 return next(group), occupancy
         return None
 
@@ -66,7 +66,10 @@ class Nodes:
     def _change(
         self, nodes: Sequence[int], change: Callable[[Occupancy], Occupancy], *, log: bool
     ) -> None:
-        self.count_busy_time()
+        if not nodes:
+            return
+        if log:
+            self.count_busy_time()
         occupancy = self._occupancy
         for was, group in groupby(nodes, occupancy.__getitem__):
             alike, becomes = list(group), change(was)

@@ -18,7 +18,7 @@ from elastisim_py.engine.machine import SHORTCUTS_OFF
 from elastisim_py.engine.operations import Action, CannotRunError, Live
 from elastisim_py.engine.placement import Placement
 from elastisim_py.engine.task_types import action_of
-from elastisim_py.engine.tracks import Repeat, TaskEnd, Track
+from elastisim_py.engine.tracks import Load, Repeat, TaskEnd, Track
 from elastisim_py.model import tasks
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.scope import Scope
@@ -115,12 +115,17 @@ class TaskBody(Body):
         joint, release = self.action.joint, max(entries)
         tracks = []
         for index, own in enumerate(self.action.own):
-            parts = [Repeat(0.0, 0.0, 1, track) for track in own if isinstance(track, Track)]
+            length = 0.0
+            loads: tuple[Load, ...] = ()
+            for track in own:
+                assert isinstance(track, Track)
+                length, loads = max(length, track.length), loads + track.loads
             if isinstance(joint, Track):
-                seen = Track(joint.length) if index else joint  # its loads count once
-                parts.append(Repeat(release - entries[index], 0.0, 1, seen))
-            length = max([part.end for part in parts], default=0.0)
-            tracks.append(Track(length, (), tuple(parts), len(self._cohorts[index].ranks)))
+                wait = release - entries[index]
+                length = max(length, wait + joint.length)
+                if not index:  # the joint loads count once
+                    loads += tuple(load.later(wait) for load in joint.loads)
+            tracks.append(Track(length, loads, (), len(self._cohorts[index].ranks)))
         return tracks
 
 

@@ -67,7 +67,9 @@ class TaskLog:
                 rows.step()
                 self._queue(rows)
 
-    def _emit(self, time: float, job: int, nodes: Sequence[int], name: str, duration: float) -> None:
+    def _emit(
+        self, time: float, job: int, nodes: Sequence[int], name: str, duration: float
+    ) -> None:
         self._latest = max(self._latest, time)  # sums in another order can round a hair lower
         self._sink.task_ended(self._latest, job, nodes, name, duration)
 

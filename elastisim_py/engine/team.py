@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -62,10 +62,12 @@ class Team:
         self.context.totals.timers += 1
         return Fold(self.context.kernel, operation)
 
-    def loads_at(self, time: float) -> Iterator[Load]:
+    def loads_at(self, time: float) -> list[Load]:
+        loads = []
         for activity in self._unfinished():
             if isinstance(activity, Fold):
-                yield from activity.repeat.loads_at(time)
+                loads += activity.repeat.loads_at(time)
+        return loads
 
     def disband(self) -> None:
         """Stops all ranks, and frees whatever they hold."""
@@ -79,8 +81,12 @@ class Team:
         self.runners, self._processes, self._joint = [], [], None
 
     def _unfinished(self) -> list[Activity]:
-        started = [activity for runner in self.runners for activity in runner.started]
-        return [activity for activity in (*started, self._joint) if activity and not activity.done]
+        unfinished = [self._joint] if self._joint and not self._joint.done else []
+        for runner in self.runners:
+            for activity in runner.started:
+                if not activity.done:
+                    unfinished.append(activity)
+        return unfinished
 
 
 class Runner:

@@ -23,6 +23,9 @@ class Load(NamedTuple):
     value: float
     nodes: Sequence[int] = ()
 
+    def later(self, delay: float) -> Load:
+        return Load(self.resource, self.start + delay, self.end + delay, self.value, self.nodes)
+
 
 class TaskEnd(NamedTuple):
     offset: float
@@ -58,13 +61,19 @@ class Repeat(NamedTuple):
     def ended_by(self, time: float) -> int:
         return self.begun_by(time - self.track.length)
 
-    def loads_at(self, time: float) -> Iterator[Load]:
-        if begun := self.begun_by(time):
-            time -= self.offset + (begun - 1) * self.period
-            yield from (load for load in self.track.loads if load.start <= time < load.end)
-            for part in self.track.parts:
+    def loads_at(self, time: float) -> list[Load]:
+        repeat: Repeat | None = self
+        while repeat and (begun := repeat.begun_by(time)):
+            time -= repeat.offset + (begun - 1) * repeat.period
+            track, repeat = repeat.track, None
+            for part in track.parts:
+                if part.offset > time:
+                    break
                 if isinstance(part, Repeat):
-                    yield from part.loads_at(time)
+                    repeat = part
+            if not track.parts:
+                return [load for load in track.loads if load.start <= time < load.end]
+        return []
 
     def task_ends(self, origin: float = 0.0) -> Iterator[tuple[int, TaskEnd]]:
         """Each end, in order, with the number of the run that it belongs to."""
@@ -78,7 +87,10 @@ class Repeat(NamedTuple):
 
 
 class Track(NamedTuple):
-    """`task_runs` counts the iterations of tasks in it; `logs` is whether any `TaskEnd` is in it."""
+    """A task's track has `loads`; that of a list of tasks has `parts`, one after the other.
+
+    `task_runs` counts the iterations of tasks in it; `logs` is whether any `TaskEnd` is in it.
+    """
 
     length: float
     loads: tuple[Load, ...] = ()

@@ -102,7 +102,7 @@ class Mirror:
     def _update_nodes(self, groups: list[NodeGroup]) -> None:
         nodes = self.nodes
         for group in groups:
-            state, condition = group.state, group._replace(ids=())
+            state, condition = group.state, NodeGroup((), *group[1:])  # the ids need not be kept
             for node in map(nodes.__getitem__, group.ids):
                 node.state = state
                 node._group = condition

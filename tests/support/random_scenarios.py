@@ -6,9 +6,8 @@ the time, and exactly.
 
 import random
 
-from support.inputs import PFS_LINKS, flexible, platform_xml, rigid, star_xml
-
 from elastisim_py.scheduling import InvocationType, JobState, JobType, NodeState
+from support.inputs import PFS_LINKS, flexible, platform_xml, rigid, star_xml
 
 UNIT = 2**30
 NODES = 8

@@ -5,7 +5,8 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Sequence
-from itertools import count
+from itertools import count, filterfalse
+from operator import attrgetter
 
 from elastisim_py.scheduling.policies.entry import Entry
 from elastisim_py.scheduling.policies.site import Counts, Site, slack
@@ -14,19 +15,14 @@ from elastisim_py.scheduling.policies.site import Counts, Site, slack
 class Hold:
     """Nodes that come free together: one job's, or one node that `entries` share."""
 
-    def __init__(self, number: int, start: float, counts: Counts) -> None:
+    def __init__(self, number: int, counts: Counts) -> None:
         self.number = number
-        self.end = start
+        self.end = -1.0
         self.counts = counts
         self.ends: dict[Entry, float] = {}
 
-    @property
-    def key(self) -> tuple[float, int]:
-        return self.end, self.number
 
-
-def _key(hold: Hold) -> tuple[float, int]:
-    return hold.key
+_BY_END = attrgetter("end", "number")
 
 
 class Ledger:
@@ -53,8 +49,7 @@ class Ledger:
         hold = self.shared.get(nodes[0]) if entry.shares_node else None
         if hold is None:
             self._take(nodes)
-            hold = Hold(next(self._numbers), now, self.site.count(nodes))
-            insort(self.holds, hold, key=_key)
+            hold = Hold(next(self._numbers), self.site.count(nodes))
         if entry.shares_node:
             self.shared[nodes[0]] = hold
         if entry.is_malleable:
@@ -84,7 +79,7 @@ class Ledger:
     def shrink(self, entry: Entry, nodes: list[int]) -> None:
         """Nodes that were only reserved are free at once."""
         gone = set(nodes)
-        entry.nodes = [node for node in entry.nodes if node not in gone]
+        entry.nodes = list(filterfalse(gone.__contains__, entry.nodes))
         held = [node for node in nodes if node not in entry.adding]
         self._give_back(sorted(gone & entry.adding))
         self.revision += len(held) < len(nodes)
@@ -104,7 +99,8 @@ class Ledger:
     def extend_overdue(self, now: float) -> None:
         """A job that outlives its estimate gets twice as long, up to its walltime."""
         due = now + slack(now)
-        for hold in self.holds[: bisect_right(self.holds, (due, 0), key=_key)]:
+        while self.holds and self.holds[0].end <= due:
+            hold = self.holds[0]
             for entry, end in hold.ends.items():
                 start = end - entry.estimate
                 while start + entry.estimate <= due:
@@ -116,10 +112,11 @@ class Ledger:
             self.revision += 1
 
     def _settle(self, hold: Hold) -> None:
-        del self.holds[bisect_left(self.holds, hold.key, key=_key)]
+        if hold.end >= 0:
+            del self.holds[bisect_left(self.holds, _BY_END(hold), key=_BY_END)]
         if hold.ends:
             hold.end = max(hold.ends.values())
-            insort(self.holds, hold, key=_key)
+            insort(self.holds, hold, key=_BY_END)
 
     def _recount(self, entry: Entry) -> None:
         self.hold_of[entry].counts = self.site.count(entry.nodes + entry.dropping)

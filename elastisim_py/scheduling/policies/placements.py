@@ -63,10 +63,11 @@ class FewestSwitches(LowestIds):
         """First the nodes under the switches that the job uses least."""
         on_switch = Counter(nodes[node].locality for node in entry.nodes)
 
-        def remoteness(node: int) -> tuple[int, tuple[str, ...]]:
-            return on_switch[nodes[node].locality], nodes[node].locality
+        def remoteness(rank: int) -> tuple[int, tuple[str, ...], int]:
+            path = nodes[own[rank]].locality
+            return on_switch[path], path, -rank
 
-        return sorted(own[::-1], key=remoteness)[:count]
+        return [own[rank] for rank in sorted(range(len(own)), key=remoteness)[:count]]
 
 
 def _compact(free: list[int], count: int, nodes: Sequence[Node], depth: int = 0) -> list[int]:

@@ -21,6 +21,7 @@ from elastisim_py.scheduling.policies.waiting import Dependencies, Queue
 
 DEFAULT_WALLTIME = 86400.0
 _AT_A_STOP = (InvocationType.INVOKE_SCHEDULING_POINT, InvocationType.INVOKE_EVOLVING_REQUEST)
+_ROUTINE = (InvocationType.INVOKE_SCHEDULING_POINT, InvocationType.INVOKE_RECONFIGURATION)
 _HEARS_OF_SHRINKS = (
     "schedule_on_reconfiguration",
     "schedule_on_scheduling_point",
@@ -75,6 +76,7 @@ class Policy:
             self._entries[system["job_id"]] if system["invocation_type"] in _AT_A_STOP else None
         )
         turn = Turn(now, cluster, self._ledger, self._placement, self._gate, asking)
+        turn.follows_a_stop = system["invocation_type"] in _ROUTINE
         self._resize.look(turn)
         self._decide(turn, system.get("evolving_request"))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heapreplace
 from operator import attrgetter
@@ -41,6 +41,8 @@ class NoResize:
 class Resize(NoResize):
     """What the resizing policies share. They differ in the methods that are left open here."""
 
+    rebalances = True
+
     def stages(self, entry: Entry) -> list[tuple[int, Size]]:
         """What to try for a waiting job: a size for it, and the size that others keep."""
         return [(entry.least, LEAST)]
@@ -53,9 +55,11 @@ class Resize(NoResize):
         """Who gets how many of the free nodes."""
         raise NotImplementedError
 
-    def surplus(self, entries: list[Entry], on_the_way: int) -> Shares:
-        """Who should shrink for other running jobs, given that some nodes are coming anyway."""
-        return {}
+    def trades(
+        self, entries: Collection[Entry], on_the_way: int
+    ) -> tuple[Shares, Collection[Entry]]:
+        """Who should shrink for which running jobs, given that some nodes are coming anyway."""
+        raise NotImplementedError
 
     def may_resize(self, entry: Entry, turn: Turn) -> bool:
         return turn.will_stop_again(entry)
@@ -65,10 +69,10 @@ class Resize(NoResize):
         for size, floor in self.stages(entry):
             lack = size - turn.supply(classes)
             if lack > 0:
-                spare = self._spare(turn, floor, classes, lack)
-                if sum(spare.values()) < lack:
+                shares = self._donations(turn, floor, classes, lack)
+                if not shares:
                     continue
-                for donor, count in self.take(spare, lack).items():
+                for donor, count in shares.items():
                     turn.shrink(donor, count, classes)
                 if turn.try_start(entry):
                     return True
@@ -78,47 +82,74 @@ class Resize(NoResize):
             return True
         return False
 
-    def _spare(self, turn: Turn, floor: Size, classes: Sequence[int], lack: int) -> Shares:
-        above = {e: extra for e in turn.resizable() if (extra := len(e.nodes) - floor(e)) > 0}
-        if sum(above.values()) < lack:
-            return {}
-        spare = {}
-        for entry, extra in above.items():
-            own = turn.own_nodes(entry, classes)
-            usable = own if self.may_resize(entry, turn) else entry.adding.intersection(own)
-            if usable:
-                spare[entry] = min(extra, len(usable))
-        return spare
+    def _donations(self, turn: Turn, floor: Size, classes: Sequence[int], lack: int) -> Shares:
+        """Empty unless the whole lack can be made up."""
+        spare = {e: extra for e in turn.resizable() if (extra := len(e.nodes) - floor(e)) > 0}
+        checked: set[Entry] = set()
+        while sum(spare.values()) >= lack:
+            shares = self.take(spare, lack)
+            if checked.issuperset(shares):
+                return shares
+            for entry in shares.keys() - checked:  # only the chosen, since a check is not free
+                own = turn.own_nodes(entry, classes)
+                usable = own if self.may_resize(entry, turn) else entry.adding.intersection(own)
+                spare[entry] = min(spare[entry], len(usable))
+            checked.update(shares)
+        return {}
 
     def use_free_nodes(self, turn: Turn) -> None:
-        if not turn.is_blocked and not turn.promised:
+        may_trade = self.rebalances and not (turn.is_blocked or turn.promised)
+        if may_trade and (turn.started or not turn.follows_a_stop):
             self._rebalance(turn)
-        while free := sum(turn.free):
-            wanting = (e for e in turn.resizable() if len(e.nodes) < e.most and not e.dropping)
-            room = {e: n for e in wanting if (n := turn.room_for(e)) and self.may_resize(e, turn)}
-            room = {entry: count for entry, count in room.items() if turn.gate.allows(entry)}
-            if not sum(turn.grow(entry, count) for entry, count in self.give(room, free).items()):
-                break
-        if any(turn.free) and any(e.is_malleable and e.size < e.most for e in turn.started):
+        if any(turn.free):
+            self._grow(turn)
+        is_narrow = any(entry.is_malleable and entry.size < entry.most for entry in turn.started)
+        if is_narrow and (may_trade or any(turn.free)):
             turn.cluster.wake_at(turn.now)  # once it runs, it can be grown
+
+    def _grow(self, turn: Turn) -> None:
+        growing = (e for e in turn.resizable() if not e.dropping)
+        room = {e: gap for e in growing if (gap := e.most - len(e.nodes)) > 0}
+        is_exact = False
+        while shares := self.give(room, sum(turn.free)):
+            if self._drop_unable(room, shares, turn):
+                continue
+            # Most often each job can have what it is offered; if not, all are asked what they can.
+            if not is_exact and any(turn.room_for(e) < count for e, count in shares.items()):
+                room, is_exact = {e: count for e in room if (count := turn.room_for(e))}, True
+                continue
+            if all(turn.grow(entry, count) == count for entry, count in shares.items()):
+                return
+            able = (entry for entry in room if entry.size < entry.most)
+            room, is_exact = {entry: entry.most - entry.size for entry in able}, False
+
+    def _drop_unable(self, pool: dict[Entry, int], chosen: Iterable[Entry], turn: Turn) -> bool:
+        unable = [e for e in chosen if not (self.may_resize(e, turn) and turn.gate.allows(e))]
+        for entry in unable:
+            del pool[entry]
+        return bool(unable)
 
     def _rebalance(self, turn: Turn) -> None:
         """Only jobs that can use the same nodes trade them; others would pass them to and fro."""
-        groups: dict[tuple[int, ...], list[Entry]] = {}
+        groups: dict[Sequence[int], dict[Entry, int]] = {}
         for entry in turn.resizable():
-            groups.setdefault(tuple(turn.classes_for(entry)), []).append(entry)
+            groups.setdefault(turn.classes_for(entry), {})[entry] = 0
         for classes, entries in groups.items():
-            if len(entries) > 1 and self.surplus(entries, turn.supply(classes)):
-                able = [e for e in entries if self.may_resize(e, turn) and turn.gate.allows(e)]
-                for entry, count in self.surplus(able, turn.supply(classes)).items():
-                    if count := min(count, len(turn.own_nodes(entry, classes))):
-                        turn.shrink(entry, count, classes)
+            while len(entries) > 1:
+                givers, takers = self.trades(entries, turn.supply(classes))
+                if not givers or not self._drop_unable(entries, {*givers, *takers}, turn):
+                    for entry, count in givers.items():
+                        if count := min(count, len(turn.own_nodes(entry, classes))):
+                            turn.shrink(entry, count, classes)
+                    break
 
 
 def _in_turn(limits: Shares, amount: int, rank: Callable[[Entry], object]) -> Shares:
     """Each job gets all up to its limit before the next gets any."""
     shares = {}
-    for entry in sorted(limits, key=lambda entry: (rank(entry), entry.id)):
+    for entry in sorted(limits if amount else (), key=lambda entry: (rank(entry), entry.id)):
+        if not amount:
+            break
         if count := min(limits[entry], amount):
             shares[entry] = count
             amount -= count
@@ -127,6 +158,8 @@ def _in_turn(limits: Shares, amount: int, rank: Callable[[Entry], object]) -> Sh
 
 @dataclass
 class Min(Resize):
+    rebalances = False
+
     def start_sizes(self, entry: Entry) -> tuple[int, int]:
         return entry.least, entry.least
 
@@ -154,11 +187,15 @@ class Pref(Resize):
         below = {e: min(count, max(0, e.preferred - e.size)) for e, count in room.items()}
         return _in_two_rounds(below, room, amount, lambda entry: entry.size - entry.preferred)
 
-    def surplus(self, entries: list[Entry], on_the_way: int) -> Shares:
-        lack = sum(gap for e in entries if (gap := e.preferred - len(e.nodes)) > 0) - on_the_way
+    def trades(
+        self, entries: Collection[Entry], on_the_way: int
+    ) -> tuple[Shares, Collection[Entry]]:
+        below = {e: gap for e in entries if (gap := e.preferred - len(e.nodes)) > 0}
+        lack = sum(below.values()) - on_the_way
         if lack <= 0:
-            return {}
-        return self.take({e: e.size - e.preferred for e in entries if e.size > e.preferred}, lack)
+            return {}, ()
+        above = {e: gap for e in entries if (gap := len(e.nodes) - e.preferred) > 0}
+        return self.take(above, lack), below
 
 
 def _in_two_rounds(first: Shares, limits: Shares, amount: int, rank: Size) -> Shares:
@@ -196,17 +233,19 @@ class NodeByNode(Resize):
     def give(self, room: Shares, amount: int) -> Shares:
         return _Bids(self, room, +1).first(amount)
 
-    def surplus(self, entries: list[Entry], on_the_way: int) -> Shares:
+    def trades(
+        self, entries: Collection[Entry], on_the_way: int
+    ) -> tuple[Shares, Collection[Entry]]:
         room = {e: gap for e in entries if (gap := e.most - len(e.nodes)) > 0}
         if sum(room.values()) <= on_the_way:
-            return {}
+            return {}, ()
         takers = _Bids(self, room, +1)
         takers.first(on_the_way)
         givers = _Bids(self, {e: gap for e in entries if (gap := len(e.nodes) - e.least) > 0}, -1)
         while takers and givers and self.is_worth_moving(takers.best, givers.best):
             takers.accept()
             givers.accept()
-        return givers.accepted
+        return givers.accepted, takers.accepted
 
 
 class _Bids:
@@ -249,4 +288,5 @@ class _Bids:
 class Average(NodeByNode):
     def worth(self, entry: Entry, size: int) -> float:
         """Minus the level half-way through the node, so that giving and taking agree on its rank."""
-        return -(size - 0.5 - entry.least) / (entry.most - entry.least)
+        least, most = entry.job.num_nodes_min or 0, entry.job.num_nodes_max or 0
+        return -(size - 0.5 - least) / (most - least)

@@ -84,13 +84,13 @@ class Site:
         if not self.window_ends:
             return classes
         start, end = start + slack(start), max(start + 2 * slack(start), end - slack(end))
-        return [
+        return tuple(
             number
             for number in classes
             if not any(
                 opens < end and start < closes for opens, closes in self.classes[number].windows
             )
-        ]
+        )
 
     def window_ends_after(self, time: float) -> list[float]:
         return self.window_ends[bisect_right(self.window_ends, time + slack(time)) :]

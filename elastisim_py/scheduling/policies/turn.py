@@ -25,7 +25,10 @@ class Guard:
 
 
 class Turn:
-    """`asking` is the job that stands at a stop, so that a decision on it takes effect at once."""
+    """`asking` is the job that stands at a stop, so that a decision on it takes effect at once.
+
+    `requesting` is that job if it asks for a size. `is_blocked` says that a job has to wait.
+    """
 
     def __init__(
         self,
@@ -46,14 +49,18 @@ class Turn:
         self.started: list[Entry] = []
         self.promised: list[Entry] = []
         self.is_blocked = False
+        self.follows_a_stop = False
         self.requesting: Entry | None = None
         self._placement = placement
+        self._resizable: list[Entry] | None = None
         self._kept = [0] * len(ledger.free)
         self._planned: Counter[tuple[str, str]] = Counter()
 
     @property
     def free(self) -> Counts:
         """The free nodes that are not kept for a waiting job."""
+        if not self.promised:
+            return list(map(len, self.ledger.free))
         pairs = zip(self.ledger.free, self._kept, strict=True)
         return [max(0, len(free) - kept) for free, kept in pairs]
 
@@ -63,6 +70,8 @@ class Turn:
         return sum(len(ledger.free[c]) + ledger.coming[c] - self._kept[c] for c in classes)
 
     def classes_for(self, entry: Entry) -> Sequence[int]:
+        if not self.site.window_ends:
+            return entry.classes
         return self.site.usable(entry.classes, self.now, self.end_of(entry))
 
     def end_of(self, entry: Entry) -> float:
@@ -154,9 +163,13 @@ class Turn:
 
     def resizable(self) -> list[Entry]:
         """The malleable jobs that run, but for those being reconfigured or asking for a size."""
-        states = (JobState.RUNNING, JobState.PENDING_RECONFIGURATION)
-        running = self.ledger.malleable.values()
-        return [e for e in running if e.job.state in states and e is not self.requesting]
+        if self._resizable is None:
+            states = (JobState.RUNNING, JobState.PENDING_RECONFIGURATION)
+            running = self.ledger.malleable.values()
+            self._resizable = [
+                e for e in running if e.job.state in states and e is not self.requesting
+            ]
+        return self._resizable
 
     def _grant(self, entry: Entry, wanted: int) -> Counts:
         offer, classes = self.free, self.classes_for(entry)
