@@ -44,7 +44,9 @@ def check_policy(scheduler: FilePath | Schedule, *, seed: int = 0) -> Results:
     leaves a job waiting for ever.
     """
     rng = random.Random(seed)
-    return simulate(jobs=[_random_job(rng) for _ in range(_JOBS)], nodes=_NODES, scheduler=scheduler)
+    return simulate(
+        jobs=[_random_job(rng) for _ in range(_JOBS)], nodes=_NODES, scheduler=scheduler
+    )
 
 
 def _random_job(rng: random.Random) -> dict[str, Any]:

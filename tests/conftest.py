@@ -9,6 +9,7 @@ def run(tmp_path):
     """Simulates a list of jobs; further keywords are settings."""
 
     def run(jobs, platform=None, scheduler="fcfs", out=None, **settings):
+        settings.setdefault("schedule_on_reconfiguration", False)
         path = tmp_path / "platform.xml"
         path.write_text(platform or platform_xml())
         return simulate(jobs=jobs, platform=path, scheduler=scheduler, settings=settings, out=out)

@@ -37,7 +37,9 @@ def load(tmp_path):
     def load(jobs=(), platform=None, files=None, **settings):
         path = write_project(tmp_path, list(jobs), platform, **{"scheduler": "fcfs"} | settings)
         for name, content in (files or {}).items():
-            (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+            (tmp_path / name).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
         return prepare(Request(configuration=path))
 
     return load
@@ -116,7 +118,10 @@ def test_a_bad_job(load, job, message):
         (STAR.replace('dst="switch"', 'dst="swich"'), "did you mean 'switch'"),
         (STAR.replace('speed="1Gf"', 'speed="1Gf" speed_file="x"'), "there is no file 'x'"),
         ("<platform>" + "<zone>" * 9999, "nested more than 64 deep"),
-        ('<!DOCTYPE platform [<!ENTITY e SYSTEM "jobs.json">]><platform>&e;</platform>', "entity 'e'"),
+        (
+            '<!DOCTYPE platform [<!ENTITY e SYSTEM "jobs.json">]><platform>&e;</platform>',
+            "entity 'e'",
+        ),
         (PLATFORM.replace('prefix="n"', 'prefix="n&e;"'), "entity 'e' is not expanded"),
     ],
     ids=lambda value: value[:30] if "<" not in value else "",
@@ -138,9 +143,9 @@ LAUGHS = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" fo
         ("j.json", "{}", "'jobs' is missing"),
         ("j.json", "[" * 100_000, "nested too deeply"),
         ("j.json", gzip.compress(b'{"jobs": []}')[:-9], "broken gzip"),
-        ("j.json", bytes(range(256)), "broken JSON"),
+        ("j.json", bytes(range(256)), "not a text file"),
         ("j.yaml", "jobs:\n  - a: b: c", r"j.yaml:2:9: broken YAML"),
-        ("j.yaml", "jobs: " + "[" * 100_000, "nested more than"),
+        ("j.yaml", "jobs:\n" + "- " * 100_000, "nested more than"),
         ("j.yaml", "jobs: &loop [*loop]", "inside its own value"),
         ("j.yaml", LAUGHS, "aliases expand to more than"),
         ("j.yaml", "jobs: !!python/object/apply:os.getcwd []", "broken YAML"),
@@ -178,7 +183,11 @@ def test_all_errors_come_at_once_and_earlier_results_stay(tmp_path):
     write_project(tmp_path, [timed(1, 1)], scheduler="fcfs")
     elastisim("configuration.json", cwd=tmp_path)
     before = {path: path.read_bytes() for path in (tmp_path / "results").iterdir()}
-    jobs = [timed(9, 1), rigid(1, model(cpu("wrok")), arguments={"work": 1}), rigid(1, model(gpu(1)))]
+    jobs = [
+        timed(9, 1),
+        rigid(1, model(cpu("wrok")), arguments={"work": 1}),
+        rigid(1, model(gpu(1))),
+    ]
     write_project(tmp_path, jobs, PLATFORM.replace('ctn id="read"', 'ctn id="x"'), scheduler="fcfz")
     for command in ("run", "check"):
         result = elastisim(command, "configuration.json", cwd=tmp_path)
@@ -217,7 +226,9 @@ def test_an_unknown_name_may_be_a_runtime_argument_unless_it_looks_misspelt(load
 
 def test_unknown_keys_are_ignored_with_a_note_if_they_are_close(load):
     job = rigid(1, model(idle(1, synchronised=True, colour="red")), waltime=5, project="x")
-    notes = load([job], platform_xml(props={"num_gpu": 1, "rack": 2}), sensing_intervall=1, x=1).notes
+    notes = load(
+        [job], platform_xml(props={"num_gpu": 1, "rack": 2}), sensing_intervall=1, x=1
+    ).notes
     meant = [note.rpartition("did you mean ")[2] for note in notes]
     assert sorted(meant) == ["'num_gpus'?", "'sensing_interval'?", "'synchronized'?", "'walltime'?"]
 
@@ -246,7 +257,9 @@ def test_files_as_people_save_them(tmp_path, save):
 
 
 def test_yaml_stands_wherever_json_does(tmp_path):
-    (tmp_path / "model.yml").write_text("phases:\n- tasks:\n  - {type: idle, delay: 1e1, pattern: total}")
+    (tmp_path / "model.yml").write_text(
+        "phases:\n- tasks:\n  - {type: idle, delay: 1e1, pattern: total}"
+    )
     (tmp_path / "jobs.yaml").write_text(yaml.safe_dump({"jobs": [rigid(2, "model.yml", "1e2")]}))
     (tmp_path / "settings").write_text("jobs_file: jobs.yaml\nscheduling_interval: 30\n")
     assert simulate(tmp_path / "settings", nodes=2).job_statistics["End Time"][0] == 125

@@ -35,7 +35,9 @@ def test_each_example_becomes_a_project_that_runs(tmp_path, name):
 def test_every_platform_and_workload_is_in_an_example(tmp_path):
     for name in EXAMPLES:
         elastisim("init", tmp_path / name, "--example", name)
-    samples = {path.name for folder in ("platforms", "workloads") for path in (ROOT / folder).iterdir()}
+    samples = {
+        path.name for folder in ("platforms", "workloads") for path in (ROOT / folder).iterdir()
+    }
     assert samples <= {path.name for path in tmp_path.glob("*/*")}
 
 

@@ -26,7 +26,9 @@ from elastisim_py import SimulationError, read_results
 def test_an_event_within_the_minimum_interval_is_followed_by_one_call(run_both):
     jobs = [flexible(1, 1, model(phase(idle(1), iterations=5))), timed(1, 50, 2), timed(1, 50, 3)]
     calls = []
-    scheduler = recording(calls, lambda j, n, system: (system["time"], system["invocation_type"].value))
+    scheduler = recording(
+        calls, lambda j, n, system: (system["time"], system["invocation_type"].value)
+    )
     settings = {"min_scheduling_interval": 10, "schedule_on_scheduling_point": True}
     results = run_both(jobs, scheduler=scheduler, **settings)
     assert list(results.job_statistics["End Time"]) == [5, 60, 60]
@@ -48,7 +50,9 @@ def test_jobs_that_are_never_started_end_the_run(run, tmp_path, interval):
 
 def test_names_match_whole_and_values_keep_their_precision(ends):
     arguments = {"size": 2, "model_size": 30, "tiny": 1e-9, "num_nodes_pref": 1}
-    job = rigid(1, model(idle("size + model_size + tiny * 1e11 + num_nodes_pref")), arguments=arguments)
+    job = rigid(
+        1, model(idle("size + model_size + tiny * 1e11 + num_nodes_pref")), arguments=arguments
+    )
     assert ends([job]) == pytest.approx([133])
 
 
@@ -100,8 +104,13 @@ def test_a_resize_decided_during_on_init_holds_until_the_first_stop(run_both):
 
 
 def test_on_expansion_does_not_run_on_a_shrink(ends):
-    job = flexible(1, 2, model(phase(idle(1), iterations=2), on_expansion=phase(idle(9, "root_only"))))
-    actions = {0: lambda j, nodes: j[0].assign(nodes[:2]), 0.5: lambda j, nodes: j[0].remove(nodes[1])}
+    job = flexible(
+        1, 2, model(phase(idle(1), iterations=2), on_expansion=phase(idle(9, "root_only")))
+    )
+    actions = {
+        0: lambda j, nodes: j[0].assign(nodes[:2]),
+        0.5: lambda j, nodes: j[0].remove(nodes[1]),
+    }
     assert ends([job], scheduler=acting(actions)) == [2]
 
 
@@ -132,7 +141,12 @@ def test_progress_gpu_states_and_pfs_figures_are_current(run_both):
     settings = {"scheduling_interval": 2, "forward_io_information": True, **PFS_LINKS}
     job = rigid(1, application, num_gpus_per_node=2)
     run_both([job], platform_xml(props=GPUS), recording(calls, look), **settings)
-    assert calls[1:5] == [(0, [0] * 4, 1e9), (1, [1, 1, 0, 0], 0), (1, [0] * 4, 1e9), (2, [0] * 4, 0)]
+    assert calls[1:5] == [
+        (0, [0] * 4, 1e9),
+        (1, [1, 1, 0, 0], 0),
+        (1, [0] * 4, 1e9),
+        (2, [0] * 4, 0),
+    ]
 
 
 def test_assigned_nodes_are_in_rank_order_and_runtime_arguments_belong_to_one_job(run):

@@ -89,16 +89,25 @@ def test_a_script_with_the_habits_of_real_ones_runs_unchanged(tmp_path):
     (tmp_path / "code" / "extension").mkdir(parents=True)
     (tmp_path / "code" / "algorithm.py").write_text(HABITS)
     (tmp_path / "code" / "extension" / "classes.py").write_text(CLASSES)
-    jobs = [timed(2, 5), flexible(1, 2, model(idle(9))), timed(1, 1, 1, attributes={"doomed": True})]
+    jobs = [
+        timed(2, 5),
+        flexible(1, 2, model(idle(9))),
+        timed(1, 1, 1, attributes={"doomed": True}),
+    ]
     write_project(tmp_path, jobs, platform_xml(props=GPUS), zmq_url="ipc://named_in_script")
 
-    result = elastisim("configuration.json", "--scheduler", "code/algorithm.py", "--json", cwd=tmp_path)
+    result = elastisim(
+        "configuration.json", "--scheduler", "code/algorithm.py", "--json", cwd=tmp_path
+    )
     assert result.returncode == 0, result.stderr
     metrics = json.loads(result.stdout)["metrics"]
     assert (metrics["completed"], metrics["killed"]) == (2, 1)
 
     server = launch("schedule", "code/algorithm.py", cwd=tmp_path)
-    assert json.loads(elastisim("configuration.json", "--json", cwd=tmp_path).stdout)["metrics"] == metrics
+    assert (
+        json.loads(elastisim("configuration.json", "--json", cwd=tmp_path).stdout)["metrics"]
+        == metrics
+    )
     assert finish(server)[0] == 0
 
 
@@ -130,7 +139,9 @@ def test_the_messages_on_the_wire(tmp_path, bare_socket):
     assert first["jobs"][0].items() >= expected.items()
     assert not first["jobs"][0].keys() & {"num_nodes", "attributes", "runtime_arguments"}
 
-    bare_socket.send_json({"code": SCHEDULED, "jobs": [{"id": 0, "assigned_node_ids": [1], "z": 1}]})
+    bare_socket.send_json(
+        {"code": SCHEDULED, "jobs": [{"id": 0, "assigned_node_ids": [1], "z": 1}]}
+    )
     second = bare_socket.recv_json()
     assert (second["time"], second["nodes"]) == (7, [{"id": 1, **free}])
     assert second["jobs"][0].items() >= {"state": 7, "makespan": 6, "completed_phases": 3}.items()
@@ -257,7 +268,9 @@ def test_a_client_exits_when_the_socket_just_closes(tmp_path):
     with zmq.Context() as context, context.socket(zmq.PAIR) as socket:
         socket.bind(f"ipc://{tmp_path}/s")
         node = {"id": 0, "type": 0, "state": 0, "assigned_jobs": [], "gpus": []}
-        socket.send_json({"code": INVOKE, "time": 0, "invocation_type": 0, "jobs": [], "nodes": [node]})
+        socket.send_json(
+            {"code": INVOKE, "time": 0, "invocation_type": 0, "jobs": [], "nodes": [node]}
+        )
         assert socket.recv_json() == {"code": SCHEDULED, "jobs": []}
     status, errors = finish(server)
     assert status == 1

@@ -24,7 +24,9 @@ def test_a_reconfiguration_runs_its_phases_in_order(run_both):
         on_reconfiguration=phase(idle("num_nodes", name="move")),
         on_expansion=phase(idle("10 * num_nodes", "root_only", name="join")),
     )
-    results = run_both([flexible(1, 3, application)], scheduler=acting({5: grow}), log_task_times=True)
+    results = run_both(
+        [flexible(1, 3, application)], scheduler=acting({5: grow}), log_task_times=True
+    )
     rows = results.task_times.sort_values(["Time", "Node"], kind="stable")
     assert rows[["Time", "Node", "Task"]].values.tolist() == [
         *([1, "n0", "init"], [13, "n0", "step"]),
@@ -86,12 +88,17 @@ def test_one_reply_hands_nodes_from_the_asking_job_to_another(run_both):
     [
         ({}, [1, 0, 2]),
         ({"schedule_on_reconfiguration": True}, [1, 0, 6, 2]),
-        ({"schedule_on_reconfiguration": True, "schedule_on_scheduling_point": True}, [1, 0, 4, 4, 2]),
+        (
+            {"schedule_on_reconfiguration": True, "schedule_on_scheduling_point": True},
+            [1, 0, 4, 4, 2],
+        ),
     ],
 )
 def test_which_calls_are_made(run_both, settings, expected):
     calls = []
-    scheduler = recording(calls, lambda j, n, system: system["invocation_type"].value, acting({5: grow}))
+    scheduler = recording(
+        calls, lambda j, n, system: system["invocation_type"].value, acting({5: grow})
+    )
     run_both([flexible(1, 3, steps(3))], scheduler=scheduler, **settings)
     assert calls == expected
 
@@ -129,7 +136,11 @@ def test_an_empty_job_list(run_both):
 
 
 def test_the_order_of_events_at_one_instant(run_both):
-    jobs = [timed(1, 99, walltime=10), timed(1, 10), flexible(1, 1, model(phase(idle(10), iterations=2)))]
+    jobs = [
+        timed(1, 99, walltime=10),
+        timed(1, 10),
+        flexible(1, 1, model(phase(idle(10), iterations=2))),
+    ]
     calls = []
 
     def look(jobs, nodes, system):

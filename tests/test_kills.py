@@ -56,23 +56,36 @@ def test_a_neighbour_speeds_up_at_once(run, task, props, by_walltime):
 @pytest.mark.parametrize("task", [gpu(40e9), traffic(40e9, "ring", "gpu")], ids=["gpus", "link"])
 @pytest.mark.parametrize(("victim", "expected"), [(0, [5, 15, 25]), (1, [10, 5, 20])])
 def test_gpus_pass_to_the_next_in_the_queue(ends, task, victim, expected):
-    jobs = [rigid(1, model(task), num_gpus_per_node=4, walltime=5 * (n == victim)) for n in range(3)]
+    jobs = [
+        rigid(1, model(task), num_gpus_per_node=4, walltime=5 * (n == victim)) for n in range(3)
+    ]
     found = ends(jobs, platform_xml(props=GPUS), stack_up, allow_oversubscription=True)
     assert found == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("walltime", "neighbour"), [(5, 13), (0.5, 11)], ids=["moving", "in latency"])
+@pytest.mark.parametrize(
+    ("walltime", "neighbour"), [(5, 13), (0.5, 11)], ids=["moving", "in latency"]
+)
 def test_a_kill_frees_the_file_system(ends, walltime, neighbour):
     job = rigid(1, model(io("pfs_read", 1e7)))
     platform = platform_xml(pfs="1MBps", pfs_latency="1s")
-    assert ends([job | {"walltime": walltime}, job], platform) == pytest.approx([walltime, neighbour])
+    assert ends([job | {"walltime": walltime}, job], platform) == pytest.approx(
+        [walltime, neighbour]
+    )
 
 
 @pytest.mark.parametrize("during", ["on_reconfiguration", "on_expansion"])
 def test_a_kill_during_a_reconfiguration(ends, during):
-    application = model(phase(idle(1), iterations=9), **{during: phase(io("pfs_read", 99e9, "root_only"))})
+    application = model(
+        phase(idle(1), iterations=9), **{during: phase(io("pfs_read", 99e9, "root_only"))}
+    )
     jobs = [flexible(1, 2, application), rigid(1, model(io("pfs_read", 10e9))), timed(3, 1, 2)]
-    scheduler = acting({0.5: lambda jobs, nodes: jobs[0].assign(nodes[2]), 5: kill_first})
+
+    def replace_first(jobs, nodes):
+        jobs[0].kill()
+        jobs[2].assign([nodes[0], *nodes[2:]])
+
+    scheduler = acting({0.5: lambda jobs, nodes: jobs[0].assign(nodes[2]), 5: replace_first})
     assert ends(jobs, scheduler=scheduler) == pytest.approx([5, 12, 6])
 
 

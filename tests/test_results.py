@@ -31,7 +31,9 @@ STORED = ROOT / "tests" / "stored" / "version_1"
 def test_the_sampled_tables(run_both):
     tasks = cpu(2e9, "root_only"), traffic(4e9, "ring"), gpu(2e9), io("pfs_write", 1e9)
     job = rigid(2, model(*tasks), 0.5, num_gpus_per_node=1)
-    results = run_both([job], platform_xml(props=GPUS), sensing=True, sensing_interval=2, **PFS_LINKS)
+    results = run_both(
+        [job], platform_xml(props=GPUS), sensing=True, sensing_interval=2, **PFS_LINKS
+    )
     assert list(results.cpu_utilization["Time"]) == [0, 2, 4, 6, 8]
     assert results.cpu_utilization.iloc[1].tolist() == pytest.approx([2, 1, 0, 0, 0])
     assert list(results.gpu_utilization["n1"]) == [0, 0, 0, 0.25, 0]

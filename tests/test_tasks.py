@@ -59,7 +59,9 @@ def test_traffic_takes_as_long_as_its_fullest_link(run_both, nodes, expected):
 def test_a_matrix_has_senders_in_rows(ends):
     hosts = [('speed="1Gf"', {}, f'bandwidth="{speed}GBps"') for speed in (1, 4, 4)]
     matrix = [0, 1e9, 0, 0, 0, 8e9, 0, 0, 0]
-    assert ends([rigid(3, model(traffic(matrix, "matrix")))], star_xml(hosts)) == pytest.approx([2.25])
+    assert ends([rigid(3, model(traffic(matrix, "matrix")))], star_xml(hosts)) == pytest.approx(
+        [2.25]
+    )
 
 
 def test_latency_is_paid_once_and_bounds_the_rate(ends):
@@ -117,8 +119,13 @@ def test_bytes_are_split_over_a_nodes_targets(ends):
         <route src="{name}" dst="switch"><link_ctn id="{name}l"/></route>"""
         for name in "abc"
     )
-    hosts = [('speed="1Gf"', props, 'bandwidth="10GBps"') for props in ({}, {"pfs_targets": "a; b"})]
-    jobs = [rigid(1, model(io("pfs_write", 6e9), idle(50))), rigid(1, model(idle(9), io("pfs_read", 6e9)))]
+    hosts = [
+        ('speed="1Gf"', props, 'bandwidth="10GBps"') for props in ({}, {"pfs_targets": "a; b"})
+    ]
+    jobs = [
+        rigid(1, model(io("pfs_write", 6e9), idle(50))),
+        rigid(1, model(idle(9), io("pfs_read", 6e9))),
+    ]
     assert ends(jobs, star_xml(hosts, servers)) == pytest.approx([52, 12])
 
 

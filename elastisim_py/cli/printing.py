@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +86,11 @@ class ProgressBar:
             layout = (
                 "{percentage:3.0f}% |{bar}| {n}/{total} {unit} [{elapsed}<{remaining}]{postfix}"
             )
-            self._bar = tqdm(total=total or 1, unit=self._unit, bar_format=layout, leave=False)
+            columns, rows = os.get_terminal_size(sys.stderr.fileno())  # 0 where it is not set
+            size: dict[str, Any] = {"ncols": min(columns or 80, 100) - 1, "nrows": rows or 24}
+            self._bar = tqdm(
+                total=total or 1, unit=self._unit, bar_format=layout, leave=False, **size
+            )
         self._bar.n = done
         self._bar.set_postfix_str(remark)
 

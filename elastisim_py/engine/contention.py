@@ -89,8 +89,10 @@ class SimGrid:
                 engine.load_platform(str(copy))
                 engine.netzone_root.seal()  # routes are known only then
             except Exception as error:
-                cause = str(error).replace(str(copy), self._platform.source)
-                raise InputError(f"{self._platform.source}: SimGrid refuses it: {cause}") from None
+                cause = str(error).replace(str(copy), self._platform.source).partition("\n")[0]
+                raise InputError(
+                    f"SimGrid refuses {self._platform.source} or an option: {cause}"
+                ) from None
             finally:
                 signal.signal(signal.SIGINT, interrupt)  # SimGrid's own handler ends the process
         return engine

@@ -9,7 +9,7 @@ import msgspec
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.files import InputFiles
 
-MAX_YAML_DEPTH = 150
+MAX_YAML_DEPTH = 100
 MAX_YAML_ALIASED_VALUES = 20_000_000
 
 

@@ -49,6 +49,8 @@ class InputFiles:
             self.findings.error(str(path), f"cannot be read: {error.strerror}")
         except zlib.error as error:
             self.findings.error(str(path), f"is a broken gzip file ({error})")
+        except UnicodeError:
+            self.findings.error(str(path), "is not a text file")
         except ValueError as error:
             self.findings.error(str(path), str(error))
         return None

@@ -1,7 +1,18 @@
 """The three aware policies: what each does, and that it gains on its example."""
 
 import pytest
-from support.inputs import PFS_LINKS, ROOT, cpu, flexible, io, model, phase, platform_xml, rigid, timed
+from support.inputs import (
+    PFS_LINKS,
+    ROOT,
+    cpu,
+    flexible,
+    io,
+    model,
+    phase,
+    platform_xml,
+    rigid,
+    timed,
+)
 
 from elastisim_py import simulate
 from elastisim_py.scheduling.policies import Policy

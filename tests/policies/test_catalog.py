@@ -48,7 +48,9 @@ def test_options_come_from_the_configuration_and_the_name_overrides_them(tmp_pat
     write_project(tmp_path, jobs, scheduler="easy", scheduler_options={"order": "shortest_first"})
     for words, wait in (([], 217), (["--scheduler", "easy:order=arrival"], 227)):
         elastisim("configuration.json", *words, cwd=tmp_path)
-        assert summary_in(tmp_path / "results")["metrics"]["mean_wait_time"] == pytest.approx(wait / 3)
+        assert summary_in(tmp_path / "results")["metrics"]["mean_wait_time"] == pytest.approx(
+            wait / 3
+        )
 
 
 @pytest.fixture

@@ -81,7 +81,9 @@ def assert_sound(results, jobs, windows=()):
     assert list(statistics["ID"]) == list(range(len(jobs)))
     changes = defaultdict(lambda: defaultdict(int))
     for start, end, node, holders in occupations(results):
-        gpus = [jobs[j].get("num_gpus_per_node", jobs[j].get("num_gpus_per_node_max")) for j in holders]
+        gpus = [
+            jobs[j].get("num_gpus_per_node", jobs[j].get("num_gpus_per_node_max")) for j in holders
+        ]
         assert len(holders) == 1 or (all(gpus) and sum(gpus) <= 4)
         for window in windows:
             is_drained = "nodes" not in window or 2 <= node <= 5
@@ -104,7 +106,9 @@ def assert_sound(results, jobs, windows=()):
 @pytest.mark.parametrize("policy", PRESETS)
 def test_each_policy_on_a_plain_machine(run, policy, seed):
     jobs = random_jobs(random.Random(seed))
-    results = run(jobs, platform_xml(12), policy, schedule_on_scheduling_point=bool(seed), **PFS_LINKS)
+    results = run(
+        jobs, platform_xml(12), policy, schedule_on_scheduling_point=bool(seed), **PFS_LINKS
+    )
     assert_sound(results, jobs)
 
 
