@@ -76,7 +76,8 @@ def tenfold(what: str, small: Study, large: Study) -> None:
     print_row(
         what,
         f"{before.seconds:.2f} s to {after.seconds:.2f} s: x{after.seconds / before.seconds:.1f}",
-        f"{before.megabytes:.0f} to {after.megabytes:.0f} MB: x{after.megabytes / before.megabytes:.1f}",
+        f"{before.megabytes:.0f} to {after.megabytes:.0f} MB: "
+        f"x{after.megabytes / before.megabytes:.1f}",
     )
 
 

@@ -1,4 +1,4 @@
-"""A whole malleable policy: jobs start narrow, grow while nobody waits, and shrink when one does."""
+"""A whole policy: jobs start narrow, grow while nobody waits, and shrink when one does."""
 
 from elastisim_py.scheduling import JobState, JobType, pass_algorithm
 

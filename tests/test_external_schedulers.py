@@ -1,4 +1,4 @@
-"""Schedulers in other processes: scripts for `elastisim_python`, the wire, and faults on each side."""
+"""Schedulers in other processes: ElastiSim's scripts, the wire, and faults on each side."""
 
 import json
 import signal

@@ -201,7 +201,7 @@ class BatchSystem:
             self._wake_up = self._call_at(reply.wake_at)
 
     def _call_at(self, time: float) -> Timer:
-        """A call without a job, unless another call of that instant comes first and so cancels it."""
+        """A call without a job. An earlier call, even of the same instant, cancels it."""
 
         def call() -> None:
             if timer[2]:
@@ -235,5 +235,6 @@ class BatchSystem:
                 return
             calls = f" in {self._idle_calls} calls (see max_idle_invocations)" if will_call else ""
             raise SimulationError(
-                f"the machine is idle, but the scheduler has not started job(s) {listed(waiting)}{calls}"
+                "the machine is idle, but the scheduler has not started "
+                f"job(s) {listed(waiting)}{calls}"
             )

@@ -27,7 +27,7 @@ class Supervisor(Protocol):
 
 
 class Execution:
-    """Runs a job on one set of nodes. A reconfiguration ends it, and starts another at `position`."""
+    """Runs a job on one set of nodes. A reconfiguration starts another at `position`."""
 
     def __init__(
         self,

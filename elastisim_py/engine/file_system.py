@@ -1,8 +1,8 @@
 """The parallel file system.
 
 Where only PFS flows meet on its links, and all of them are alike but for their size, each gets an
-equal share: a `Pool`. A flow cannot move between a pool and SimGrid on its way, so the choice is made
-once, for the whole run.
+equal share: a `Pool`. A flow cannot move between a pool and SimGrid on its way, so the choice is
+made once, for the whole run.
 """
 
 from __future__ import annotations

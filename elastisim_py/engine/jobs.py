@@ -48,7 +48,7 @@ class Jobs:
         self.executions[job.id].begin()
 
     def plan(self, job: Job, nodes: Sequence[int], gpus: int) -> None:
-        """Reserves for the job's next stop, unless it is like that already. It must have no plan."""
+        """Reserves for the next stop of a job that has no plan, unless nothing would change."""
         if nodes != job.nodes or gpus != job.gpus:
             job.next_nodes, job.next_gpus = nodes, gpus
             # That a job also expects the nodes it keeps shows only in other jobs' rows.

@@ -1,9 +1,10 @@
 """The clock, timers and coroutines, and the order of simultaneous events.
 
-Two kinds of things happen. *Progress* (a task ends, a barrier opens) happens at its exact time, from
-a timer or from SimGrid. *Events* (a job ends, the scheduler is called) go on an agenda. The agenda
-waits until all progress within `window(now)` has happened, and is then worked off in a fixed order.
-So no tie is decided by when a timer was made or how it rounded, both of which folding changes.
+Two kinds of things happen. *Progress* (a task ends, a barrier opens) happens at its exact time,
+from a timer or from SimGrid. *Events* (a job ends, the scheduler is called) go on an agenda. The
+agenda waits until all progress within `window(now)` has happened, and is then worked off in a fixed
+order. So no tie is decided by when a timer was made or how it rounded, both of which folding
+changes.
 """
 
 from __future__ import annotations

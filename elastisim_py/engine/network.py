@@ -1,7 +1,7 @@
 """Traffic between nodes: how long it takes on links that are its own, by `ptask_L07`'s rules.
 
-An activity that has its links to itself waits out the longest latency among its routes. Then all its
-messages advance together, as fast as the fullest link and the TCP window of each route allow.
+An activity that has its links to itself waits out the longest latency among its routes. Then all
+its messages advance together, as fast as the fullest link and the TCP window of each route allow.
 """
 
 from __future__ import annotations

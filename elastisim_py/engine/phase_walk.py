@@ -1,8 +1,9 @@
 """A team's way through the phases, from its start or a reconfiguration to the next one or the end.
 
 Iterations fold until the phase ends or something may happen between two of them. When the scheduler
-decides something, the folds are shortened to the first iteration that no rank has begun. New runtime
-arguments hold from that same iteration, so all ranks agree on them however far they have drifted.
+decides something, the folds are shortened to the first iteration that no rank has begun. New
+runtime arguments hold from that same iteration, so all ranks agree on them however far they have
+drifted.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
 """Tasks bound to one placement and one set of values, and the rhythm in which they repeat.
 
-A `Body` is one iteration of something: of a task, a sequence or a phase. If all of it is private, it
-can be *traced*: given when each cohort enters, closed forms say when each leaves. Iterations fold as
-soon as they are known to repeat in one `Rhythm`, which holds
+A `Body` is one iteration of something: of a task, a sequence or a phase. If all of it is private,
+it can be *traced*: given when each cohort enters, closed forms say when each leaves. Iterations
+fold as soon as they are known to repeat in one `Rhythm`, which holds
 
 - at once, if each starts with a barrier, or if the cohorts never meet in it;
 - otherwise, from the first iteration that delays all cohorts equally. Ranks that have met once can

@@ -1,4 +1,4 @@
-"""Work whose course is known in advance, and the timer that stands for any number of its repetitions.
+"""Work whose course is known in advance, and the one timer that stands for all its repetitions.
 
 A `Track` says how long a piece of work takes for one cohort of ranks, what it loads when, and when
 its tasks end. A `Fold` runs a track `count` times with one timer. Observers read the tracks, so
@@ -34,7 +34,7 @@ class TaskEnd(NamedTuple):
 
 
 class Repeat(NamedTuple):
-    """`count` runs of `track`, one every `period`. A track may end early and wait for other ranks."""
+    """`count` runs of `track`, one every `period`. A track may end early and wait for others."""
 
     offset: float
     period: float

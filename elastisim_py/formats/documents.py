@@ -20,7 +20,7 @@ class _UnreadableError(Exception):
 
 
 def read_document(path: Path, files: InputFiles) -> Fields | None:
-    """The mapping at the top of a file. The name decides the format, or else the first character."""
+    """The mapping at the top of a file. Its name decides the format, or its first character."""
     text = files.read_text(path)
     if text is None:
         return None

@@ -74,7 +74,7 @@ def _read_job(position: int, fields: Fields, models: _Models) -> JobSpec | None:
 
 
 def _preferred(fields: Fields, arguments: dict[str, str], least: int, most: int) -> int:
-    """The field must be within the bounds. An argument is free data to ElastiSim, so it is clipped."""
+    """The field must be in bounds. An argument is free data to ElastiSim, so it is clipped."""
     if fields.has("num_nodes_pref"):
         size = fields.integer("num_nodes_pref", least=1)
         if least < most and not least <= size <= most:

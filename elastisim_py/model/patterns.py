@@ -171,7 +171,7 @@ class Traffic(Struct, frozen=True):
         return Messages(self.pattern, size, amount, self.listed)
 
     def among_gpus(self, size: int, gpus: int, scope: Scope) -> tuple[float, Messages]:
-        """The bytes on the busiest pair of GPUs inside each node, and the messages between nodes."""
+        """The bytes on the busiest pair of GPUs in a node, and the messages between nodes."""
         whole = self.among_nodes(size, scope)
         if gpus == 1:
             return 0.0, whole

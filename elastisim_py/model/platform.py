@@ -37,7 +37,7 @@ class Hardware(Struct, frozen=True, kw_only=True, cache_hash=True):
 
 
 class Cluster(Struct, frozen=True, kw_only=True):
-    """A `<cluster>`. It is `self_contained` if no route outside it uses its hosts or their links."""
+    """A `<cluster>`. It is `self_contained` if no outside route uses its hosts or their links."""
 
     topology: str
     shape: tuple[tuple[int, ...], ...]

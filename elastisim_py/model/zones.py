@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 
 class Zone(Struct, frozen=True):
-    """`routes` leads from each host, router or inner zone to those that a declared route reaches."""
+    """`routes` leads from each host, router or inner zone to where a declared route ends."""
 
     parent: str | None
     routing: str

@@ -1,7 +1,7 @@
 """Checks the names in a job's formulas.
 
-A name that nothing defines may be a runtime argument that the scheduler will set. It is an error only
-if that cannot be, or if it is one slip of the finger away from a name that is defined.
+A name that nothing defines may be a runtime argument that the scheduler will set. It is an error
+only if that cannot be, or if it is one slip of the finger away from a name that is defined.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""The state of the cluster, kept up to date so that a scheduler need not scan all jobs and nodes."""
+"""The state of the cluster, kept current so that a scheduler need not scan all jobs and nodes."""
 
 from __future__ import annotations
 

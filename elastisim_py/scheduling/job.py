@@ -101,7 +101,7 @@ class Job:
         (self._mirror.decided.add if modified else self._mirror.decided.discard)(self.identifier)
 
     def assign(self, nodes: Node | Iterable[Node]) -> None:
-        """Appends nodes, which gives them the highest ranks. Those it has already are passed over."""
+        """Appends nodes as the highest ranks. Those that the job has already are passed over."""
         added = self._decide_on(nodes)
         if self.assigned_nodes:
             held = set(self.assigned_nodes)

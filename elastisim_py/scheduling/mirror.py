@@ -1,4 +1,4 @@
-"""Turns invocations into the objects that a `schedule` function sees, and its decisions into replies."""
+"""Turns invocations into what a `schedule` function sees, and its decisions into replies."""
 
 from __future__ import annotations
 

@@ -31,7 +31,7 @@ class SchedulerError(SimulationError):
 
 
 class NodeGroup(NamedTuple):
-    """Nodes that are all in one condition. A job takes thousands at once, so they travel together."""
+    """Nodes in one condition. A job takes thousands at once, so they travel together."""
 
     ids: Sequence[int]
     type: NodeType

@@ -27,7 +27,7 @@ _NODE_START = b'{"id":'
 
 
 class RemoteScheduler:
-    """A `protocol.Scheduler` in another process. `exchange` sends a message and awaits the answer."""
+    """A `protocol.Scheduler` in another process. `exchange` sends, and awaits the answer."""
 
     def __init__(self, exchange: Callable[[bytes], bytes], num_nodes: int) -> None:
         self._exchange = exchange

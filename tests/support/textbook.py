@@ -1,4 +1,4 @@
-"""Backfilling as the textbooks state it, slowly and in whole seconds, to check our policies against.
+"""Backfilling as the textbooks state it, slowly and in whole seconds, to check ours against.
 
 A job is (submit, nodes, run time, walltime), and the jobs are in the order of submission.
 """

@@ -58,7 +58,7 @@ class _Usage:
 
 @dataclass(kw_only=True)
 class Multifactor(Order):
-    """Slurm's priority/multifactor, with its classic fair-share formula and a flat list of users."""
+    """Slurm's priority/multifactor, with the classic fair share over a flat list of users."""
 
     weight_age: float = 1000.0
     weight_size: float = 1000.0

@@ -287,6 +287,6 @@ class _Bids:
 @dataclass
 class Average(NodeByNode):
     def worth(self, entry: Entry, size: int) -> float:
-        """Minus the level half-way through the node, so that giving and taking agree on its rank."""
+        """Minus the level half-way through the node, on which giving and taking agree."""
         least, most = entry.job.num_nodes_min or 0, entry.job.num_nodes_max or 0
         return -(size - 0.5 - least) / (most - least)
