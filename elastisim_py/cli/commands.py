@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import shlex
 from argparse import Namespace
@@ -122,15 +123,13 @@ def _print_list(descriptions: dict[str, str], *, as_json: bool) -> int:
 
 
 def _prepare(arguments: Namespace) -> Project:
-    import gc
-
+    gc.disable()  # importing and reading make millions of objects, and no garbage
     from elastisim_py.experiments.run import prepare
     from elastisim_py.formats.configuration import read_overrides
     from elastisim_py.project.loading import Request
 
     if arguments.configuration is None and arguments.jobs is None:
         raise InputError("name a configuration, or give --jobs with --platform or --nodes")
-    gc.disable()  # reading makes millions of objects and no garbage
     settings = read_overrides(arguments.set)
     if arguments.no_shortcuts:
         settings["shortcuts"] = False
@@ -140,6 +139,7 @@ def _prepare(arguments: Namespace) -> Project:
     names = ("configuration", "jobs", "platform", "nodes", "scheduler", "url", "out")
     given = {name: getattr(arguments, name) for name in names}
     project = prepare(Request(**given, settings=settings, simgrid_flags=tuple(flags)))
+    gc.freeze()  # or the collection at exit would walk them all
     for note in project.notes:
         say(f"note: {note}")
     return project

@@ -27,7 +27,10 @@ class Supervisor(Protocol):
 
 
 class Execution:
-    """Runs a job on one set of nodes. A reconfiguration starts another at `position`."""
+    """Runs a job on one set of nodes.
+
+    A reconfiguration starts another execution at `position`, and tells it which nodes it `added`.
+    """
 
     def __init__(
         self,
@@ -35,7 +38,7 @@ class Execution:
         job: Job,
         supervisor: Supervisor,
         position: int = 0,
-        former_nodes: Sequence[int] = (),
+        added: Sequence[int] | None = None,
     ) -> None:
         self.position = position
         self._context = context
@@ -43,25 +46,24 @@ class Execution:
         self._supervisor = supervisor
         self._halt: Activity | None = None
         application = job.spec.application
-        self._opening = application.on_reconfiguration if former_nodes else application.on_init
+        self._opening = application.on_init if added is None else application.on_reconfiguration
 
         self._newcomers: Team | None = None
         self._arrival: dict[int, int] = {}
-        if former_nodes and application.on_expansion:
-            self._gather_newcomers(set(former_nodes))
+        if added and application.on_expansion:
+            self._gather_newcomers(added)
         self._team = self._form_team(job.nodes, apart=bool(self._arrival))
         self._walk = PhaseWalk(
             self._team, job.spec, job.itinerary, position, job.all_arguments(), self
         )
         self._expanded: list[Activity] = []
 
-    def _gather_newcomers(self, former: set[int]) -> None:
-        if new := [node for node in self._job.nodes if node not in former]:
-            self._newcomers = self._form_team(new, apart=False)
-            # Without a barrier after on_expansion, each rank goes on when it is through with it.
-            if not self._job.itinerary.locate(self.position)[0].barrier:
-                cohorts = enumerate(self._newcomers.placement.cohorts)
-                self._arrival = {node: index for index, cohort in cohorts for node in cohort.nodes}
+    def _gather_newcomers(self, nodes: Sequence[int]) -> None:
+        self._newcomers = self._form_team(nodes, apart=False)
+        # Without a barrier after on_expansion, each rank goes on when it is through with it.
+        if not self._job.itinerary.locate(self.position)[0].barrier:
+            cohorts = enumerate(self._newcomers.placement.cohorts)
+            self._arrival = {node: index for index, cohort in cohorts for node in cohort.nodes}
 
     def _form_team(self, nodes: Sequence[int], *, apart: bool) -> Team:
         job, arrival = self._job, self._arrival
@@ -100,7 +102,7 @@ class Execution:
 
     @property
     def has_decision(self) -> bool:
-        return self._job.next_nodes is not None
+        return self._job.plan is not None
 
     def stop(self, index: int, request: int | None) -> Activity:
         self.position = index

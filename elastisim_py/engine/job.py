@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import filterfalse
+from typing import NamedTuple
 
 from elastisim_py.engine.briefing import pfs_bytes
 from elastisim_py.engine.itinerary import Itinerary
@@ -13,9 +15,16 @@ from elastisim_py.scheduling.protocol import Record
 _UNKNOWN = -1.0
 
 
-class Job:
-    """`next_nodes` and `next_gpus` are a decision that waits for a stop; `reserved` is for it."""
+class Plan(NamedTuple):
+    """A reconfiguration that waits for the job's next stop."""
 
+    nodes: Sequence[int]
+    gpus: int
+    added: Sequence[int]
+    dropped: Sequence[int]
+
+
+class Job:
     def __init__(self, identifier: int, spec: JobSpec, parents: tuple[int, ...]) -> None:
         self.id = identifier
         self.spec = spec
@@ -25,9 +34,7 @@ class Job:
         self.end_time: float | None = None
         self.nodes: Sequence[int] = ()
         self.gpus = spec.num_gpus_per_node_min if spec.type is JobType.RIGID else 0
-        self.next_nodes: Sequence[int] | None = None
-        self.next_gpus = 0
-        self.reserved: Sequence[int] = ()
+        self.plan: Plan | None = None
         self.runtime_arguments: dict[str, str] = {}
         self.parents = parents
         self.pfs_bytes = pfs_bytes(spec)
@@ -35,17 +42,27 @@ class Job:
         self.measured_iteration: tuple[float, int] | None = None
         self.walltime_timer: Timer | None = None
 
+    def plan_for(self, nodes: Sequence[int], gpus: int) -> Plan | None:
+        """None if the job is like that already."""
+        held = self.nodes
+        common = min(len(held), len(nodes))
+        if held[:common] == nodes[:common]:  # the usual case, and far quicker than sets
+            is_same = len(held) == len(nodes) and gpus == self.gpus
+            return None if is_same else Plan(nodes, gpus, nodes[common:], held[common:])
+        added = list(filterfalse(set(held).__contains__, nodes))
+        return Plan(nodes, gpus, added, list(filterfalse(set(nodes).__contains__, held)))
+
     def all_arguments(self) -> dict[str, str]:
         own = self.spec.arguments
         return own | self.runtime_arguments if self.runtime_arguments else own
 
     @property
     def assigned_nodes(self) -> Sequence[int]:
-        return self.nodes if self.next_nodes is None else self.next_nodes
+        return self.plan.nodes if self.plan else self.nodes
 
     @property
     def assigned_gpus(self) -> int:
-        return self.gpus if self.next_nodes is None else self.next_gpus
+        return self.plan.gpus if self.plan else self.gpus
 
     def progress(self) -> Record:
         measured = self.measured_iteration

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import filterfalse
 
 from elastisim_py.engine.execution import Execution, Supervisor
-from elastisim_py.engine.job import Job
+from elastisim_py.engine.job import Job, Plan
 from elastisim_py.engine.nodes import Nodes
 from elastisim_py.engine.program import BindError
 from elastisim_py.engine.team import Context
@@ -47,25 +46,25 @@ class Jobs:
         self.executions[job.id] = Execution(self._context, job, supervisor)
         self.executions[job.id].begin()
 
-    def plan(self, job: Job, nodes: Sequence[int], gpus: int) -> None:
-        """Reserves for the next stop of a job that has no plan, unless nothing would change."""
-        if nodes != job.nodes or gpus != job.gpus:
-            job.next_nodes, job.next_gpus = nodes, gpus
-            # That a job also expects the nodes it keeps shows only in other jobs' rows.
-            kept = () if self._context.settings.allow_oversubscription else set(job.nodes)
-            job.reserved = list(filterfalse(kept.__contains__, nodes))
-            self._nodes.expect(job.id, job.reserved)
-            self.executions[job.id].interrupt(new_arguments=False)
-            if job.state is JobState.RUNNING:
-                self._set_state(job, JobState.PENDING_RECONFIGURATION)
+    def plan(self, job: Job, plan: Plan) -> None:
+        """Reserves nodes for the next stop of a job that has no plan."""
+        job.plan = plan
+        self._nodes.expect(job.id, self._expected(plan))
+        self.executions[job.id].interrupt(new_arguments=False)
+        if job.state is JobState.RUNNING:
+            self._set_state(job, JobState.PENDING_RECONFIGURATION)
 
     def drop_plan(self, job: Job) -> None:
         self._changed[job.id] = job
-        if job.next_nodes is not None:
-            self._nodes.expect_no_more(job.id, job.reserved)
-            job.next_nodes = None
+        if job.plan:
+            self._nodes.expect_no_more(job.id, self._expected(job.plan))
+            job.plan = None
             if job.state is JobState.PENDING_RECONFIGURATION:
                 job.state = JobState.RUNNING
+
+    def _expected(self, plan: Plan) -> Sequence[int]:
+        """That a job also expects the nodes it keeps can show only in other jobs' rows."""
+        return plan.nodes if self._context.settings.allow_oversubscription else plan.added
 
     def set_runtime_arguments(self, job: Job, arguments: dict[str, str]) -> None:
         self._changed[job.id] = job
@@ -76,23 +75,24 @@ class Jobs:
 
     def reconfigure(self, job: Job, supervisor: Supervisor) -> Execution:
         """Applies the plan of a job that stands at a stop. The caller lets the execution begin."""
-        former, stopped = job.nodes, self.executions[job.id]
+        plan, former, stopped = job.plan, job.nodes, self.executions[job.id]
+        assert plan is not None
         self._observe(job)
         stopped.end()
-        job.nodes, job.gpus = job.assigned_nodes, job.assigned_gpus
+        job.nodes, job.gpus = plan.nodes, plan.gpus
         self.drop_plan(job)
         self._set_state(job, JobState.IN_RECONFIGURATION)
-        self._nodes.take(job.id, list(filterfalse(set(former).__contains__, job.nodes)))
-        self._nodes.leave(job.id, list(filterfalse(set(job.nodes).__contains__, former)))
+        self._nodes.take(job.id, plan.added)
+        self._nodes.leave(job.id, plan.dropped)
         self._context.totals.reconfigurations += 1
         self._sink.job_resized(self._context.kernel.now, job.id, len(former), len(job.nodes))
-        execution = Execution(self._context, job, supervisor, stopped.position, former)
+        execution = Execution(self._context, job, supervisor, stopped.position, plan.added)
         self.executions[job.id] = execution
         return execution
 
     def mark_ready(self, job: Job) -> None:
         if job.state is JobState.IN_RECONFIGURATION:
-            has_plan = job.next_nodes is not None
+            has_plan = job.plan is not None
             self._set_state(job, JobState.PENDING_RECONFIGURATION if has_plan else JobState.RUNNING)
 
     def end(self, job: Job, status: str, reason: str = "") -> None:

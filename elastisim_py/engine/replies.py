@@ -65,14 +65,15 @@ class Executor:
             action()
 
     def _let_go_on(self, job: Job) -> None:
-        if job.next_nodes is None:
+        if job.plan is None:
             self._jobs.executions[job.id].resume()
         else:
             self._jobs.reconfigure(job, self._supervisor).begin()
 
     def _plan(self, job: Job, allocation: Allocation) -> None:
-        self._referee.require_available(job, allocation.nodes)
-        self._jobs.plan(job, *allocation)
+        if plan := job.plan_for(*allocation):
+            self._referee.require_available(job, plan.added)
+            self._jobs.plan(job, plan)
 
     def _set_runtime_arguments(self, job: Job, values: dict[str, object]) -> None:
         for name in sorted((values.keys() & job.spec.arguments.keys()) - self._overridden):

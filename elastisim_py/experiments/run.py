@@ -19,7 +19,6 @@ from elastisim_py.formats.staged_file import staged_path
 from elastisim_py.model.errors import SetupError, SimulationError
 from elastisim_py.project.loading import Project, Request, load_project
 from elastisim_py.scheduling.mirror import Mirror, Schedule, decode_message
-from elastisim_py.scheduling.policies.catalog import is_built_in, make_policy
 
 Listener = Callable[[Notice | Progress], None]
 
@@ -28,6 +27,8 @@ def prepare(request: Request, *, calls_back: bool = False) -> Project:
     """Loads and checks all inputs, the policy's name and options among them."""
 
     def check_policy(policy: str) -> bool:
+        from elastisim_py.scheduling.policies.catalog import is_built_in, make_policy
+
         if not calls_back:
             make_policy(policy)
         return is_built_in(policy)

@@ -14,7 +14,6 @@ from pathlib import Path
 from elastisim_py.model.errors import InputError, SimulationError
 from elastisim_py.project.loading import Project
 from elastisim_py.scheduling.mirror import Mirror
-from elastisim_py.scheduling.policies.catalog import make_policy
 from elastisim_py.scheduling.protocol import FINALIZE, Invocation, Reply, SchedulerError
 from elastisim_py.scheduling.script import users_traceback
 from elastisim_py.scheduling.wire import RemoteScheduler, encode
@@ -38,6 +37,8 @@ class Connection:
 
 class InProcess(Connection):
     def __init__(self, policy: str) -> None:
+        from elastisim_py.scheduling.policies.catalog import make_policy
+
         self._mirror = Mirror(make_policy(policy))
 
     def invoke(self, invocation: Invocation) -> Reply:

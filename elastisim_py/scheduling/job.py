@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -110,7 +111,7 @@ class Job:
 
     def remove(self, nodes: Node | Iterable[Node]) -> None:
         removed = set(self._decide_on(nodes))
-        self.assigned_nodes = [node for node in self.assigned_nodes if node not in removed]
+        self.assigned_nodes = list(filterfalse(removed.__contains__, self.assigned_nodes))
 
     def kill(self) -> None:
         self.modified = self.kill_flag = True

@@ -148,9 +148,9 @@ class Turn:
     def shrink(self, entry: Entry, count: int, classes: Sequence[int]) -> None:
         """Takes back first what the job has only reserved."""
         own = self.own_nodes(entry, classes)
-        nodes = [node for node in reversed(own) if node in entry.adding][:count]
+        nodes = sorted(entry.adding.intersection(own), reverse=True)[:count] if entry.adding else []
         if len(nodes) < count:
-            held = [node for node in own if node not in entry.adding]
+            held = [node for node in own if node not in entry.adding] if entry.adding else own
             nodes += self._placement.give_up(held, count - len(nodes), entry, self.site.nodes)
         self.ledger.shrink(entry, nodes)
         entry.job.remove(map(self.site.nodes.__getitem__, nodes))
