@@ -13,6 +13,7 @@ import signal
 import sys
 import tempfile
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from measure import ELASTISIM, Cost, finish, print_header, print_row, start
@@ -20,14 +21,19 @@ from measure import ELASTISIM, Cost, finish, print_header, print_row, start
 CONFORMANCE = Path(__file__).resolve().parents[2] / "shared" / "conformance"
 
 
-def measure(
-    case: Path, command: list[object], *, external: bool, checked: bool
+def measure_case(
+    case: Path, command: list[object], *, external: bool, checked: bool, backbone: bool
 ) -> tuple[Cost, float]:
     """The simulator's cost, and the CPU seconds of the external scheduler."""
     check = runpy.run_path(str(case.parents[1] / "check.py"))
     with tempfile.TemporaryDirectory() as scratch:
         work = Path(scratch)
         check["copy_inputs"](case, work)
+        if backbone:
+            platform = work / "platform.xml"
+            platform.write_text(
+                platform.read_text().replace("<cluster ", '<cluster bb_bw="1PBps" ')
+            )
         policy = (work / "policy").read_text().strip()
         script = [sys.executable, case.parents[1] / "scheduler.py", check["URL"], policy]
         processes = [start(script, work)] if external else []
@@ -53,6 +59,11 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="scenarios (default: all)")
     parser.add_argument("--peer", type=Path, help="the ElastiSim executable")
     parser.add_argument("--conformance", type=Path, default=CONFORMANCE, help="folder of check.py")
+    parser.add_argument(
+        "--backbone",
+        action="store_true",
+        help="add a backbone that limits nothing, but that all jobs share",
+    )
     arguments = parser.parse_args()
     large = arguments.conformance.resolve() / "large"
     cases = [large / name for name in arguments.names] or sorted(large.glob("*"))
@@ -65,6 +76,7 @@ def main() -> None:
     print_header(
         "scenario", label, "ours", "times as fast", "scheduler's share", "peak MB (baseline)"
     )
+    measure = partial(measure_case, backbone=arguments.backbone)
     for case in cases:
         # ElastiSim prints six digits, too few for the check; the recorded results are its own.
         theirs, _ = measure(case, baseline, external=True, checked=not peer)

@@ -166,9 +166,11 @@ class BatchSystem:
         self._context.totals.invocations += 1
         invocation = Invocation(header, self._take_changes, self._jobs.progress_of)
         reply = self._scheduler.invoke(invocation)
+        # Calls on the way to a time that the scheduler waits for are no sign of a stall.
+        is_waiting = self._wake_up is not None and self._wake_up[0] == reply.wake_at
         self._heed_requests(reply)
         self._executor.carry_out(reply.jobs or [], asking)
-        self._idle_calls = self._idle_calls + 1 if self._is_idle() else 0
+        self._idle_calls = self._idle_calls + (not is_waiting) if self._is_idle() else 0
         self._check_for_end()
 
     def _header(self, trigger: InvocationType, job: Job | None, request: int | None) -> Record:

@@ -11,7 +11,7 @@ from elastisim_py.engine.execution import Supervisor
 from elastisim_py.engine.job import Job
 from elastisim_py.engine.jobs import Jobs
 from elastisim_py.model.job import JobState
-from elastisim_py.model.scope import as_text
+from elastisim_py.model.text import as_text
 from elastisim_py.scheduling.protocol import Decision, SchedulerError
 
 

@@ -11,9 +11,9 @@ from msgspec import Struct
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.errors import InputError
-from elastisim_py.model.scope import as_text
 from elastisim_py.model.settings import Settings
 from elastisim_py.model.site_rules import Maintenance, Partition
+from elastisim_py.model.text import as_text
 
 FORMAT_VERSION = 1
 

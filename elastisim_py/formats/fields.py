@@ -14,10 +14,9 @@ from typing import Any, Self, TypeVar
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.errors import closest, did_you_mean
-from elastisim_py.model.scope import as_text
+from elastisim_py.model.text import as_flag, as_text
 
 _Choice = TypeVar("_Choice")
-_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _closest_key = lru_cache(maxsize=1024)(closest)
 
 
@@ -94,9 +93,9 @@ class Fields:
         value = self.get(key)
         if value is None:
             return default
-        if (word := as_text(value).strip().lower()) not in _FLAGS:
+        if (flag := as_flag(value)) is None:
             self.refuse(f"expected true or false, found {shown(value)}", key)
-        return _FLAGS.get(word, default)
+        return default if flag is None else flag
 
     def text(self, key: str, default: str | None = None) -> str:
         value = self.require(key) if default is None else self.get(key)

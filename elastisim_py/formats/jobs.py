@@ -11,7 +11,7 @@ from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.model.application import Application
 from elastisim_py.model.job import JobSpec, JobType
-from elastisim_py.model.scope import as_text
+from elastisim_py.model.text import as_text
 
 _JOB_TYPES = {job_type.name.lower(): job_type for job_type in JobType}
 _SIZE_KEYS = [

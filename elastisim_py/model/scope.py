@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import math
-import reprlib
 from collections.abc import Mapping
 from functools import lru_cache
-
-import msgspec
 
 from elastisim_py.model.errors import did_you_mean
 from elastisim_py.model.formula import Formula, FormulaError
@@ -17,16 +14,6 @@ REQUEST_NAMES = SIZE_NAMES | {"num_nodes_min", "num_nodes_max", "phase_iteration
 _MAX_CHAIN = 4
 
 parse_argument = lru_cache(maxsize=1024)(Formula)
-
-
-def as_text(value: object) -> str:
-    """An argument or attribute as the scheduler gets it. Numbers keep their full precision."""
-    if isinstance(value, bool | list | dict):
-        try:
-            return msgspec.json.encode(value).decode()
-        except (TypeError, RecursionError, UnicodeError):
-            return reprlib.repr(value)
-    return str(value)
 
 
 def size_values(num_nodes: int, num_gpus_per_node: int) -> dict[str, float]:

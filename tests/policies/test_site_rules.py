@@ -68,6 +68,11 @@ def test_a_job_may_end_as_a_window_opens_and_start_as_it_closes(run, policy):
     assert starts(results) == [0, 200]
 
 
+def test_a_long_window_is_not_taken_for_a_stall(run):
+    settings = {"scheduling_interval": 1, "max_idle_invocations": 10}
+    assert starts(run([timed(1, 1)], maintenance=[{"start": 0, "end": 99}], **settings)) == [99]
+
+
 @pytest.mark.parametrize("policy", STARTS)
 def test_dependencies(run, policy):
     jobs = [

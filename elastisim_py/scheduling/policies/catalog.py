@@ -8,13 +8,16 @@ from dataclasses import MISSING, Field, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from elastisim_py.model.errors import InputError, did_you_mean
+from elastisim_py.model.text import as_flag
 from elastisim_py.scheduling.policies.conservative import Conservative
 from elastisim_py.scheduling.policies.gates import Gate, IoGate
+from elastisim_py.scheduling.policies.job_by_job import KeepPref, Min, Pref
+from elastisim_py.scheduling.policies.node_by_node import Average
 from elastisim_py.scheduling.policies.orders import Arrival, Multifactor, ShortestFirst
 from elastisim_py.scheduling.policies.placements import FewestSwitches, LowestIds
 from elastisim_py.scheduling.policies.policy import DEFAULT_WALLTIME, Policy
 from elastisim_py.scheduling.policies.progress import ByProgress
-from elastisim_py.scheduling.policies.resizes import Average, KeepPref, Min, NoResize, Pref
+from elastisim_py.scheduling.policies.resizes import NoResize
 from elastisim_py.scheduling.policies.starts import Easy, Fcfs, FirstFit
 
 if TYPE_CHECKING:
@@ -38,7 +41,6 @@ _PARTS: dict[str, dict[str, Any]] = {
     "gate": {"none": Gate, "io": IoGate},
 }
 _COMMON_OPTIONS = {"share_gpus": False, "default_walltime": DEFAULT_WALLTIME}
-_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 class _Preset(NamedTuple):
@@ -171,9 +173,9 @@ def _default(field: Field[Any]) -> object:
 
 def _convert(option: str, text: str, default: object) -> object:
     if isinstance(default, bool):
-        if text.lower() not in _FLAGS:
+        if (flag := as_flag(text)) is None:
             raise ValueError(f"{option} must be true or false, not {text!r}")
-        return _FLAGS[text.lower()]
+        return flag
     convert = int if isinstance(default, int) else float
     try:
         if 0 <= (number := convert(text)) < math.inf:

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from elastisim_py.model.text import as_flag
 from elastisim_py.scheduling import Cluster
 from elastisim_py.scheduling.policies.entry import Entry
 from elastisim_py.scheduling.policies.site import slack
@@ -64,9 +65,8 @@ class IoGate(Gate):
         )
 
     def _is_heavy(self, entry: Entry) -> bool:
-        stated = entry.job.attributes.get("io_heavy")
-        if stated is not None:
-            return stated.lower() in ("true", "1", "yes")
+        if (stated := as_flag(entry.job.attributes.get("io_heavy"))) is not None:
+            return stated
         volume = entry.job.pfs_bytes
         return volume is None or volume > self.heavy_seconds * (self._bandwidth or 0.0)
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from elastisim_py.scheduling.policies.entry import Entry
-from elastisim_py.scheduling.policies.resizes import NodeByNode, Shares
+from elastisim_py.scheduling.policies.node_by_node import NodeByNode
+from elastisim_py.scheduling.policies.resizes import Shares
 from elastisim_py.scheduling.policies.turn import Turn
 
 _WORTH_A_MOVE = 1.25
