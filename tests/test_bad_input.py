@@ -115,6 +115,7 @@ def test_a_bad_job(load, job, message):
         (platform_xml(props={"pfs_targets": "psf"}), "'psf' is not a host with pfs_host=true"),
         (platform_xml(props={"batch_system": "true"}), "at most one host"),
         (platform_xml(props={"pfs_host": "true"}), "no compute node"),
+        (PLATFORM.replace("<link ", '<router id="r"/><link ', 1), "both hosts and zones"),
         (STAR.replace('dst="switch"', 'dst="swich"'), "did you mean 'switch'"),
         (STAR.replace('speed="1Gf"', 'speed="1Gf" speed_file="x"'), "there is no file 'x'"),
         ("<platform>" + "<zone>" * 9999, "nested more than 64 deep"),
@@ -147,6 +148,9 @@ LAUGHS = "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" fo
         ("j.yaml", "jobs:\n  - a: b: c", r"j.yaml:2:9: broken YAML"),
         ("j.yaml", "jobs:\n" + "- " * 100_000, "nested more than"),
         ("j.yaml", "jobs: &loop [*loop]", "inside its own value"),
+        ("j.yaml", "jobs: []\njobs: []", "j.yaml:2:1: the key 'jobs' stands twice"),
+        ("j.yaml", "jobs: !!bool maybe", "does not fit its"),
+        ("j.yaml", "jobs: [{walltime: 10:00}]", "walltime: expected a number .* '10:00'"),
         ("j.yaml", LAUGHS, "aliases expand to more than"),
         ("j.yaml", "jobs: !!python/object/apply:os.getcwd []", "broken YAML"),
     ],
@@ -206,10 +210,11 @@ def test_what_only_simgrid_can_refuse_ends_cleanly_too(tmp_path, words):
     assert not (tmp_path / "results").exists()
 
 
-def test_check_evaluates_formulas(tmp_path):
+@pytest.mark.parametrize("command", ["check", "run"])
+def test_a_rigid_jobs_formulas_are_evaluated_ahead(tmp_path, command):
     write_project(tmp_path, [rigid(2, model(cpu("1 - num_nodes", name="t")))], scheduler="fcfs")
-    result = elastisim("check", "configuration.json", "--json", cwd=tmp_path)
-    assert "jobs[0]: on 2 node(s), task 't'" in json.loads(result.stdout)["errors"][0]
+    result = elastisim(command, "configuration.json", "--json", cwd=tmp_path)
+    assert "jobs[0]: job 0 on 2 node(s), task 't'" in json.loads(result.stdout)["errors"][0]
 
 
 def test_an_unknown_name_may_be_a_runtime_argument_unless_it_looks_misspelt(load):
@@ -273,3 +278,13 @@ def test_a_missing_input_is_taken_from_beside_the_configuration(tmp_path):
     assert "'input/jobs.json' does not exist; using project/jobs.json" in result.stderr
     assert "using project/model.json.gz" in result.stderr
     assert summary_in(tmp_path / "results")["metrics"]["makespan"] == 7
+
+
+def test_yaml_has_no_octal_numbers_and_may_override_what_it_merges(load):
+    text = """
+    a: &a {type: rigid, num_nodes: 1, submit_time: 5, application_model: {phases: []}}
+    deeper: [[&b {<<: *a, submit_time: 0100}]]
+    jobs: [{<<: *b}, *b]
+    """
+    jobs = load(files={"j.yaml": text}, jobs_file="j.yaml").scenario.jobs
+    assert [job.submit_time for job in jobs] == [100, 100]

@@ -240,6 +240,16 @@ def test_a_script_that_cannot_start(tmp_path, project):
     assert "ended with status 1 before it connected" in result.stderr
 
 
+def test_a_script_that_cannot_start_costs_no_earlier_result(tmp_path, project):
+    project()
+    words = "configuration.json", "--scheduler", "algorithm.py"
+    elastisim(*words, cwd=tmp_path)
+    before = {path: path.read_bytes() for path in (tmp_path / "results").iterdir()}
+    (tmp_path / "algorithm.py").write_text("import no_such_module")
+    assert elastisim(*words, cwd=tmp_path).returncode == 2
+    assert {path: path.read_bytes() for path in (tmp_path / "results").iterdir()} == before
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_the_finished_jobs(tmp_path, project, number):
     project("time.sleep(100)")

@@ -214,3 +214,35 @@ def test_a_bad_amount_names_its_job_and_task(run_both, formula):
     jobs = [rigid(1, model(idle(1))), flexible(2, 2, model(sequence(cpu(formula, name="solve"))))]
     with pytest.raises(SimulationError, match=r"job 1 on 2 node.*task 'solve'.*flops"):
         run_both(jobs)
+
+
+def test_a_vanishing_amount_takes_no_time(ends):
+    assert ends([rigid(2, model(cpu(1e-300), traffic(1e-300, "ring")))]) == pytest.approx([0])
+
+
+def test_a_torus_may_stand_directly_in_the_platform(ends):
+    cluster = 'id="c" radical="0-3" speed="1Gf" bw="1GBps" lat="0s" topology="TORUS"'
+    platform = f'<platform><cluster {cluster} topo_parameters="4"/></platform>'
+    assert ends([rigid(4, model(traffic(8e9, "ring_clockwise")))], platform) == pytest.approx([2])
+
+
+NESTED = """<platform><zone id="world" routing="Full">
+  <zone id="site" routing="Full">
+    <cluster id="a" prefix="a" radical="0" speed="1Gf" bw="8GBps" lat="0s" router_id="ra"/>
+    <zone id="door" routing="Full"><router id="gate"/></zone>
+    <link id="inner" bandwidth="1GBps" latency="1us"/>
+    <zoneRoute src="a" dst="door" gw_src="ra" gw_dst="gate"><link_ctn id="inner"/></zoneRoute>
+  </zone>
+  <cluster id="b" prefix="b" radical="0" speed="1Gf" bw="8GBps" lat="0s" router_id="rb"/>
+  <link id="outer" bandwidth="0.6GBps" latency="2us" sharing_policy="SPLITDUPLEX"/>
+  <zoneRoute src="site" dst="b" gw_src="gate" gw_dst="rb">
+    <link_ctn id="outer" direction="UP"/></zoneRoute>
+</zone></platform>"""
+
+
+def test_a_gateway_may_lie_in_another_inner_zone(ends):
+    # Both directions share the inner link. The outer one would take 3.3 s, were they to share it.
+    job = rigid(2, model(traffic(2e9, "ring")))
+    assert ends([job], NESTED) == pytest.approx([2 + 3e-6], abs=1e-9)
+    with pytest.raises(SimulationError, match="no route from a0 to b0"):
+        ends([job], NESTED.replace("Full", "Floyd", 1))

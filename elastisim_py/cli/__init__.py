@@ -15,7 +15,8 @@ from elastisim_py.model.errors import ElastisimError
 
 def main(words: Sequence[str] | None = None) -> int:
     arguments = parse_arguments(sys.argv[1:] if words is None else words)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if arguments.command != "schedule":  # a script's own child processes would inherit it
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         status: int = getattr(commands, arguments.command)(arguments)
         sys.stdout.flush()

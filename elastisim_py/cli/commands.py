@@ -58,7 +58,7 @@ def check(arguments: Namespace) -> int:
     from elastisim_py.project.rehearsal import rehearse
 
     project = _prepare(arguments)
-    notes = rehearse(project)
+    notes = rehearse(project, rigid=False)
     if not has_simgrid():
         notes.append("SimGrid has not seen the platform, since `elastisim setup` has not run")
     elif error := _launch(project, arguments, only_load=True).error:

@@ -48,6 +48,11 @@ class ParallelTask(NamedTuple):
     matrix: list[float]
 
 
+def _solvable(amount: float) -> float:
+    """SimGrid's solver never ends if capacity / amount overflows."""
+    return amount and max(amount, 1e-100)
+
+
 class _Running(Activity):
     __slots__ = ("_simgrid", "handle", "started")
 
@@ -91,7 +96,7 @@ class SimGrid:
             except Exception as error:
                 cause = str(error).replace(str(copy), self._platform.source).partition("\n")[0]
                 raise InputError(
-                    f"SimGrid refuses {self._platform.source} or an option: {cause}"
+                    f"SimGrid refuses {' '.join([self._platform.source, *flags])}: {cause}"
                 ) from None
             finally:
                 signal.signal(signal.SIGINT, interrupt)  # SimGrid's own handler ends the process
@@ -144,8 +149,10 @@ class SimGrid:
         size = len(hosts)
         matrix = [0.0] * (size * size)
         for sender, receiver, amount in transfers:
-            matrix[sender * size + receiver] += amount
-        return ParallelTask(list(map(self._host, hosts)), list(flops) or [0.0] * size, matrix)
+            matrix[sender * size + receiver] += _solvable(amount)
+        return ParallelTask(
+            list(map(self._host, hosts)), list(map(_solvable, flops)) or [0.0] * size, matrix
+        )
 
     def start(self, task: ParallelTask) -> Activity:
         if not self._running and self._engine.clock < self.kernel.now:

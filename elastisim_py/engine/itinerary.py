@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from elastisim_py.engine.program import BindError
 from elastisim_py.model.application import Phase
@@ -13,12 +13,17 @@ from elastisim_py.model.scope import Scope
 
 
 class Itinerary:
-    __slots__ = ("_phases", "_starts", "total")
+    __slots__ = ("_phases", "_starts", "last_scheduling_point", "total")
 
     def __init__(self, job: JobSpec) -> None:
         self._phases = job.application.phases
         self._starts = [0, *accumulate(iterations_of(phase, job) for phase in self._phases)]
         self.total = self._starts[-1]
+        spans = zip(self._phases, pairwise(self._starts), strict=True)
+        ends = (
+            end - 1 for phase, (first, end) in spans if first < end and job.has_points_in(phase)
+        )
+        self.last_scheduling_point = max(ends, default=0)
 
     def locate(self, index: int) -> tuple[Phase, int, int]:
         """The phase of an iteration, that phase's first iteration, and the one after its last."""

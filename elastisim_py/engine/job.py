@@ -84,6 +84,7 @@ class Job:
             "turnaround_time": _UNKNOWN if end is None else end - spec.submit_time,
             "assigned_nodes": self.assigned_nodes,
             "total_phase_count": self.itinerary.total,
+            "last_scheduling_point": self.itinerary.last_scheduling_point,
             "pfs_bytes": self.pfs_bytes,
             **self.progress(),
         }

@@ -18,8 +18,8 @@ from elastisim_py.engine.program import Binder, BindError, Body, ListBody, Rhyth
 from elastisim_py.engine.team import AtBarrier, Runner, Team
 from elastisim_py.engine.tracks import Fold
 from elastisim_py.model.application import Phase
-from elastisim_py.model.formula import Formula, FormulaError
-from elastisim_py.model.job import HAS_SCHEDULING_POINTS, MAKES_REQUESTS, JobSpec
+from elastisim_py.model.formula import FormulaError
+from elastisim_py.model.job import JobSpec
 from elastisim_py.model.scope import Scope, size_values
 
 _MOST_REQUESTS_FORESEEN = 4096
@@ -115,7 +115,7 @@ class PhaseWalk:
         learnt: tuple[Body, Rhythm | None] | None = None
         while at.index < self._itinerary.total:
             phase, _, end = self._itinerary.locate(at.index)
-            has_points = self._has_points(phase)
+            has_points = self._job.has_points_in(phase)
             stop = None if resumed else self._stop_before(at.index, phase, has_points)
             resumed = False
             has_met = phase.barrier or stop is not None
@@ -158,17 +158,10 @@ class PhaseWalk:
             limit = first
         raise AssertionError("a plan was dropped too early")
 
-    def _request_formula(self, phase: Phase) -> Formula | None:
-        return phase.evolving_request if self._job.type in MAKES_REQUESTS else None
-
-    def _has_points(self, phase: Phase) -> bool:
-        is_malleable = self._job.type in HAS_SCHEDULING_POINTS
-        return is_malleable and phase.scheduling_point and not self._request_formula(phase)
-
     def _stop_before(self, index: int, phase: Phase, has_points: bool) -> AtBarrier | None:
         if has_points:
             return partial(self._at_scheduling_point, index)
-        if self._request_formula(phase) and (phase.barrier or self._asks(index)):
+        if self._job.request_in(phase) and (phase.barrier or self._asks(index)):
             return partial(self._at_request, index)
         return None
 
@@ -214,7 +207,7 @@ class PhaseWalk:
             return 1
         if has_points and self._stops.has_decision:
             return 1
-        if not (formula := self._request_formula(phase)):
+        if not (formula := self._job.request_in(phase)):
             return end - index
         # An argument may be a formula, and name phase_iteration in its turn.
         texts = [formula.text, *self._plan_at(index)[0].arguments.values()]

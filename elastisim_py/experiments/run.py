@@ -18,6 +18,7 @@ from elastisim_py.experiments.pipe import Notice, Order, Outcome, Pipe, Progress
 from elastisim_py.formats.staged_file import staged_path
 from elastisim_py.model.errors import SetupError, SimulationError
 from elastisim_py.project.loading import Project, Request, load_project
+from elastisim_py.project.rehearsal import rehearse
 from elastisim_py.scheduling.mirror import Mirror, Schedule, decode_message
 
 Listener = Callable[[Notice | Progress], None]
@@ -33,7 +34,9 @@ def prepare(request: Request, *, calls_back: bool = False) -> Project:
             make_policy(policy)
         return is_built_in(policy)
 
-    return load_project(request, check_policy)
+    project = load_project(request, check_policy)
+    rehearse(project, rigid=True)
+    return project
 
 
 def has_simgrid() -> bool:
@@ -53,12 +56,13 @@ def run(
         finally:
             status = child.reap()
         native_log.seek(0)
-        said = native_log.read().decode(errors="replace")
+        lines = native_log.read().decode(errors="replace").splitlines()
+    # Importing SimGrid reports its choice of contexts, whatever the log level.
+    said = [line for line in lines if line.strip() and "contexts/factory" not in line]
     if outcome is None:
-        return Outcome(None, _abort(status, said, order.project))
-    for line in said.splitlines():
-        if "contexts/factory" not in line:  # importing SimGrid says this, whatever the log level
-            listener(Notice(f"SimGrid: {line}"))
+        return Outcome(None, _abort(status, "\n".join(said), order.project))
+    for line in said:
+        listener(Notice(f"SimGrid: {line}"))
     return outcome
 
 
@@ -151,5 +155,6 @@ def _abort(status: int, said: str, project: Project) -> SimulationError:
     if cause:
         source = project.scenario.platform.source
         cause = re.sub(r"/\S+/platform\.xml", lambda _: source, cause)
-        return SimulationError(f"SimGrid stopped on {source}: {cause}\nNo results were written.")
+        given = " ".join([source, *project.scenario.simgrid_flags])
+        return SimulationError(f"SimGrid stopped on {given}: {cause}\nNo results were written.")
     return SimulationError(f"the simulation ended with {ending}. No results were written.")

@@ -22,6 +22,10 @@ _LONGEST_SOCKET_FOLDER = 60  # a Unix socket's whole path has room for about 100
 _PATIENCE_AFTER_FAILURE = 3.0
 
 
+class BrokenScriptError(SchedulerError):
+    """A script ended before it had scheduled anything."""
+
+
 class Connection:
     """A `protocol.Scheduler` with a beginning and an end."""
 
@@ -90,7 +94,9 @@ class OverSocket(Remote):
 
     def _require_script(self) -> None:
         if self._process and (status := self._process.poll()) is not None:
-            raise SchedulerError(f"{self._script} ended with status {status} before it connected")
+            raise BrokenScriptError(
+                f"{self._script} ended with status {status} before it connected"
+            )
 
     def _exchange(self, message: bytes) -> bytes:
         self._channel.send(message)

@@ -18,7 +18,13 @@ import msgspec
 from elastisim_py.analysis.headline import headline_metrics
 from elastisim_py.engine.simulation import Simulation
 from elastisim_py.experiments.pipe import Notice, Order, Outcome, Pipe, Progress
-from elastisim_py.experiments.schedulers import Connection, InProcess, OverSocket, Remote
+from elastisim_py.experiments.schedulers import (
+    BrokenScriptError,
+    Connection,
+    InProcess,
+    OverSocket,
+    Remote,
+)
 from elastisim_py.formats.summary import FORMAT_VERSION, Summary, write_summary
 from elastisim_py.formats.table_writer import TableWriter
 from elastisim_py.model.errors import ElastisimError, InputError, SimulationError
@@ -122,7 +128,13 @@ class _Run:
             path.parent.mkdir(parents=True, exist_ok=True)
         writer = TableWriter(outputs.tables, (node.name for node in scenario.platform.nodes))
         self._started = simulation, writer
-        scheduler.open(lambda text: self._pipe.send(Notice(text)))
+        try:
+            scheduler.open(lambda text: self._pipe.send(Notice(text)))
+        except BrokenScriptError as error:
+            if not outputs.summary.exists():
+                raise
+            self._started = None  # a typing slip in a script must not cost the last run's results
+            raise InputError(f"{error}; the earlier results are untouched") from None
         simulation.run(scheduler, writer, self._notify)
 
     def _notify(self, text: str) -> None:

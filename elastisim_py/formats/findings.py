@@ -7,6 +7,14 @@ from elastisim_py.model.errors import InputError
 MOST_SHOWN = 40
 
 
+class UnreadableError(Exception):
+    """A file cannot be parsed. `position` goes after its name."""
+
+    def __init__(self, cause: str, line: int = 0, column: int = 0) -> None:
+        super().__init__(cause)
+        self.position = f":{line}:{column}" if line else ""
+
+
 class Findings:
     """Errors and notes in the order found. Many jobs can share a fault; it is named once."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 from pathlib import Path
 
 from elastisim_py.formats.application import read_application
@@ -107,6 +108,8 @@ class _Models:
         value = job.require("application_model")
         if value is None:
             return None
+        if isinstance(value, os.PathLike):
+            value = os.fspath(value)
         key = value if isinstance(value, str) else id(value)
         if key not in self._read:
             document = (

@@ -6,7 +6,8 @@ from enum import Enum
 
 from msgspec import Struct
 
-from elastisim_py.model.application import Application
+from elastisim_py.model.application import Application, Phase
+from elastisim_py.model.formula import Formula
 
 
 class JobType(Enum):
@@ -26,7 +27,7 @@ class JobState(Enum):
     KILLED = 8
 
 
-HAS_SCHEDULING_POINTS = (JobType.MALLEABLE, JobType.ADAPTIVE)
+_HAS_SCHEDULING_POINTS = (JobType.MALLEABLE, JobType.ADAPTIVE)
 MAKES_REQUESTS = (JobType.EVOLVING, JobType.ADAPTIVE)
 RESIZABLE = (JobType.MALLEABLE, JobType.EVOLVING, JobType.ADAPTIVE)
 
@@ -51,3 +52,10 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     num_nodes_pref: int = 0
     name: str = ""
     depends_on: tuple[str, ...] = ()
+
+    def request_in(self, phase: Phase) -> Formula | None:
+        return phase.evolving_request if self.type in MAKES_REQUESTS else None
+
+    def has_points_in(self, phase: Phase) -> bool:
+        is_malleable = self.type in _HAS_SCHEDULING_POINTS
+        return is_malleable and phase.scheduling_point and not self.request_in(phase)

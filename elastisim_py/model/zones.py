@@ -10,11 +10,15 @@ from msgspec import Struct, field
 
 
 class Zone(Struct, frozen=True):
-    """`routes` leads from each host, router or inner zone to where a declared route ends."""
+    """`routes` leads from each host, router or inner zone to where a declared route ends.
+
+    `inner_gateways` has, for inner zones that only some hosts can leave, the zones of the gateways.
+    """
 
     parent: str | None
     routing: str
     routes: dict[str, set[str]] = field(default_factory=dict)
+    inner_gateways: dict[str, set[str]] = field(default_factory=dict)
 
 
 class Zones:
@@ -43,6 +47,9 @@ class Zones:
         if depth == 0:
             return False
         zone = self._zones[up[depth - 1]]
+        for path in (up, down):
+            if zone.inner_gateways.get(path[depth], set()) - {path[-2]}:
+                return False
         if zone.routing == "full":
             return down[depth] in zone.routes.get(up[depth], ())
         if zone.routing in ("floyd", "dijkstra", "dijkstracache"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import combinations
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.errors import did_you_mean
@@ -14,6 +15,7 @@ from elastisim_py.model.settings import Settings
 from elastisim_py.model.site_rules import select_nodes
 from elastisim_py.model.tasks import Gpu, Resource, Task
 
+_SITES_SAMPLED = 40
 _GENERATED_LINKS = ("link_", "_backbone")
 
 
@@ -37,6 +39,12 @@ def check_settings(platform: Platform, settings: Settings, place: str, findings:
 
 def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Findings) -> None:
     machine = _Machine(platform)
+    used = {resource for model in {job.application for job in jobs} for resource in model.resources}
+    if gap := next(_missing_routes(platform, used), None):
+        findings.note(
+            platform.source,
+            f"traffic from {gap[0]} to {gap[1]} has no route, and would stop the run",
+        )
     faults: dict[object, list[str]] = {}
     for job in jobs:
         gpus = job.num_gpus_per_node_min, job.num_gpus_per_node_max
@@ -45,6 +53,22 @@ def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Fi
             faults[key] = list(machine.faults(job))
         for fault in faults[key]:
             findings.error(f"{source}: jobs[{job.position}]", fault)
+
+
+def _missing_routes(platform: Platform, used: set[Resource]) -> Iterator[tuple[str, str]]:
+    """Among a sample of the nodes. It is no error, since the scheduler may never pair them."""
+    if not used & {Resource.NETWORK, Resource.PFS}:
+        return
+    nodes = list({platform.site(node): node for node in platform.nodes}.values())[:_SITES_SAMPLED]
+    pairs = list(combinations(nodes, 2)) if Resource.NETWORK in used else []
+    for node in nodes if Resource.PFS in used else ():
+        pairs += [
+            (node, platform.servers[name])
+            for name in node.hardware.pfs_targets
+            if name in platform.servers
+        ]
+    for a, b in pairs:
+        yield from ((x.name, y.name) for x, y in ((a, b), (b, a)) if not platform.connects(x, y))
 
 
 class _Machine:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
+from numbers import Integral
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -137,9 +138,11 @@ class _Loader:
     def _read_platform(self, named: str) -> Platform | None:
         nodes, given = self._request.nodes, self._request.platform
         if nodes is not None:
-            if given is None and nodes >= 1:
+            if given is None and isinstance(nodes, Integral) and nodes >= 1:
                 return read_platform(crossbar_xml(nodes), "--nodes", Path(), self._findings)
-            self._findings.error("--nodes", "give either a platform or at least one node")
+            self._findings.error(
+                "--nodes", "give either a platform or a whole number of at least one node"
+            )
             return None
         path = self._find(given, named, "platform_file", "--platform or --nodes")
         text = self._files.read_text(path) if path else None

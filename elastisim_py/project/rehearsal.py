@@ -13,18 +13,21 @@ from elastisim_py.model.tasks import Sequence, Task
 from elastisim_py.project.loading import Project
 
 
-def rehearse(project: Project) -> list[str]:
-    """Raises `InputError` for rigid jobs. Others may never get that size, so they give notes."""
+def rehearse(project: Project, *, rigid: bool) -> list[str]:
+    """Raises `InputError` for the rigid jobs, or gives notes on the others, whose size is open."""
     findings = Findings()
-    for job in project.scenario.jobs:
-        report = findings.error if job.type is JobType.RIGID else findings.note
+    report = findings.error if rigid else findings.note
+    for number, job in enumerate(project.scenario.jobs):
+        if (job.type is JobType.RIGID) != rigid:
+            continue
         for nodes in {job.num_nodes_min, job.num_nodes_max}:
             scope = Scope(job.arguments, size_values(nodes, job.num_gpus_per_node_max))
             for phase in job.application.all_phases:
-                if Scope(job.arguments, {}).count(phase.iterations):
-                    for fault in _faults(phase.tasks, job, scope):
-                        place = f"{project.jobs_source}: jobs[{job.position}]"
-                        report(place, f"on {nodes} node(s), {fault}")
+                for fault in (
+                    _faults(phase.tasks, job, scope) if scope.count(phase.iterations) else ()
+                ):
+                    place = f"{project.jobs_source}: jobs[{job.position}]"
+                    report(place, f"job {number} on {nodes} node(s), {fault}")
     findings.raise_errors()
     return findings.notes
 

@@ -21,3 +21,10 @@ function(shorten_build)
 endfunction()
 
 cmake_language(DEFER CALL shorten_build)
+
+# SimGrid demands libpython, which a module does not need and CMake may find in the wrong Python.
+# pybind11 finds the headers by itself, from PYTHON_EXECUTABLE.
+file(WRITE ${CMAKE_BINARY_DIR}/stand_ins/FindPython3.cmake
+  "set(Python3_Interpreter_FOUND ON)\nset(Python3_Development_FOUND ON)\n")
+list(PREPEND CMAKE_MODULE_PATH ${CMAKE_BINARY_DIR}/stand_ins)
+set(SIMGRID_PYTHON_LIBDIR lib)

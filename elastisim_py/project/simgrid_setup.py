@@ -119,7 +119,7 @@ def _run_logged(command: list[str], work: Path, tools: Path, log: Path, progress
         subprocess.Popen(
             command,
             cwd=work,
-            env=os.environ | {"PATH": path, "NINJA_STATUS": "[%f/%t] "},
+            env=os.environ | {"PATH": path, "NINJA_STATUS": "step %f/%t "},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -129,7 +129,7 @@ def _run_logged(command: list[str], work: Path, tools: Path, log: Path, progress
     ):
         for line in process.stdout or ():
             file.write(line)
-            if step := re.match(r"\[(\d+)/(\d+)\] ", line):
+            if step := re.match(r"step (\d+)/(\d+) ", line):
                 progress(int(step[1]), int(step[2]))
     if process.returncode:
         ending = "\n".join(log.read_text().splitlines()[-12:])

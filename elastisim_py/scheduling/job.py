@@ -44,6 +44,9 @@ class Job:
         self.num_gpus_per_node_min: int | None = record.get("num_gpus_per_node_min")
         self.num_gpus_per_node_max: int | None = record.get("num_gpus_per_node_max")
         self.total_phase_count: int = record["total_phase_count"]
+        self.last_scheduling_point: int = record.get(
+            "last_scheduling_point", self.total_phase_count - 1
+        )
         self.num_nodes_pref: int | None = record.get("num_nodes_pref")
         self.depends_on: tuple[int, ...] = tuple(record.get("depends_on", ()))
         self.pfs_bytes: float | None = record.get("pfs_bytes")
@@ -135,9 +138,12 @@ class Job:
     def _decide_on(self, nodes: Node | Iterable[Node]) -> list[Node]:
         if self.kill_flag:
             raise RuntimeError(f"job {self.identifier} is already marked to be killed")
+        listed = list(nodes) if isinstance(nodes, Iterable) else [nodes]
+        if listed and not isinstance(listed[0], Node):
+            raise TypeError(f"job {self.identifier} takes nodes from `nodes`, not {listed[0]!r}")
         self.modified = True
         self._node_ids = None
-        return [nodes] if isinstance(nodes, Node) else list(nodes)
+        return listed
 
     def _take_decision(self) -> Decision:
         gpus, new_arguments = self.assigned_num_gpus_per_node, self.modified_runtime_args

@@ -99,3 +99,16 @@ def test_a_job_about_to_finish_is_spared(run):
         policy = f"progress_aware:{option}"
         results = run(jobs, platform_xml(8), policy, schedule_on_reconfiguration=True)
         assert results.job_statistics["Start Time"][1] == start
+
+
+def test_progress_is_heeded_between_frequent_calls_too(run):
+    jobs = [scaling(0.9, 100), scaling(0, 300)]
+    results = run(jobs, platform_xml(8), "progress_aware", schedule_on_scheduling_point=True)
+    resizes = results.resizes
+    assert resizes[resizes["Time"] < 500].groupby("Job")["To"].last().to_dict() == {0: 1, 1: 7}
+
+
+def test_time_in_the_queue_does_not_use_up_the_hold(run):
+    heavy = rigid(1, model(io("pfs_write", 98e9)))
+    results = run([timed(4, 4000), heavy, heavy], scheduler="io_aware", **PFS_LINKS)
+    assert list(results.job_statistics["Start Time"]) == pytest.approx([0, 4000, 4098])

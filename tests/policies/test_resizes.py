@@ -117,3 +117,31 @@ def test_it_says_when_no_call_will_follow_a_shrink(schedule):
     deaf = schedule("malleable_min", jobs, 2, schedule_on_reconfiguration=False)
     assert "set schedule_on_reconfiguration" in deaf.summary["notices"][0]
     assert not schedule("malleable_min", jobs, 2).summary["notices"]
+
+
+@pytest.mark.parametrize("cost", [0, 3])
+def test_a_job_that_shrank_in_vain_grows_back(schedule, cost):
+    application = model(phase(idle(100), iterations=9), on_reconfiguration=phase(idle(cost)))
+    jobs = [flexible(1, 4, application, num_nodes_pref=4), timed(4, 20), timed(3, 10, 1)]
+    results = schedule("malleable_pref", jobs, 8)
+    assert results.resizes.values.tolist() == [[100, 0, 4, 1], [200 + cost, 0, 1, 4]]
+
+
+def test_levelling_survives_stops_that_coincide(schedule):
+    jobs = [malleable(1, 1, 12), malleable(1, 1, 12), malleable(1, 1, 12, 105)]
+    results = schedule("malleable_average", jobs, 12, schedule_on_scheduling_point=True)
+    assert sizes_at(results, 300) == [4, 4, 4]
+
+
+def test_no_nodes_are_kept_for_a_shrink_that_cannot_come(schedule):
+    fixed = model(phase(idle(10), iterations=100, scheduling_point=False))
+    first = flexible(1, 6, fixed, num_nodes_pref=6, walltime=1000)
+    results = schedule("malleable_pref", [first, timed(4, 10, 1), timed(2, 50, 2)], 8)
+    assert list(results.job_statistics["Start Time"]) == [0, 1000, 2]
+
+
+def test_shrinking_for_a_later_job_does_not_delay_another_partitions_head(schedule):
+    a, b = ({"attributes": {"partition": name}} for name in "ab")
+    jobs = [malleable(1, 4, 4, walltime=1000, **a), timed(4, 10, 1, **a), timed(2, 5000, 2, **b)]
+    results = schedule("malleable_pref", jobs, 4, partitions=[{"name": "a"}, {"name": "b"}])
+    assert list(results.job_statistics["Start Time"]) == [0, 1000, 1010]

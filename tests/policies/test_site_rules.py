@@ -52,6 +52,19 @@ def test_a_user_at_the_limit_waits_and_lets_others_pass(run, policy):
 
 
 @pytest.mark.parametrize("policy", ["easy", "conservative"])
+def test_a_users_reservation_holds_back_only_jobs_that_would_still_run(run, policy):
+    mine = {"attributes": {"user": "a"}}
+    jobs = [
+        timed(2, 100),
+        timed(3, 10, 1, **mine),
+        timed(1, 500, 2, **mine),
+        timed(1, 9, 3, **mine),
+    ]
+    partitions = [{"name": "all", "max_running_jobs_per_user": 1}]
+    assert starts(run(jobs, scheduler=policy, partitions=partitions)) == [0, 100, 110, 3]
+
+
+@pytest.mark.parametrize("policy", ["easy", "conservative"])
 def test_backfilling_sees_maintenance_coming(run, policy):
     window = [{"nodes": "n[2-3]", "start": 100, "end": 200}]
     jobs = [timed(4, 150), timed(2, 190, 1), timed(2, 90, 2), timed(2, 50, 60)]

@@ -48,6 +48,10 @@ class Element:
             self.refuse(f"{attribute}: {error}")
             return 0.0
 
+    def sibling(self, tag: str, **attributes: str) -> Element:
+        """A new element at the same place in the file."""
+        return Element(tag, attributes, self.file, self.line, self.findings)
+
     def all(self, tag: str) -> list[Element]:
         return [child for child in self.children if child.tag == tag]
 

@@ -39,10 +39,21 @@ def read_platform(text: str, source: str, folder: Path, findings: Findings) -> P
         root.refuse(f"version {root['version']!r} is not supported; see simgrid_update_xml")
     root.attributes["version"] = "4.1"
     check_and_clean(root)
+    _give_clusters_a_zone(root)
     platform = _Reader(folder).read(root)
     if not platform.nodes and findings.error_count == errors_before:
         root.refuse("the platform has no compute node")
     return platform if platform.nodes else None
+
+
+def _give_clusters_a_zone(root: Element) -> None:
+    """SimGrid crashes on a tree, torus or dragonfly that stands directly in `<platform>`."""
+    for index, child in enumerate(root.children):
+        if child.tag == "cluster" and child["topology"] not in ("", "FLAT"):
+            zone = root.children[index] = child.sibling(
+                "zone", id=f"{child['id']} zone", routing="Full"
+            )
+            zone.children.append(child)
 
 
 class _Reader:
@@ -54,7 +65,7 @@ class _Reader:
         self._clusters: dict[str, Cluster] = {}
         self._link_bandwidths: dict[str, float] = {}
         self._split_duplex_links: set[str] = set()
-        self._routes: list[tuple[Element, str]] = []
+        self._routes: list[tuple[Element, Element]] = []
         self._options: dict[str, str] = {}
         self._has_profiles = False
         self._profile_files: list[Path] = []
@@ -82,6 +93,11 @@ class _Reader:
         )
 
     def _read_zone(self, parent: Element, zone: str) -> None:
+        tags = {element.tag for element in parent.children}
+        if tags & {"host", "router"} and tags & {*ZONES, "cluster"}:
+            parent.refuse(
+                "it holds both hosts and zones or clusters; give the hosts a zone of their own"
+            )
         for element in parent.children:
             self._find_profiles(element)
             match element.tag:
@@ -100,7 +116,7 @@ class _Reader:
                 case "link" | "backbone":
                     self._read_link(element)
                 case tag if tag in (*HOST_ROUTES, *ZONE_ROUTES, "host_link"):
-                    self._routes.append((element, zone))
+                    self._routes.append((element, parent))
                 case "config":
                     self._options |= {prop["id"]: prop["value"] for prop in element.children}
                 case "trace_connect":
@@ -189,9 +205,9 @@ class _Reader:
         for element, _ in self._routes:
             links.update(hop["id"] for hop in element.children if self._cluster_of(hop["id"]))
         table = RouteTable(self._zones, self._members, links, self._split_duplex_links)
-        for element, zone in self._routes:
+        for element, parent in self._routes:
             if element.tag != "host_link":
-                table.add(element, zone)
+                table.add(element, parent)
             elif element["id"] not in self._members:
                 element.refuse("there is no host of this name")
             else:

@@ -33,7 +33,8 @@ class RouteTable:
     def named_links(self) -> Collection[str]:
         return self._common_ends.keys()
 
-    def add(self, route: Element, zone: str) -> None:
+    def add(self, route: Element, parent: Element) -> None:
+        zone = parent["id"]
         source, destination = route["src"], route["dst"]
         is_bypass = route.tag.startswith("bypass")
         self.has_bypass |= is_bypass
@@ -57,9 +58,30 @@ class RouteTable:
             if b in reached:
                 route.refuse(f"there is a route from '{a}' to '{b}' already (see 'symmetrical')")
             reached.add(b)
+        if route.tag in ZONE_ROUTES:
+            self._provide_for_inner_gateways(route, parent)
         if source != destination:
             self._neighbours.setdefault(source, set()).add(destination)
             self._neighbours.setdefault(destination, set()).add(source)
+
+    def _provide_for_inner_gateways(self, route: Element, parent: Element) -> None:
+        """SimGrid 4.1 loses its way from a host to a gateway in another inner zone.
+
+        It does find it for a bypass, so in a `Full` zone the route is repeated as one. Elsewhere
+        a bypass would have to stand for whole paths, and such traffic is refused instead.
+        """
+        homes = {route[end]: self._members.get(route[f"gw_{end}"]) for end in ("src", "dst")}
+        inner = {name: home for name, home in homes.items() if home not in (name, None)}
+        zone = self._zones[parent["id"]]
+        if inner and zone.routing == "full":
+            parent.children.append(_as_bypass(route, "src", "dst"))
+            if route["symmetrical"] != "NO":
+                parent.children.append(_as_bypass(route, "dst", "src"))
+        elif inner:
+            for name, home in inner.items():
+                zone.inner_gateways.setdefault(name, set()).add(str(home))
+            remark = "SimGrid reaches this gateway only from its own zone, unless routing is Full"
+            route.findings.note(route.place, remark)
 
     def use_link(self, element: Element, link: str, ends: set[str]) -> None:
         if link and link not in self._links:
@@ -111,6 +133,16 @@ class RouteTable:
 
 
 _HALVES = ("_UP", "_DOWN")
+
+
+def _as_bypass(route: Element, start: str, end: str) -> Element:
+    gateways = {"gw_src": route[f"gw_{start}"], "gw_dst": route[f"gw_{end}"]}
+    bypass = route.sibling("bypassZoneRoute", src=route[start], dst=route[end], **gateways)
+    turned = {} if start == "src" else {"UP": "DOWN", "DOWN": "UP"}
+    for hop in route.children if start == "src" else reversed(route.children):
+        direction = turned.get(hop["direction"], hop["direction"] or "NONE")
+        bypass.children.append(hop.sibling("link_ctn", id=hop["id"], direction=direction))
+    return bypass
 
 
 def _hint(name: str, known: Collection[str]) -> str:

@@ -43,7 +43,7 @@ class Conservative(Start):
             if not is_broken:
                 profile.release(counts, start, start + entry.estimate)
             self._place(entry, profile, turn)
-        for entry in queue:
+        for entry in turn.candidates(queue):
             if entry not in former:
                 if len(self._reserved) >= self.depth > 0:
                     turn.cluster.notice(
@@ -66,13 +66,15 @@ class Conservative(Start):
         start, counts = profile.earliest(entry)
         if start == turn.now and turn.try_start(entry):
             return
+        if not turn.may_run(entry, later=True):
+            return
         profile.commit(counts, start, start + entry.estimate)
         self._keep(entry, start, counts, turn)
 
     def _keep(self, entry: Entry, start: float, counts: Counts, turn: Turn) -> None:
         self._reserved[entry] = start, counts
         turn.is_blocked = True
-        turn.plan_for(entry)
+        turn.plan_for(entry, start)
 
     def _follow_up(self, turn: Turn, resize: NoResize) -> None:
         if not self._reserved:

@@ -68,7 +68,8 @@ class Dispatcher:
             self._entries[system["job_id"]] if system["invocation_type"] in _AT_A_STOP else None
         )
         turn = Turn(now, cluster, self._ledger, self._placement, self._gate, asking)
-        turn.follows_a_stop = system["invocation_type"] in _ROUTINE
+        has_ends = any(job.end_time >= 0 for job in cluster.changed_jobs)
+        turn.is_routine = system["invocation_type"] in _ROUTINE and not has_ends
         self._resize.look(turn)
         self._decide(turn, system.get("evolving_request"))
 
@@ -81,7 +82,7 @@ class Dispatcher:
             self._forget(job, now)
         elif entry is None or entry not in self._ledger.hold_of:
             raise SimulationError(f"job {job.identifier} runs, but this policy did not start it")
-        elif job.state is not JobState.PENDING_RECONFIGURATION:
+        elif not entry.has_decision_pending:
             self._ledger.pass_stop(entry)
             self._charge(entry, entry.size, now, now)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from elastisim_py.scheduling import Job, JobType
+from elastisim_py.scheduling import Job, JobState, JobType
 from elastisim_py.scheduling.policies.site import Partition, Site
 
 _MALLEABLE = (JobType.MALLEABLE, JobType.ADAPTIVE)
@@ -28,6 +28,7 @@ class Entry:
         self.user = job.attributes.get("user", "")
         self.is_malleable = job.type in _MALLEABLE
         self.partition = self._choose_partition(site)
+        self.account = self.partition.name, self.user  # what running jobs are limited by
         self.preferred = (self.least + self.most) // 2
         if job.num_nodes_pref:
             self.preferred = max(self.least, min(job.num_nodes_pref, self.most))
@@ -43,15 +44,19 @@ class Entry:
         self.nodes: list[int] = []
         self.adding: set[int] = set()
         self.dropping: list[int] = []
+        self.replanned_at = -1  # the job's progress, if it was resized during a reconfiguration
+
+    @property
+    def has_decision_pending(self) -> bool:
+        """The state alone cannot tell one reconfiguration from the next, but the progress can."""
+        job = self.job
+        if job.state is JobState.IN_RECONFIGURATION:
+            return job.completed_phases == self.replanned_at
+        return job.state is JobState.PENDING_RECONFIGURATION
 
     @property
     def size(self) -> int:
         return len(self.nodes)
-
-    @property
-    def account(self) -> tuple[str, str]:
-        """What the limit on running jobs is counted by."""
-        return self.partition.name, self.user
 
     def _choose_partition(self, site: Site) -> Partition:
         name = self.job.attributes.get("partition") if site.has_partitions else None

@@ -42,7 +42,7 @@ class IoGate(Gate):
         if self.io_interval <= 0:
             raise ValueError("io_interval must be above 0")
         self._settled_at = -math.inf
-        self._held_since: dict[int, float] = {}
+        self._holding_since = math.inf
         self._bandwidth: float | None = None
 
     def look(self, system: dict[str, Any], cluster: Cluster) -> None:
@@ -71,18 +71,19 @@ class IoGate(Gate):
         return volume is None or volume > self.heavy_seconds * (self._bandwidth or 0.0)
 
     def allows(self, entry: Entry) -> bool:
-        now = self._now + slack(self._now)
         if self._is_blind or not self._is_heavy(entry):
             return True
-        if not self._is_saturated and now >= self._settled_at:
-            return True
-        if now >= self._held_since.setdefault(entry.id, self._now) + self.max_hold:
-            return True
+        now = self._now + slack(self._now)
         is_settling = now < self._settled_at
-        self._cluster.wake_at(self._settled_at if is_settling else now + self.io_interval)
+        if not (self._is_saturated or is_settling):
+            self._holding_since = math.inf
+            return True
+        self._holding_since = min(self._holding_since, self._now)
+        if now >= self._holding_since + self.max_hold:
+            return True
+        self._cluster.wake_at(self._settled_at if is_settling else self._now + self.io_interval)
         return False
 
     def passed(self, entry: Entry) -> None:
-        self._held_since.pop(entry.id, None)
         if self._is_heavy(entry):
-            self._settled_at = self._now + self.io_interval
+            self._settled_at, self._holding_since = self._now + self.io_interval, math.inf

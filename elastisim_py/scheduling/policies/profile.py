@@ -39,6 +39,9 @@ class Profile(Guard):
         lasting = [min(free[first : self._after(first, until)]) for free in self._free]
         return take_in_order(list(map(min, offer, lasting)), wanted)
 
+    def would_grant(self, offer: Counts, wanted: int, since: float, until: float) -> bool:
+        return True  # freed nodes go by the reservations in any case
+
     def commit(self, counts: Counts, since: float, until: float) -> None:
         first, last = self._split(since), self._split(until)
         for free, count in zip(self._free, counts, strict=True):

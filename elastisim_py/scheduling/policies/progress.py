@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from elastisim_py.scheduling.policies.entry import Entry
 from elastisim_py.scheduling.policies.node_by_node import NodeByNode
 from elastisim_py.scheduling.policies.resizes import Shares
+from elastisim_py.scheduling.policies.site import slack
 from elastisim_py.scheduling.policies.turn import Turn
 
 _WORTH_A_MOVE = 1.25
@@ -45,6 +46,7 @@ class ByProgress(NodeByNode):
         if self.progress_interval <= 0:
             raise ValueError("progress_interval must be above 0")
         self._curves: dict[Entry, _Curve] = {}
+        self._next_look = 0.0
 
     def worth(self, entry: Entry, size: int) -> float:
         curve = self._curves.get(entry) or _Curve()
@@ -77,6 +79,8 @@ class ByProgress(NodeByNode):
                 curve.learn(*measured)
 
     def use_free_nodes(self, turn: Turn) -> None:
+        if turn.now + slack(turn.now) >= self._next_look:
+            self._next_look, self._owes_balance = turn.now + self.progress_interval, True
         super().use_free_nodes(turn)
         if turn.ledger.malleable:
-            turn.cluster.wake_at(turn.now + self.progress_interval)
+            turn.cluster.wake_at(self._next_look)

@@ -40,6 +40,7 @@ class Resize(NoResize):
     """What the resizing policies share. They differ in the methods that are left open here."""
 
     rebalances = True
+    _owes_balance = False
 
     def stages(self, entry: Entry) -> list[tuple[int, Size]]:
         """What to try for a waiting job: a size for it, and the size that others keep."""
@@ -65,6 +66,8 @@ class Resize(NoResize):
     def make_room(self, entry: Entry, turn: Turn) -> bool:
         classes = turn.classes_for(entry)
         for size, floor in self.stages(entry):
+            if not turn.may_be_promised(entry, size):
+                continue
             lack = size - turn.supply(classes)
             if lack > 0:
                 shares = self._donations(turn, floor, classes, lack)
@@ -97,8 +100,11 @@ class Resize(NoResize):
 
     def use_free_nodes(self, turn: Turn) -> None:
         may_trade = self.rebalances and not (turn.is_blocked or turn.promised)
-        if may_trade and (turn.started or not turn.follows_a_stop):
+        # Routine calls can be very many, and change no balance; but one may replace a wake-up.
+        self._owes_balance |= bool(turn.started) or not turn.is_routine
+        if may_trade and self._owes_balance:
             self._rebalance(turn)
+            self._owes_balance = bool(turn.started)
         if any(turn.free):
             self._grow(turn)
         is_narrow = any(entry.is_malleable and entry.size < entry.most for entry in turn.started)

@@ -38,7 +38,7 @@ class Fcfs(Start):
 
     def start_jobs(self, queue: Queue, turn: Turn, resize: NoResize) -> None:
         blockade = _Blockade()
-        for entry in queue:
+        for entry in turn.candidates(queue):
             if blockade.classes.issuperset(entry.classes) or not turn.may_run(entry):
                 continue
             if not (turn.try_start(entry) or resize.make_room(entry, turn)):
@@ -55,7 +55,7 @@ class FirstFit(Start):
 
     def start_jobs(self, queue: Queue, turn: Turn, resize: NoResize) -> None:
         room = sum(turn.free)
-        for entry in queue:
+        for entry in turn.candidates(queue):
             if turn.is_blocked and entry.start_least > room and not entry.shares_node:
                 if not (room or turn.ledger.shared):
                     break
@@ -109,7 +109,7 @@ class Easy(Start):
         reservations = _Reservations()
         reserved = reservations.by_partition
         room, extra, gap = _bounds(turn, reservations)
-        for entry in queue:
+        for entry in turn.candidates(queue):
             if entry.partition.name in reserved:
                 size = entry.start_least
                 is_hopeless = size > room or (size > extra and entry.estimate > gap)
@@ -121,8 +121,8 @@ class Easy(Start):
                 continue
             elif not (turn.try_start(entry) or resize.make_room(entry, turn)):
                 turn.is_blocked, turn.guard = True, reservations
-                turn.plan_for(entry)
-                reserved[entry.partition.name] = _reserve(entry, turn)
+                reservation = reserved[entry.partition.name] = _reserve(entry, turn)
+                turn.plan_for(entry, reservation.time)
             room, extra, gap = _bounds(turn, reservations)
             if not (room or turn.ledger.shared) and len(reserved) == len(turn.site.partitions):
                 break

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 from elastisim_py.scheduling import Cluster, JobState
 from elastisim_py.scheduling.policies.entry import Entry
 from elastisim_py.scheduling.policies.gates import Gate
 from elastisim_py.scheduling.policies.ledger import Ledger
 from elastisim_py.scheduling.policies.placements import LowestIds
-from elastisim_py.scheduling.policies.site import Counts, take_in_order
+from elastisim_py.scheduling.policies.site import Counts, slack, take_in_order
 
 
 class Guard:
@@ -20,6 +20,10 @@ class Guard:
         """Up to `wanted` of the offered nodes, which may be held between the two times."""
         return take_in_order(offer, wanted)
 
+    def would_grant(self, offer: Counts, wanted: int, since: float, until: float) -> bool:
+        """The same for nodes that shrinking jobs have yet to free."""
+        return sum(self.grant(offer, wanted, since, until)) == wanted
+
     def commit(self, counts: Counts, since: float, until: float) -> None:
         """Those nodes are now taken."""
 
@@ -28,6 +32,7 @@ class Turn:
     """`asking` is the job that stands at a stop, so that a decision on it takes effect at once.
 
     `requesting` is that job if it asks for a size. `is_blocked` says that a job has to wait.
+    `is_routine` says that the call tells only of a scheduling point or a reconfiguration.
     """
 
     def __init__(
@@ -49,12 +54,12 @@ class Turn:
         self.started: list[Entry] = []
         self.promised: list[Entry] = []
         self.is_blocked = False
-        self.follows_a_stop = False
+        self.is_routine = False
         self.requesting: Entry | None = None
         self._placement = placement
         self._resizable: list[Entry] | None = None
         self._kept = [0] * len(ledger.free)
-        self._planned: Counter[tuple[str, str]] = Counter()
+        self._planned: dict[tuple[str, str], list[float]] = {}
 
     @property
     def free(self) -> Counts:
@@ -78,23 +83,40 @@ class Turn:
         hold = self.ledger.hold_of.get(entry)
         return hold.end if hold else self.now + entry.estimate
 
-    def may_run(self, entry: Entry) -> bool:
-        limit = entry.partition.max_running_jobs_per_user
-        if limit and self.ledger.running[entry.account] + self._planned[entry.account] >= limit:
-            return False
+    def candidates(self, queue: Iterable[Entry]) -> Iterable[Entry]:
+        """The queue without the users at their limit, whose jobs can be most of it."""
+        limits = {p.name: p.max_running_jobs_per_user for p in self.site.partitions}
+        if not any(limits.values()):
+            return queue
+        full = {key for key, jobs in self.ledger.running.items() if jobs >= limits[key[0]] > 0}
+        return (entry for entry in queue if entry.account not in full)
+
+    def may_run(self, entry: Entry, *, later: bool = False) -> bool:
+        """Jobs that are planned to start before this one would end count for the user's limit."""
+        if limit := entry.partition.max_running_jobs_per_user:
+            end = math.inf if later else self.end_of(entry) - slack(self.end_of(entry))
+            planned = sum(start < end for start in self._planned.get(entry.account, ()))
+            if self.ledger.running[entry.account] + planned >= limit:
+                return False
         return self.gate.allows(entry)
 
-    def plan_for(self, entry: Entry) -> None:
-        """A job with a reservation counts for its user's limit, or another could take its place."""
-        self._planned[entry.account] += 1
+    def plan_for(self, entry: Entry, start: float) -> None:
+        self._planned.setdefault(entry.account, []).append(start)
+
+    def may_be_promised(self, entry: Entry, count: int) -> bool:
+        """Whether the job could have so many nodes, were they free, and harm no reservation."""
+        classes = self.classes_for(entry)
+        offer = [count * (number in classes) for number in range(len(self._kept))]
+        return self.guard.would_grant(offer, count, self.now, self.end_of(entry))
 
     def keep_for(self, entry: Entry, count: int) -> None:
+        counts = [0] * len(self._kept)
         for number in self.classes_for(entry):
-            kept = min(count, self.supply([number]))
-            self._kept[number] += kept
-            count -= kept
+            counts[number] = min(count - sum(counts), self.supply([number]))
+            self._kept[number] += counts[number]
+        self.guard.commit(counts, self.now, self.end_of(entry))
         self.promised.append(entry)
-        self.plan_for(entry)
+        self.plan_for(entry, self.now)
 
     def try_start(self, entry: Entry) -> bool:
         if entry.shares_node and self.try_join(entry):
@@ -136,8 +158,7 @@ class Turn:
         self.ledger.grow(entry, nodes)
         entry.job.assign(map(self.site.nodes.__getitem__, nodes))
         self.gate.passed(entry)
-        if entry is self.asking:
-            self.ledger.pass_stop(entry)
+        self._note_resize(entry)
         return len(nodes)
 
     def own_nodes(self, entry: Entry, classes: Sequence[int]) -> list[int]:
@@ -154,22 +175,26 @@ class Turn:
             nodes += self._placement.give_up(held, count - len(nodes), entry, self.site.nodes)
         self.ledger.shrink(entry, nodes)
         entry.job.remove(map(self.site.nodes.__getitem__, nodes))
-        if entry is self.asking:
-            self.ledger.pass_stop(entry)
+        self._note_resize(entry)
 
     def will_stop_again(self, entry: Entry) -> bool:
         job = entry.job
-        return entry is self.asking or job.total_phase_count - job.completed_phases > 1
+        return entry is self.asking or job.completed_phases < job.last_scheduling_point
 
     def resizable(self) -> list[Entry]:
-        """The malleable jobs that run, but for those being reconfigured or asking for a size."""
+        """The malleable jobs that ran before this call, but for one that asks for a size."""
         if self._resizable is None:
-            states = (JobState.RUNNING, JobState.PENDING_RECONFIGURATION)
-            running = self.ledger.malleable.values()
+            running, pending = self.ledger.malleable.values(), JobState.PENDING
             self._resizable = [
-                e for e in running if e.job.state in states and e is not self.requesting
+                e for e in running if e.job.state is not pending and e is not self.requesting
             ]
         return self._resizable
+
+    def _note_resize(self, entry: Entry) -> None:
+        if entry is self.asking:
+            self.ledger.pass_stop(entry)
+        elif entry.job.state is JobState.IN_RECONFIGURATION:
+            entry.replanned_at = entry.job.completed_phases
 
     def _grant(self, entry: Entry, wanted: int) -> Counts:
         offer, classes = self.free, self.classes_for(entry)
