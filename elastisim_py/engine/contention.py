@@ -54,12 +54,13 @@ def _solvable(amount: float) -> float:
 
 
 class _Running(Activity):
-    __slots__ = ("_simgrid", "handle", "started")
+    __slots__ = ("_simgrid", "handle", "started", "twins")
 
-    def __init__(self, simgrid: SimGrid, handle: Any) -> None:
+    def __init__(self, simgrid: SimGrid, handle: Any, twins: list[Any]) -> None:
         super().__init__(simgrid.kernel)
         self._simgrid = simgrid
         self.handle = handle
+        self.twins = twins
         self.started = simgrid.kernel.now
 
     def cancel(self) -> None:
@@ -154,19 +155,21 @@ class SimGrid:
             list(map(self._host, hosts)), list(map(_solvable, flops)) or [0.0] * size, matrix
         )
 
-    def start(self, task: ParallelTask) -> Activity:
+    def start(self, *tasks: ParallelTask) -> Activity:
+        """Several tasks must be so alike that they end together. Only the first is waited for."""
         if not self._running and self._engine.clock < self.kernel.now:
             self.advance(self.kernel.now)  # SimGrid's clock stands still while it has no work
-        handle = self._module.this_actor.exec_init(*task)
-        handle.start()
+        create = self._module.this_actor.exec_init
+        handle, *twins = (create(*task).start() for task in tasks)
         self._waited_for.push(handle)
-        activity = self._running[handle] = _Running(self, handle)
+        activity = self._running[handle] = _Running(self, handle, twins)
         return activity
 
     def cancel(self, activity: _Running) -> None:
         del self._running[activity.handle]
         self._waited_for.erase(activity.handle)
-        activity.handle.cancel()
+        for handle in (activity.handle, *activity.twins):
+            handle.cancel()
 
     @property
     def is_busy(self) -> bool:
@@ -183,7 +186,10 @@ class SimGrid:
                 "a profile turned off a host or link that a job uses; failures are not modelled"
             ) from None
         while handle is not None:
-            self._running.pop(handle).finish()
+            activity = self._running.pop(handle)
+            activity.finish()
+            for twin in activity.twins:
+                twin.cancel()  # it is through; this only makes SimGrid let go of it
             handle = self._waited_for.test_any()
         return min(until, float(self._engine.clock))
 

@@ -67,21 +67,28 @@ class FileSystem:
     def path(self, node: Host, *, writing: bool) -> Path | None:
         return self._paths.get((self._platform.site(node), node.hardware.pfs_targets, writing))
 
-    def transfer(self, node: Host, amount: float, ranks: int, *, writing: bool) -> Live:
-        """`ranks` nodes like `node` each move `amount` bytes; several only if there are pools."""
-        if path := self.path(node, writing=writing):
-            return Live(partial(Flows, path.pool.server, 0, amount, ranks, path.latency), _IN_POOL)
-        for source, destination in self._ends(node, writing):
+    def keeps_in_step(self, nodes: Sequence[Host]) -> bool:
+        """Whether these nodes' equal flows end together, if their own links carry no others."""
+        cluster = self._platform.clusters.get(nodes[0].zone)
+        is_flat = cluster is not None and cluster.topology == "FLAT" and cluster.self_contained
+        return is_flat and len({node.zone for node in nodes}) == 1
+
+    def transfer(self, nodes: Sequence[Host], amount: float, *, writing: bool) -> Live:
+        """Each of the nodes, which are in step, moves `amount` bytes."""
+        if path := self.path(nodes[0], writing=writing):
+            flows = partial(Flows, path.pool.server, 0, amount, len(nodes), path.latency)
+            return Live(flows, _IN_POOL)
+        for source, destination in self._ends(nodes[0], writing):
             self._network.require_route(source, destination)
-        targets = node.hardware.pfs_targets
+        targets = nodes[0].hardware.pfs_targets
         each = amount / len(targets)
         transfers = [
             (0, target, each) if writing else (target, 0, each)
             for target in range(1, len(targets) + 1)
         ]
         simgrid = self._network.simgrid
-        task = simgrid.parallel_task([node.name, *targets], transfers=transfers)
-        return Live(partial(simgrid.start, task), self.obstacle)
+        tasks = [simgrid.parallel_task([node.name, *targets], (), transfers) for node in nodes]
+        return Live(partial(simgrid.start, *tasks), self.obstacle)
 
     def _ends(self, node: Host, writing: bool) -> list[tuple[Host, Host]]:
         if not node.hardware.pfs_targets:

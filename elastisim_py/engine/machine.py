@@ -100,15 +100,15 @@ class Machine:
     def shared_resources(
         self, application: Application, nodes: Sequence[int]
     ) -> dict[Resource, str]:
-        """Where others, or the job's own ranks, can get in the way of a rank; and why."""
+        """Where others, or the job's own ranks, can get in the way of a rank; and why.
+
+        The PFS always is such a place, but is listed only if it can hold up some ranks alone.
+        """
         if self._everywhere:
             return dict.fromkeys(Resource, self._everywhere)
         shared: dict[Resource, str] = {}
-        if self.uses_simgrid:
-            if self.file_system.obstacle:
-                shared[Resource.PFS] = self.file_system.obstacle
-            if self.network.obstacle:
-                shared[Resource.NETWORK] = self.network.obstacle
+        if self.uses_simgrid and self.network.obstacle:
+            shared[Resource.NETWORK] = self.network.obstacle
         if self.platform.has_profiles:
             shared |= dict.fromkeys([Resource.CPU, Resource.NETWORK], _PROFILE)
         if Resource.PFS in application.asynchronous_resources:
@@ -120,6 +120,10 @@ class Machine:
             shared |= dict.fromkeys(
                 [Resource.CPU, Resource.NETWORK, Resource.BURST_BUFFER], _STRIPED
             )
+        if Resource.PFS in application.resources and self.file_system.obstacle:
+            hosts = [self.hosts[node] for node in nodes]
+            if Resource.NETWORK in shared or not self.file_system.keeps_in_step(hosts):
+                shared[Resource.PFS] = self.file_system.obstacle
         return shared
 
     def _any_striped(self, nodes: Sequence[int]) -> bool:

@@ -138,7 +138,7 @@ def _pfs(task: tasks.PfsIo, placement: Placement, scope: Scope) -> Action:
     )
 
     def move(cohort: Cohort, amount: float) -> list[Operation]:
-        return [transfer(cohort.host, amount, len(cohort.ranks))]
+        return [transfer([placement.hosts[rank] for rank in cohort.ranks], amount)]
 
     return Action(_per_cohort(task.size, placement, scope, move))
 

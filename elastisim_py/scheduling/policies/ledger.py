@@ -40,6 +40,7 @@ class Ledger:
         self.malleable: dict[int, Entry] = {}
         self.shared: dict[int, Hold] = {}
         self.running: Counter[tuple[str, str]] = Counter()
+        self.at_limit: set[tuple[str, str]] = set()
         self.revision = 0
         self._numbers = count()
 
@@ -56,6 +57,8 @@ class Ledger:
             self.malleable[entry.id] = entry
         self.hold_of[entry] = hold
         self.running[entry.account] += 1
+        if self.running[entry.account] == entry.partition.max_running_jobs_per_user:
+            self.at_limit.add(entry.account)
         hold.ends[entry] = now + entry.estimate
         self._settle(hold)
 
@@ -64,6 +67,7 @@ class Ledger:
         self.revision += abs(hold.ends.pop(entry) - now) > slack(now)
         self.malleable.pop(entry.id, None)
         self.running[entry.account] -= 1
+        self.at_limit.discard(entry.account)
         self._settle(hold)
         if not hold.ends:
             self._drop(entry)

@@ -85,11 +85,9 @@ class Turn:
 
     def candidates(self, queue: Iterable[Entry]) -> Iterable[Entry]:
         """The queue without the users at their limit, whose jobs can be most of it."""
-        limits = {p.name: p.max_running_jobs_per_user for p in self.site.partitions}
-        if not any(limits.values()):
-            return queue
-        full = {key for key, jobs in self.ledger.running.items() if jobs >= limits[key[0]] > 0}
-        return (entry for entry in queue if entry.account not in full)
+        full = self.ledger.at_limit
+        has_limits = any(partition.max_running_jobs_per_user for partition in self.site.partitions)
+        return (entry for entry in queue if entry.account not in full) if has_limits else queue
 
     def may_run(self, entry: Entry, *, later: bool = False) -> bool:
         """Jobs that are planned to start before this one would end count for the user's limit."""
