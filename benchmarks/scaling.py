@@ -72,7 +72,9 @@ class Study(NamedTuple):
 
 
 def tenfold(what: str, small: Study, large: Study) -> None:
-    (before, _), (after, _) = small.measure(), large.measure()
+    """The better of two runs each, since a ratio of single runs swings with the machine's load."""
+    runs = [(small.measure()[0], large.measure()[0]) for _ in range(2)]
+    before, after = map(min, zip(*runs, strict=True))
     print_row(
         what,
         f"{before.seconds:.2f} s to {after.seconds:.2f} s: x{after.seconds / before.seconds:.1f}",
