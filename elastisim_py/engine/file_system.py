@@ -70,7 +70,7 @@ class FileSystem:
     def keeps_in_step(self, nodes: Sequence[Host]) -> bool:
         """Whether these nodes' equal flows end together, if their own links carry no others."""
         cluster = self._platform.clusters.get(nodes[0].zone)
-        is_flat = cluster is not None and cluster.topology == "FLAT" and cluster.self_contained
+        is_flat = cluster is not None and cluster.has_own_links
         return is_flat and len({node.zone for node in nodes}) == 1
 
     def transfer(self, nodes: Sequence[Host], amount: float, *, writing: bool) -> Live:
@@ -102,7 +102,7 @@ class FileSystem:
         sites = {(self._platform.site(n), n.hardware.pfs_targets): n for n in self._platform.nodes}
         for key, node in sites.items():
             cluster = self._platform.clusters.get(node.zone)
-            if cluster and not (cluster.topology == "FLAT" and cluster.self_contained):
+            if cluster and not cluster.has_own_links:
                 return False
             for writing in (False, True):
                 ends = self._ends(node, writing) if node.hardware.pfs_targets else []

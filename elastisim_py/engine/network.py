@@ -67,7 +67,7 @@ class Network:
     def crossbar(self, hosts: Sequence[Host]) -> Cluster | None:
         """The cluster, if all `hosts` hang on one switch that never limits them."""
         cluster = self._platform.clusters.get(hosts[0].zone)
-        if cluster and cluster.topology == "FLAT" and cluster.self_contained:
+        if cluster and cluster.has_own_links:
             is_whole = len({host.zone for host in hosts}) == 1
             return cluster if is_whole and not cluster.has_backbone else None
         return None

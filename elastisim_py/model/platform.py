@@ -48,6 +48,11 @@ class Cluster(Struct, frozen=True, kw_only=True):
     has_backbone: bool
     self_contained: bool = True
 
+    @property
+    def has_own_links(self) -> bool:
+        """Whether each host hangs on one switch, by links that carry only its own traffic."""
+        return self.topology == "FLAT" and self.self_contained
+
 
 class Host(Struct, frozen=True, gc=False):
     """In a cluster, `number` is the host's radical and `position` its index."""
@@ -93,4 +98,4 @@ class Platform(Struct, frozen=True, kw_only=True, eq=False):
             return link in self.access_links
         own = f"{node.zone}_link_{node.number}"
         is_its_link = link in (own, f"{own}_UP", f"{own}_DOWN", f"{own}_limiter")
-        return is_its_link and cluster.topology == "FLAT" and cluster.self_contained
+        return is_its_link and cluster.has_own_links

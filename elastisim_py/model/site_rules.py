@@ -8,8 +8,9 @@ from itertools import product
 
 from msgspec import Struct
 
+from elastisim_py.model.text import as_range
+
 _ITEM = re.compile(r"(?:[^,\[\]]|\[[^\[\]]*\])+")
-_RANGE = re.compile(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?")
 
 
 class Partition(Struct, frozen=True, kw_only=True):
@@ -53,11 +54,10 @@ def _expand(item: str, most: int) -> Iterator[str]:
 def _numbers(ranges: str, most: int) -> list[str]:
     numbers: list[str] = []
     for part in ranges.split(","):
-        match = _RANGE.fullmatch(part)
-        if not match or int(match[1]) > int(match[2] or match[1]):
+        if not (parsed := as_range(part)):
             raise ValueError(f"expected rising ranges such as [0-3,8], found [{ranges}]")
-        span = range(int(match[1]), int(match[2] or match[1]) + 1)
+        span, digits = parsed
         if len(numbers) + len(span) > most:
             raise ValueError(f"[{ranges}] names more nodes than the machine has")
-        numbers += (str(number).zfill(len(match[1])) for number in span)
+        numbers += (str(number).zfill(digits) for number in span)
     return numbers

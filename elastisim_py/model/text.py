@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import reprlib
 
 import msgspec
 
+_RANGE = re.compile(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?")
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -22,3 +24,11 @@ def as_text(value: object) -> str:
 def as_flag(value: object) -> bool | None:
     """None for whatever says neither yes nor no."""
     return _FLAGS.get(as_text(value).strip().lower())
+
+
+def as_range(text: str) -> tuple[range, int] | None:
+    """The numbers in `7` or `08-11`, and the digits of the first; None unless it rises."""
+    match = _RANGE.fullmatch(text)
+    if not match or int(match[1]) > int(match[2] or match[1]):
+        return None
+    return range(int(match[1]), int(match[2] or match[1]) + 1), len(match[1])

@@ -8,6 +8,7 @@ import re
 from elastisim_py.formats.platform.elements import Element
 from elastisim_py.formats.units import BANDWIDTH, TIME
 from elastisim_py.model.platform import Cluster
+from elastisim_py.model.text import as_range
 
 MAX_HOSTS = 2_000_000
 
@@ -22,11 +23,10 @@ def read_radical(element: Element, room: int) -> list[int]:
     """The numbers in a radical such as `0-15,20`. `room` is how many more hosts may be."""
     numbers: list[int] = []
     for part in element["radical"].split(",") if element["radical"] else ():
-        match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?", part)
-        if not match or int(match[1]) > int(match[2] or match[1]):
+        if not (parsed := as_range(part)):
             element.refuse(f"radical: expected rising ranges such as 0-15,20, found {part!r}")
             return []
-        span = range(int(match[1]), int(match[2] or match[1]) + 1)
+        span, _ = parsed
         if len(numbers) + len(span) > room:
             element.refuse(f"the platform has more than the limit of {MAX_HOSTS:,} hosts")
             return []
