@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import reprlib
+from collections.abc import Iterable, Mapping
 from itertools import product
+from math import prod
 
 from msgspec import Struct
 
 from elastisim_py.model.text import as_range
 
-_ITEM = re.compile(r"(?:[^,\[\]]|\[[^\[\]]*\])+")
+MOST_HOSTS = 2_000_000
+
+_HOST_LIST = re.compile(r"(?:[^\[\]]|\[[^\[\]]*\])*+")
+_ITEM = re.compile(r"(?:[^\s,\[\]]|\[[^\[\]]*\])+")
 
 
 class Partition(Struct, frozen=True, kw_only=True):
@@ -32,32 +37,40 @@ class Maintenance(Struct, frozen=True, kw_only=True):
 
 
 def select_nodes(host_lists: Iterable[str], ids: Mapping[str, int]) -> list[int]:
-    """The ids of the nodes in Slurm-style lists such as `n[0-3,08-11],login`. Raises ValueError."""
+    """The ids of the nodes in Slurm-style host lists. Raises ValueError."""
     selected = set()
     for host_list in host_lists:
-        if _ITEM.sub("", host_list).strip(",") or not host_list.strip(", "):
-            raise ValueError(f"expected a host list such as node[0-3,8], found {host_list!r}")
-        for item in _ITEM.findall(host_list):
-            for name in _expand(item.strip(), len(ids)):
-                if name not in ids:
-                    raise ValueError(f"there is no compute node '{name}'")
-                selected.add(ids[name])
+        for name in expand_hosts(host_list):
+            if name not in ids:
+                raise ValueError(f"there is no compute node '{name}'")
+            selected.add(ids[name])
     return sorted(selected or ids.values())
 
 
-def _expand(item: str, most: int) -> Iterator[str]:
-    pieces = re.split(r"[\[\]]", item)
-    choices = [_numbers(piece, most) if odd % 2 else [piece] for odd, piece in enumerate(pieces)]
-    return map("".join, product(*choices))
+def expand_hosts(text: str, most: int = MOST_HOSTS) -> list[str]:
+    """The names in a Slurm host list such as `r[0-1]n[08-11,15],login`, in its order.
+
+    Raises ValueError if it is malformed, or has more than `most` names.
+    """
+    if not _HOST_LIST.fullmatch(text) or not (items := _ITEM.findall(text)):
+        raise ValueError(f"expected a host list such as node[0-3,8], found {reprlib.repr(text)}")
+    pieces = [re.split(r"[\[\]]", item) for item in items]
+    spans = [[_spans(ranges) for ranges in item[1::2]] for item in pieces]
+    if sum(prod(sum(len(span) for span, _ in group) for group in item) for item in spans) > most:
+        raise ValueError(f"{reprlib.repr(text)} names more nodes than the limit of {most:,}")
+    names: list[str] = []
+    for item, groups in zip(pieces, spans, strict=True):
+        choices = [[piece] for piece in item]
+        choices[1::2] = [
+            [str(number).zfill(digits) for span, digits in group for number in span]
+            for group in groups
+        ]
+        names += map("".join, product(*choices))
+    return names
 
 
-def _numbers(ranges: str, most: int) -> list[str]:
-    numbers: list[str] = []
-    for part in ranges.split(","):
-        if not (parsed := as_range(part)):
-            raise ValueError(f"expected rising ranges such as [0-3,8], found [{ranges}]")
-        span, digits = parsed
-        if len(numbers) + len(span) > most:
-            raise ValueError(f"[{ranges}] names more nodes than the machine has")
-        numbers += (str(number).zfill(digits) for number in span)
-    return numbers
+def _spans(ranges: str) -> list[tuple[range, int]]:
+    spans = [as_range(part) for part in ranges.split(",")]
+    if not all(spans):
+        raise ValueError(f"expected rising ranges such as [0-3,8], found [{ranges}]")
+    return [span for span in spans if span]
