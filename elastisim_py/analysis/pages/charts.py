@@ -1,0 +1,213 @@
+"""The usual charts, from tidy tables. `by` names the column whose values each get a colour."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from elastisim_py.analysis.pages import look
+from elastisim_py.analysis.pages.payload import as_markup
+
+MOST_STEPS = 1000
+MOST_POINTS = 5000
+_MOST_MARKERS = 40
+
+
+class Chart(NamedTuple):
+    """What `Page.chart` takes after the title: `page.chart(title, *chart)`."""
+
+    figure: go.Figure
+    data: pd.DataFrame
+
+
+def lines(
+    data: pd.DataFrame,
+    x: str,
+    y: str,
+    *,
+    by: str | None = None,
+    band: tuple[str, str] | None = None,
+    steps: bool = False,
+    log_x: bool = False,
+    log_y: bool = False,
+) -> Chart:
+    """`band` names the columns of the lower and upper bounds. With `steps`, a value holds on."""
+    figure = empty_figure(x, y, log_x=log_x, log_y=log_y, legend=by is not None)
+    for index, name, rows in _groups(data, by):
+        if rows[x].dtype.kind in "iuf":
+            rows = rows.sort_values(x, kind="stable")
+        if band:
+            figure.add_trace(_band(rows.dropna(subset=list(band)), x, band, index))
+        has_markers = not steps and len(rows) <= _MOST_MARKERS
+        figure.add_scatter(
+            **_series(rows, x, y, name),
+            legendgroup=str(index),
+            mode="lines+markers" if has_markers else "lines",
+            line=look.line(index) | {"shape": "hv" if steps else "linear"},
+            marker=look.marker(index),
+        )
+    return Chart(figure, data)
+
+
+def ecdfs(
+    data: pd.DataFrame,
+    x: str,
+    *,
+    by: str | None = None,
+    y: str = "Share of jobs",
+    log_x: bool = False,
+) -> Chart:
+    """The share of each group's values up to `x`, exact at about `MOST_STEPS` of them.
+
+    A logarithmic axis has no 0, so there a curve begins at the height of its zeros.
+    """
+    data = data[np.isfinite(data[x].astype(float))]
+    curves = [
+        _ecdf(rows[x].to_numpy(float), x, y).assign(**({by: name} if by else {}))
+        for _, name, rows in _groups(data, by)
+    ]
+    points = pd.concat(curves, ignore_index=True) if curves else data.assign(**{y: 0.0})
+    is_log = log_x and bool((points[x] > 0).any())
+    shown = points
+    if is_log:
+        shown = points.assign(**{x: points[x].clip(lower=points[x][points[x] > 0].min())})
+    figure = lines(shown, x, y, by=by, steps=True, log_x=is_log).figure
+    figure.update_yaxes(range=[0, 1.02], tickformat=".0%", hoverformat=".1%")
+    return Chart(figure, points)
+
+
+def bars(
+    data: pd.DataFrame,
+    x: str,
+    y: str,
+    *,
+    by: str | None = None,
+    band: tuple[str, str] | None = None,
+    stacked: bool = False,
+    log_y: bool = False,
+) -> Chart:
+    """`x` holds categories. `band` names the columns at which the error bars end."""
+    figure = empty_figure(x, y, log_y=log_y, legend=by is not None)
+    for index, name, rows in _groups(data.astype({x: str}), by):
+        errors = band and {
+            "array": (rows[band[1]] - rows[y]).tolist(),
+            "arrayminus": (rows[y] - rows[band[0]]).tolist(),
+            "color": look.INK,
+            "thickness": 1,
+        }
+        figure.add_bar(**_series(rows, x, y, name), marker_color=look.color(index), error_y=errors)
+    figure.update_layout(barmode="stack" if stacked else "group", legend_traceorder="normal")
+    figure.update_xaxes(type="category", categoryarray=data[x].astype(str).unique().tolist())
+    return Chart(figure, data)
+
+
+def scatter(
+    data: pd.DataFrame,
+    x: str,
+    y: str,
+    *,
+    by: str | None = None,
+    label: str | None = None,
+    diagonal: bool = False,
+    log_x: bool = False,
+    log_y: bool = False,
+) -> Chart:
+    """`label` names a column to show on hover. Beyond `MOST_POINTS`, a sample stands in."""
+    figure = empty_figure(x, y, log_x=log_x, log_y=log_y, legend=by is not None)
+    if len(data) > MOST_POINTS:
+        note = f"a random {MOST_POINTS:,} of {len(data):,} points"
+        corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 0}
+        figure.add_annotation(text=note, showarrow=False, bgcolor="white", **corner)
+        chosen = np.random.default_rng(0).choice(len(data), MOST_POINTS, replace=False)
+        data = data.iloc[np.sort(chosen)]
+    is_dense = len(data) > 300
+    for index, name, rows in _groups(data, by):
+        series = _series(rows, x, y, name)
+        if label:
+            series["text"] = rows[label].astype(str).tolist()
+            series["hovertemplate"] = "%{text}<br>" + series["hovertemplate"]
+        marker = look.marker(index) | ({"size": 4, "opacity": 0.5} if is_dense else {})
+        figure.add_scatter(**series, mode="markers", marker=marker)
+    if diagonal:
+        values = pd.concat([data[x], data[y]])
+        values = values[values > 0] if log_x or log_y else values
+        ends = [values.min(), values.max()]
+        line = {"color": look.INK, "dash": "dot", "width": 1}
+        figure.add_scatter(
+            x=ends, y=ends, mode="lines", line=line, showlegend=False, hoverinfo="skip"
+        )
+    return Chart(figure, data)
+
+
+def heat_map(
+    matrix: pd.DataFrame, value: str, *, limits: tuple[float, float] | None = None
+) -> Chart:
+    """The names of the index and the columns title the axes. Limits around 0 give two hues."""
+    across, down = str(matrix.columns.name or ""), str(matrix.index.name or "")
+    figure = empty_figure(across, down)
+    low, high = limits or (None, None)
+    figure.add_heatmap(
+        z=matrix.astype(float).to_numpy().tolist(),
+        x=[str(name) for name in matrix.columns],
+        y=[str(name) for name in matrix.index],
+        zmin=low,
+        zmax=high,
+        colorscale="RdBu_r" if limits and limits[0] < 0 < limits[1] else "Blues",
+        colorbar={"title": {"text": value, "side": "right"}, "thickness": 12, "outlinewidth": 0},
+        texttemplate="%{z:.3~g}" if max(matrix.shape) <= 12 else None,
+        hovertemplate=f"%{{y}}, %{{x}}<br>{as_markup(value)}: %{{z:.4~g}}<extra></extra>",
+        hoverongaps=False,
+    )
+    figure.update_xaxes(type="category", showgrid=False)
+    figure.update_yaxes(type="category", showgrid=False, autorange="reversed")
+    return Chart(figure, matrix.reset_index(allow_duplicates=True))
+
+
+def empty_figure(
+    x: str, y: str, *, log_x: bool = False, log_y: bool = False, legend: bool = False
+) -> go.Figure:
+    def axis(title: str, is_log: bool) -> dict[str, Any]:
+        logarithmic = {"type": "log", "minorloglabels": "complete", "nticks": 5}
+        return {"title": {"text": title}, **(logarithmic if is_log else {})}
+
+    layout = {"xaxis": axis(x, log_x), "yaxis": axis(y, log_y), "showlegend": legend}
+    return go.Figure(layout=layout | {"template": {}})
+
+
+def _groups(data: pd.DataFrame, by: str | None) -> Iterator[tuple[int, str, pd.DataFrame]]:
+    """In the order of their first rows, so that a group keeps its colour from chart to chart."""
+    groups = data.groupby(by, sort=False, dropna=False, observed=True) if by else [("", data)]
+    return ((index, str(name), rows) for index, (name, rows) in enumerate(groups))
+
+
+def _series(rows: pd.DataFrame, x: str, y: str, name: str) -> dict[str, Any]:
+    hover = f"{as_markup(x)}: %{{x}}<br>{as_markup(y)}: %{{y}}<extra>{as_markup(name)}</extra>"
+    return {"x": rows[x].tolist(), "y": rows[y].tolist(), "name": name, "hovertemplate": hover}
+
+
+def _band(rows: pd.DataFrame, x: str, band: tuple[str, str], index: int) -> go.Scatter:
+    across, low, high = (rows[column].tolist() for column in (x, *band))
+    return go.Scatter(
+        x=across + across[::-1],
+        y=high + low[::-1],
+        mode="lines",
+        fill="toself",
+        fillcolor=look.faint(index),
+        line={"width": 0},
+        hoverinfo="skip",
+        legendgroup=str(index),
+        showlegend=False,
+    )
+
+
+def _ecdf(sample: np.ndarray[Any, Any], x: str, y: str) -> pd.DataFrame:
+    values, counts = np.unique(sample, return_counts=True)
+    shares = counts.cumsum() / len(sample)
+    if len(values) > MOST_STEPS:
+        kept = np.unique(np.searchsorted(shares, np.linspace(0, 1, MOST_STEPS + 1)))
+        values, shares = values[kept], shares[kept]
+    return pd.DataFrame({x: values, y: shares})

@@ -1,0 +1,60 @@
+"""Figures and tables as the page's script reads them: escaped, compressed, and in base 64."""
+
+from __future__ import annotations
+
+import base64
+import gzip
+import html
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from plotly.graph_objects import Figure
+
+from elastisim_py.analysis.pages.look import TEMPLATE
+
+_MARKUP_KEYS = ("hovertemplate", "texttemplate")
+
+
+def compressed(data: bytes) -> str:
+    return base64.b64encode(gzip.compress(data, compresslevel=6, mtime=0)).decode()
+
+
+def as_markup(text: str) -> str:
+    """Plotly reads tags, entities and `%{...}` in its labels. It shows this as `text`."""
+    return html.escape(text, quote=False).replace("%{", "%&#123;").replace("\n", "<br>")
+
+
+def packed_chart(figure: Figure, data: pd.DataFrame, **more: object) -> str:
+    """A line of JSON, then the columns of `data` as numbers; text is a place in a list."""
+    drawing = json.loads(figure.to_json())
+    drawing["layout"].pop("template", None)
+    drawing = _escaped(drawing)
+    drawing["layout"]["template"] = TEMPLATE
+    columns, blocks = [], []
+    for name, column in data.items():
+        values, texts = _as_numbers(column)
+        columns.append({"name": str(name), "texts": texts})
+        # Neighbours share their leading bytes, so storing byte by byte compresses far better.
+        blocks.append(np.ascontiguousarray(values, "<f8").view(np.uint8).reshape(-1, 8).T.tobytes())
+    head = json.dumps({**drawing, "rows": len(data), "columns": columns, **more})
+    return compressed(b"".join([head.encode(), b"\n", *blocks]))
+
+
+def _as_numbers(column: pd.Series[Any]) -> tuple[np.ndarray[Any, Any], list[str] | None]:
+    column = column.infer_objects()
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(dtype=float, na_value=np.nan), None
+    codes, texts = pd.factorize(column)
+    return np.where(codes < 0, np.nan, codes), [str(text) for text in texts]
+
+
+def _escaped(value: Any) -> Any:
+    if isinstance(value, str):
+        return as_markup(value)
+    if isinstance(value, list):
+        return [_escaped(item) for item in value]
+    if isinstance(value, dict):
+        return {key: item if key in _MARKUP_KEYS else _escaped(item) for key, item in value.items()}
+    return value

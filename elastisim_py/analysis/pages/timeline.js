@@ -1,0 +1,156 @@
+"use strict";
+
+// Paints a timeline's bars on a canvas behind plotly's axes: as SVG, so many would stall the page.
+class Timeline {
+  constructor(plot, { columns, rows, timeline }) {
+    Object.assign(this, timeline, { plot, columns, rows });
+    for (const [role, index] of Object.entries(this.roles)) this[role] = columns[index].values;
+    this.height ??= new Float64Array(rows).fill(1);
+    this.groupBars();
+    this.canvas = document.createElement("canvas");
+    this.tip = Object.assign(document.createElement("div"), { className: "tip", hidden: true });
+    plot.before(this.canvas, this.tip);
+    plot.on("plotly_afterplot", () => this.paint());
+    plot.on("plotly_relayouting", () => this.paint());
+    plot.addEventListener("mousemove", (event) => this.hover(event));
+    plot.addEventListener("mouseleave", () => (this.tip.hidden = true));
+    this.paint();
+  }
+
+  // Numbers the groups in the order of their first bars, and finds when each begins and ends.
+  groupBars() {
+    const keys = this.columns[this.group]?.values;
+    const numbers = new Map();
+    this.groupOf = new Uint32Array(this.rows);
+    this.first = [];
+    this.last = [];
+    for (let bar = 0; bar < this.rows; bar++) {
+      const key = keys?.[bar];
+      if (!numbers.has(key)) numbers.set(key, numbers.size);
+      const group = (this.groupOf[bar] = numbers.get(key));
+      this.first[group] = Math.min(this.first[group] ?? Infinity, this.start[bar]);
+      this.last[group] = Math.max(this.last[group] ?? -Infinity, this.end[bar]);
+    }
+  }
+
+  // The plot's area in pixels, and the seconds and lanes at its edges.
+  view() {
+    const { xaxis, yaxis } = this.plot._fullLayout;
+    const [from, to] = xaxis.range.map((time) => time * this.seconds);
+    const [bottom, top] = yaxis.range.map((lane) => lane + 0.5);
+    const area = { x: xaxis._offset, y: yaxis._offset, width: xaxis._length, height: yaxis._length };
+    return { ...area, from, to, bottom, top };
+  }
+
+  // Calls `fill(color, x, y, width, height)` for all that is in view.
+  eachRectangle({ width, height, from, to, bottom, top }, fill) {
+    const perSecond = width / (to - from);
+    const perLane = height / (top - bottom);
+    const least = 0.3; // of a pixel, so that the shortest bar leaves a trace
+    const strokes = [];
+    for (let bar = 0; bar < this.rows; bar++) {
+      const start = this.start[bar], end = this.end[bar], lane = this.lane[bar];
+      const above = lane + this.height[bar];
+      if (end < from || start > to || above <= bottom || lane >= top) continue;
+      const x = (Math.max(start, from) - from) * perSecond;
+      const y = (top - Math.min(above, top)) * perLane;
+      const w = (Math.min(end, to) - from) * perSecond - x;
+      const h = (top - Math.max(lane, bottom)) * perLane - y;
+      const group = this.groupOf[bar];
+      const gap = w > 6 && !this.showsResizes ? 0.7 : 0;
+      const margin = perLane > 8 && !this.showsResizes ? 1 : 0;
+      const color = this.colors[group % this.colors.length];
+      fill(color, x, y + margin, Math.max(w - gap, least), Math.max(h - 2 * margin, least));
+      // Strokes on a job that is hardly wider than they are would hide it.
+      if (!this.showsResizes || (this.last[group] - this.first[group]) * perSecond < 8) continue;
+      if (start > this.first[group] && start >= from) strokes.push([x, y, h]);
+      if (end < this.last[group] && end <= to) strokes.push([x + w, y, h]);
+    }
+    for (const [x, y, h] of strokes) fill(this.ink, x - 0.75, y, 1.5, h);
+  }
+
+  paint() {
+    const view = this.view();
+    const key = JSON.stringify(view);
+    if (key === this.painted) return;
+    this.painted = key;
+    const { canvas } = this;
+    const place = { left: view.x, top: view.y, width: view.width, height: view.height };
+    for (const side in place) canvas.style[side] = `${place[side]}px`;
+    canvas.width = view.width * devicePixelRatio;
+    canvas.height = view.height * devicePixelRatio;
+    const context = canvas.getContext("2d");
+    context.scale(devicePixelRatio, devicePixelRatio);
+    let current;
+    this.eachRectangle(view, (color, x, y, width, height) => {
+      if (color !== current) context.fillStyle = current = color;
+      context.fillRect(x, y, width, height);
+    });
+  }
+
+  asSvg() {
+    const view = this.view();
+    const paths = new Map([...this.colors, this.ink].map((color) => [color, []]));
+    this.eachRectangle(view, (color, ...box) => {
+      const [x, y, width, height] = box.map((pixels) => +pixels.toFixed(2));
+      paths.get(color).push(`M${x} ${y}h${width}v${height}h${-width}z`);
+    });
+    let shapes = "";
+    for (const [color, boxes] of paths) {
+      // XML parsers refuse attributes of many megabytes.
+      for (let i = 0; i < boxes.length; i += 2000) {
+        shapes += `<path fill="${color}" d="${boxes.slice(i, i + 2000).join("")}"/>`;
+      }
+    }
+    const paper = '<rect width="100%" height="100%" fill="white"/>';
+    return `${paper}<g class="bars" transform="translate(${view.x} ${view.y})">${shapes}</g>`;
+  }
+
+  // The topmost bar under the pointer, or else the nearest within two pixels; -1 if there is none.
+  barAt(x, y, { width, height, from, to, bottom, top }) {
+    if (x < 0 || x > width || y < 0 || y > height) return -1;
+    const perSecond = width / (to - from);
+    const perLane = height / (top - bottom);
+    const time = from + x / perSecond;
+    const lane = top - y / perLane;
+    let found = -1, nearest = 2;
+    for (let bar = 0; bar < this.rows; bar++) {
+      const across = Math.max(this.start[bar] - time, time - this.end[bar], 0) * perSecond;
+      if (across > nearest) continue;
+      const up = Math.max(this.lane[bar] - lane, lane - this.lane[bar] - this.height[bar]);
+      const distance = Math.max(across, up * perLane);
+      if (distance <= nearest) [found, nearest] = [bar, distance];
+    }
+    return found;
+  }
+
+  describe(bar) {
+    const shown = (value) => (Number.isInteger(value) ? value : +value.toPrecision(7));
+    const time = (seconds) => `${shown(seconds / this.seconds)} ${this.unit}`;
+    const name = (lane) => this.lanes?.[lane] ?? lane;
+    const placing = Object.values(this.roles);
+    const lines = this.columns.flatMap(({ name, texts, values }, index) => {
+      const value = values[bar];
+      if (placing.includes(index) || Number.isNaN(value) || texts?.[value] === "") return [];
+      return `${name}: ${texts?.[value] ?? shown(value)}`;
+    });
+    const lane = this.lane[bar], count = this.height[bar];
+    const others = count > 1 ? ` to ${name(lane + count - 1)}` : "";
+    lines.push(`${this.columns[this.roles.lane].name}: ${name(lane)}${others}`);
+    lines.push(`From ${time(this.start[bar])} to ${time(this.end[bar])}`);
+    return lines.join("\n");
+  }
+
+  hover({ clientX, clientY, buttons }) {
+    const box = this.canvas.getBoundingClientRect();
+    const bar = buttons ? -1 : this.barAt(clientX - box.left, clientY - box.top, this.view());
+    const { tip } = this;
+    tip.hidden = bar < 0;
+    if (bar < 0) return;
+    tip.textContent = this.describe(bar);
+    tip.style.left = "0";
+    const beside = (at, size, room) => (at + size + 30 > room ? at - size - 14 : at + 14);
+    tip.style.top = `${beside(clientY, tip.offsetHeight, innerHeight)}px`;
+    tip.style.left = `${beside(clientX, tip.offsetWidth, innerWidth)}px`;
+  }
+}
