@@ -31,6 +31,7 @@ def window(time: float) -> float:
 class Event(IntEnum):
     """The kinds of events, in the order that they take within an instant."""
 
+    GRAPH_STEP = auto()
     GPU_CLAIM = auto()
     JOB_END = auto()
     WALLTIME = auto()
@@ -40,6 +41,7 @@ class Event(IntEnum):
     SUBMISSION = auto()
     PERIODIC_CALL = auto()
     REQUESTED_CALL = auto()
+    ACCELERATOR_TURN = auto()
     STALL_CHECK = auto()
 
 

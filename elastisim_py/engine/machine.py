@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 from elastisim_py.engine.contention import SimGrid
@@ -38,6 +39,7 @@ class Machine:
         self.platform = platform = scenario.platform
         self.hosts = platform.nodes
         self.gpus: dict[int, NodeGpus] = {}
+        self.graph_runs: Counter[int] = Counter()  # by job
         self._disks: dict[int, Server] = {}
         settings = scenario.settings
         self.shortcuts = settings.shortcuts

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from elastisim_py.model import neighbours
 from elastisim_py.model.formula import Formula, FormulaError
 from elastisim_py.model.scope import Scope
 
@@ -30,6 +31,9 @@ class TrafficPattern(StrEnum):
     RING_CLOCKWISE = "ring_clockwise"
     RING_COUNTER_CLOCKWISE = "ring_counter_clockwise"
     MASTER_WORKER = "master_worker"
+    HALO = "halo"
+    SWEEP = "sweep"
+    IRREGULAR = "irregular"
     MATRIX = "matrix"
 
 
@@ -38,6 +42,11 @@ _RING_STEPS = {
     TrafficPattern.RING: (-1, 1),
     TrafficPattern.RING_CLOCKWISE: (1,),
     TrafficPattern.RING_COUNTER_CLOCKWISE: (-1,),
+}
+_FLOWS = {
+    TrafficPattern.HALO: neighbours.halo,
+    TrafficPattern.SWEEP: neighbours.sweep,
+    TrafficPattern.IRREGULAR: neighbours.irregular,
 }
 GPU_PATTERNS = {TrafficPattern.ALL_TO_ALL, *_RING_STEPS}
 
@@ -122,6 +131,8 @@ class Messages(NamedTuple):
                     yield *divmod(index, size), amount
         elif not (each := self._each):
             return
+        elif flows := _FLOWS.get(pattern):
+            yield from ((a, b, share * self.amount) for a, b, share in flows(size))
         elif pattern is TrafficPattern.ALL_TO_ALL:
             yield from ((a, b, each) for a in range(size) for b in range(size) if a != b)
         elif pattern is TrafficPattern.RING and size == 2:
@@ -137,7 +148,7 @@ class Messages(NamedTuple):
     def extremes(self) -> Extremes:
         """Found without a walk over the pairs, of which there can be millions."""
         size, pattern = self.size, self.pattern
-        if size <= 2 or pattern is TrafficPattern.MATRIX:
+        if size <= 2 or pattern is TrafficPattern.MATRIX or pattern in _FLOWS:
             return self._extremes_of_pairs()
         each = self._each
         if pattern is TrafficPattern.ALL_TO_ALL or pattern in _RING_STEPS:
