@@ -11,7 +11,7 @@ from elastisim_py import simulate
 from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.arithmetic import FUNCTIONS
 from elastisim_py.model.settings import Settings
-from elastisim_py.model.tasks import TASK_TYPES
+from elastisim_py.model.task_types import TASK_TYPES
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

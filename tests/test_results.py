@@ -83,7 +83,7 @@ def test_the_same_inputs_give_the_same_bytes(tmp_path, seed):
         environment = os.environ | {"PYTHONHASHSEED": out}
         elastisim("configuration.json", "--out", out, cwd=tmp_path, env=environment)
     first, second = ({f.name: f.read_bytes() for f in (tmp_path / out).iterdir()} for out in "12")
-    assert len(first) == 10
+    assert len(first) == 12
     assert first == second
 
 
@@ -107,7 +107,7 @@ def test_results_and_inputs_of_format_version_1_still_open(tmp_path):
     assert list(stored.job_statistics["Status"]) == ["completed", "killed", "rejected"]
     elastisim(STORED / "configuration.yaml", "--out", tmp_path)
     again = read_results(tmp_path)
-    assert stored.tables.keys() == again.tables.keys()
+    assert stored.tables.keys() <= again.tables.keys()
     for name, table in stored.tables.items():
         assert table.round(9).equals(again.tables[name].round(9)), name
 

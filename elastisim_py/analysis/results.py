@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
-from elastisim_py.formats.tables import UNKNOWN, cell_text
+from elastisim_py.formats.tables import DECLARED_TABLES, UNKNOWN, cell_text
 from elastisim_py.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -46,21 +46,30 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     """Reads the folder that holds a run's `summary.json`."""
     summary = read_summary(Path(folder, SUMMARY_NAME))
     paths = {table: Path(folder, name) for table, name in summary["tables"].items()}
-    return Results(summary, {table: _read_table(table, path) for table, path in paths.items()})
+    return Results(
+        summary, {table: read_result_table(table, path) for table, path in paths.items()}
+    )
 
 
-def _read_table(table: str, path: Path) -> DataFrame:
+def read_result_table(table: str, path: Path) -> DataFrame:
     import pandas as pd
 
-    texts = _TEXT_COLUMNS.get(table, [])
+    kinds: dict[str, type] = dict.fromkeys(_WHOLE_COLUMNS, int)
+    kinds |= dict.fromkeys(_TEXT_COLUMNS.get(table, []), str)
+    if table in DECLARED_TABLES:
+        kinds = dict(DECLARED_TABLES[table].columns)
+    texts = [column for column, kind in kinds.items() if kind is str]
     # From 3.1 on, pandas reads every digit without being asked, and deprecates the asking.
     is_exact = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
     precision: dict[str, Any] = {} if is_exact else {"float_precision": "round_trip"}
     try:
         dtypes: dict[Any, Any] = dict.fromkeys(texts, str)
-        frame: DataFrame = pd.read_csv(path, dtype=dtypes, keep_default_na=False, **precision)
+        blanks = {column: [""] for column, kind in kinds.items() if kind is float}
+        frame: DataFrame = pd.read_csv(
+            path, dtype=dtypes, keep_default_na=False, na_values=blanks, **precision
+        )
         numbers = [column for column in frame if column not in texts]
-        frame = frame.astype({c: "int64" if c in _WHOLE_COLUMNS else "float64" for c in numbers})
+        frame = frame.astype({c: "int64" if kinds.get(c) is int else "float64" for c in numbers})
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read: {error}") from None
     for column in texts:

@@ -7,9 +7,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from elastisim_py.cli import commands
 from elastisim_py.cli.arguments import parse_arguments
-from elastisim_py.cli.printing import print_error
+from elastisim_py.cli.printing import INTERRUPTED, print_error
 from elastisim_py.model.errors import ElastisimError
 
 
@@ -18,12 +17,12 @@ def main(words: Sequence[str] | None = None) -> int:
     if arguments.command != "schedule":  # a script's own child processes would inherit it
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        status: int = getattr(commands, arguments.command)(arguments)
+        status: int = arguments.main(arguments)
         sys.stdout.flush()
     except ElastisimError as error:
         return print_error(error, as_json=getattr(arguments, "json", False))
     except KeyboardInterrupt:
-        return commands.INTERRUPTED
+        return INTERRUPTED
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE

@@ -1,30 +1,58 @@
-"""The commands and their options."""
+"""The list of commands. Each has a module with `EXAMPLE`, `add_arguments` and `main`."""
 
 from __future__ import annotations
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from importlib import import_module
+from typing import NamedTuple
 
 from elastisim_py.model.errors import closest
 from elastisim_py.model.version import VERSION
 
-_COMMANDS = {
-    "setup": ("build and install SimGrid for this environment", "elastisim setup"),
-    "init": ("write a project that runs", "elastisim init study --example gpu_training"),
-    "check": ("validate all inputs without running", "elastisim check configuration.json"),
-    "run": (
-        "simulate",
-        "elastisim run configuration.json --scheduler algorithm.py --out results\n"
-        "  elastisim run --jobs jobs.yaml --nodes 64 --scheduler easy",
+
+class _Command(NamedTuple):
+    purpose: str
+    module: str
+
+
+class _Group(NamedTuple):
+    purpose: str
+    example: str
+    commands: Mapping[str, _Command]
+
+
+_COMMANDS: dict[str, _Command | _Group] = {
+    "setup": _Command("build and install SimGrid for this environment", "setup"),
+    "init": _Command("write a project that runs", "init"),
+    "import": _Command("write a project from a cluster's log", "import_log"),
+    "generate": _Command("write a project of jobs drawn from distributions", "generate"),
+    "check": _Command("validate all inputs without running", "check"),
+    "run": _Command("simulate", "run"),
+    "schedule": _Command("serve a policy or a script as an external scheduler", "schedule"),
+    "sweep": _Command("run each combination of some parameters, over several seeds", "sweep"),
+    "report": _Command("write one HTML page on runs, logs or a sweep", "report"),
+    "export": _Command("write a run's jobs as SWF or for evalys", "export"),
+    "validate": _Group(
+        "compare the simulator with measurements",
+        "elastisim validate dl steps.csv --fit-nodes 1,2,4",
+        {"dl": _Command("set simulated beside measured training times", "validate_dl")},
     ),
-    "schedule": (
-        "serve a policy or a script as an external scheduler",
-        "elastisim schedule algorithm.py --url ipc:///tmp/elastisim.ipc",
+    "analyze": _Group(
+        "analyse logs, telemetry, graphs or runs",
+        "elastisim analyze policy jobs.swf --change-at 2024-03-01",
+        {
+            "policy": _Command("find the effect of a change of policy", "analyze_policy"),
+            "gpu": _Command("measure the use and imbalance of GPUs", "analyze_gpu"),
+            "scaling": _Command("predict what more accelerators would gain", "analyze_scaling"),
+            "graph": _Command("give a task graph's bounds, loads and speed-up", "analyze_graph"),
+        },
     ),
 }
 
 
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
+    """The result's `main` carries out the command."""
     parser = argparse.ArgumentParser(
         prog="elastisim",
         description="Simulates a batch system with rigid and malleable jobs.",
@@ -33,66 +61,36 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"elastisim-py {VERSION}")
-    choices = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    commands = {
-        name: choices.add_parser(
-            name,
-            help=purpose,
-            description=f"{purpose[0].upper()}{purpose[1:]}.",
-            epilog=f"example:\n  {example}",
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
-        for name, (purpose, example) in _COMMANDS.items()
-    }
-    commands["setup"].add_argument(
-        "--rebuild", action="store_true", help="build it again, even if a build is in the cache"
-    )
-    _add_init(commands["init"])
-    _add_inputs(commands["check"])
-    _add_inputs(commands["run"])
-    _add_schedule(commands["schedule"])
-    for name in ("init", "check", "run", "schedule"):
-        commands[name].add_argument("--json", action="store_true", help="print the result as JSON")
-
     if words and words[0] not in (*_COMMANDS, "-h", "--help", "--version"):
         if words[0].isalpha() and (meant := closest(words[0], _COMMANDS)):
             parser.error(f"unknown command '{words[0]}'; did you mean '{meant}'?")
         words = ["run", *words]
+    _add_commands(parser, _COMMANDS, words)
     return parser.parse_args(words)
 
 
-def _add_init(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", metavar="DIR", help="where to write it")
-    parser.add_argument("--example", metavar="NAME", help="which example (default: malleable)")
-    parser.add_argument("--list", action="store_true", help="list the examples")
-
-
-def _add_inputs(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("configuration", nargs="?", metavar="CONFIG", help="configuration, as JSON or YAML")
-    add("--jobs", metavar="FILE", help="the jobs, as JSON or YAML")
-    machine = parser.add_mutually_exclusive_group()
-    machine.add_argument("--platform", metavar="XML", help="the machine, as a SimGrid platform")
-    machine.add_argument("--nodes", metavar="N", type=int, help="or N equal nodes on one switch")
-    scheduler = parser.add_mutually_exclusive_group()
-    scheduler.add_argument(
-        "--scheduler", metavar="NAME|FILE.py", help="a policy, as NAME:key=value,..., or a script"
-    )
-    scheduler.add_argument("--url", help="or the socket at which to await an external scheduler")
-    add("--out", metavar="DIR", help="the folder for all results")
-    add("--no-shortcuts", action="store_true", help="simulate every rank and every iteration")
-    add("--scheduler-timeout", metavar="S", help="how long to await a scheduler; 0 is for ever")
-    add("--set", metavar="KEY=VALUE", action="append", default=[], help="any configuration key")
-    add("--cfg", metavar="NAME:VALUE", action="append", default=[], help="an option for SimGrid")
-    add("--log", metavar="CONTROL", action="append", default=[], help="SimGrid's logging")
-
-
-def _add_schedule(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("scheduler", nargs="?", metavar="NAME|FILE.py", help="a policy or a script")
-    add(
-        "--url", help="the simulator's socket (default: the script's own, or ElastiSim's usual one)"
-    )
-    add("--timeout", metavar="S", type=float, default=0, help="how long to await the simulator")
-    add("--list", action="store_true", help="describe the policies")
+def _add_commands(
+    parent: argparse.ArgumentParser, commands: Mapping[str, _Command | _Group], words: Sequence[str]
+) -> None:
+    """Only the module of the command that `words` begin with is imported."""
+    choices = parent.add_subparsers(metavar="COMMAND", required=True)
+    for name, command in commands.items():
+        parser = choices.add_parser(
+            name,
+            help=command.purpose,
+            description=f"{command.purpose[0].upper()}{command.purpose[1:]}.",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        if not words or words[0] != name:
+            continue
+        if isinstance(command, _Group):
+            parser.epilog = f"example:\n  {command.example}"
+            _add_commands(parser, command.commands, words[1:])
+            continue
+        module = import_module(f"elastisim_py.cli.{command.module}")
+        parser.epilog = f"example:\n  {module.EXAMPLE}"
+        parser.set_defaults(command=command.module, main=module.main)
+        module.add_arguments(parser)
+        if name != "setup":
+            parser.add_argument("--json", action="store_true", help="print the result as JSON")

@@ -11,7 +11,7 @@ from elastisim_py.model.errors import ElastisimError, InputError
 if TYPE_CHECKING:
     from tqdm import tqdm
 
-BAD_INPUT, FAILED = 2, 1
+BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 
 _FIGURES = {
     "Makespan": "makespan",
@@ -39,6 +39,18 @@ def print_error(error: ElastisimError, *, as_json: bool = False) -> int:
     if as_json:
         print_json({"errors": problems})
     return BAD_INPUT if isinstance(error, InputError) else FAILED
+
+
+def print_list(descriptions: dict[str, str], *, as_json: bool) -> int:
+    import textwrap
+
+    if as_json:
+        print_json(descriptions)
+        return 0
+    for name, text in descriptions.items():
+        lines = [line for part in text.splitlines() for line in textwrap.wrap(part, 76)]
+        print(name, *lines, sep="\n    ")
+    return 0
 
 
 def print_summary(summary: dict[str, Any], folder: object) -> None:

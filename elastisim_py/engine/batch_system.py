@@ -93,7 +93,8 @@ class BatchSystem:
 
     def job_has_started(self, job: Job) -> None:
         if job.spec.walltime:
-            limit = self._kernel.now + job.spec.walltime + self._settings.job_kill_grace_period
+            allowed = max(job.spec.walltime, job.spec.kill_after)
+            limit = self._kernel.now + allowed + self._settings.job_kill_grace_period
             kill = partial(self._end, job, "killed")
             job.walltime_timer = self._kernel.defer_at(limit, Event.WALLTIME, kill, job.id)
 

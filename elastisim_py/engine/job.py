@@ -10,6 +10,7 @@ from elastisim_py.engine.briefing import pfs_bytes
 from elastisim_py.engine.itinerary import Itinerary
 from elastisim_py.engine.kernel import Timer
 from elastisim_py.model.job import JobSpec, JobState, JobType
+from elastisim_py.model.records import Usage
 from elastisim_py.scheduling.protocol import Record
 
 _UNKNOWN = -1.0
@@ -41,6 +42,17 @@ class Job:
         self.completed_phases = 0
         self.measured_iteration: tuple[float, int] | None = None
         self.walltime_timer: Timer | None = None
+        self.usage = Usage()
+        self._charged_until = 0.0
+
+    def charge(self, now: float) -> None:
+        """Brings `usage` up to date. It must be called before the job's nodes or state change."""
+        seconds, usage = now - self._charged_until, self.usage
+        self._charged_until = now
+        usage.node_seconds += seconds * len(self.nodes)
+        usage.gpu_seconds += seconds * len(self.nodes) * self.gpus
+        if self.state is JobState.IN_RECONFIGURATION:
+            usage.resize_time += seconds
 
     def plan_for(self, nodes: Sequence[int], gpus: int) -> Plan | None:
         """None if the job is like that already."""

@@ -38,6 +38,8 @@ class Jobs:
         return job
 
     def start(self, job: Job, nodes: Sequence[int], gpus: int, supervisor: Supervisor) -> None:
+        job.charge(self._context.kernel.now)
+        job.usage.first_nodes, job.usage.first_gpus_per_node = len(nodes), gpus
         job.start_time, job.nodes, job.gpus = self._context.kernel.now, nodes, gpus
         self._set_state(job, JobState.RUNNING)
         self._nodes.take(job.id, nodes)
@@ -79,6 +81,7 @@ class Jobs:
         assert plan is not None
         self._observe(job)
         stopped.end()
+        job.charge(self._context.kernel.now)
         job.nodes, job.gpus = plan.nodes, plan.gpus
         self.drop_plan(job)
         self._set_state(job, JobState.IN_RECONFIGURATION)
@@ -92,12 +95,14 @@ class Jobs:
 
     def mark_ready(self, job: Job) -> None:
         if job.state is JobState.IN_RECONFIGURATION:
+            job.charge(self._context.kernel.now)
             has_plan = job.plan is not None
             self._set_state(job, JobState.PENDING_RECONFIGURATION if has_plan else JobState.RUNNING)
 
     def end(self, job: Job, status: str, reason: str = "") -> None:
         kernel = self._context.kernel
         kernel.cancel(job.walltime_timer)
+        job.charge(kernel.now)
         self._observe(job)
         if execution := self.executions.pop(job.id, None):
             execution.end()
@@ -107,12 +112,8 @@ class Jobs:
         self._set_state(job, JobState.COMPLETED if status == "completed" else JobState.KILLED)
         del self.unfinished[job.id]
         self._iterating.pop(job.id, None)
-        spec = job.spec
-        self._sink.job_ended(
-            JobResult(
-                job.id, spec.type, spec.submit_time, job.start_time, kernel.now, status, reason
-            )
-        )
+        times = job.spec.submit_time, job.start_time, kernel.now
+        self._sink.job_ended(JobResult(job.id, job.spec.type, *times, status, reason, job.usage))
 
     def _set_state(self, job: Job, state: JobState) -> None:
         job.state = state

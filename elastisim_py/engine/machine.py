@@ -15,6 +15,7 @@ from elastisim_py.engine.sharing import Server, disk
 from elastisim_py.model.application import Application
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.platform import NodeType
+from elastisim_py.model.records import Sink
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.tasks import Resource
 
@@ -33,6 +34,7 @@ class Machine:
     simgrid: SimGrid
     network: Network
     file_system: FileSystem
+    sink: Sink  # from the start of the run
 
     def __init__(self, kernel: Kernel, scenario: Scenario, *, force_simgrid: bool = False) -> None:
         self.kernel = kernel

@@ -29,6 +29,7 @@ class Simulation:
 
     def run(self, scheduler: Scheduler, sink: Sink, notify: Callable[[str], None]) -> None:
         kernel, settings = self._kernel, self._scenario.settings
+        self._machine.sink = sink
         task_log = TaskLog(sink) if settings.log_task_times else None
         context = Context(kernel, self._machine, settings, self.totals, task_log)
         batch_system = BatchSystem(context, self._scenario, scheduler, sink, notify)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
+from elastisim_py.engine import accelerators, graphs
 from elastisim_py.engine.gpus import Request
 from elastisim_py.engine.kernel import Activity
 from elastisim_py.engine.operations import Action, CannotRunError, Live, Operation
@@ -13,6 +14,8 @@ from elastisim_py.engine.placement import Cohort, Placement
 from elastisim_py.engine.sharing import READ, WRITE, Flows
 from elastisim_py.engine.tracks import NOTHING, Load, Track
 from elastisim_py.model import tasks
+from elastisim_py.model.accelerators import AcceleratorTask
+from elastisim_py.model.graphs import GraphTask
 from elastisim_py.model.patterns import Messages, Shares
 from elastisim_py.model.platform import NodeType
 from elastisim_py.model.scope import Scope
@@ -193,4 +196,6 @@ _ACTIONS: dict[type[tasks.Task], Callable[[Any, Placement, Scope], Action]] = {
     tasks.BurstBufferWrite: _burst_buffer,
     tasks.Idle: _idle,
     tasks.BusyWait: _busy_wait,
+    AcceleratorTask: accelerators.action,
+    GraphTask: graphs.action,
 }

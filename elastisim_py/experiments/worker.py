@@ -126,7 +126,7 @@ class _Run:
         simulation = Simulation(scenario)
         for path in outputs.paths:
             path.parent.mkdir(parents=True, exist_ok=True)
-        writer = TableWriter(outputs.tables, (node.name for node in scenario.platform.nodes))
+        writer = TableWriter(outputs.tables, scenario)
         self._started = simulation, writer
         try:
             scheduler.open(lambda text: self._pipe.send(Notice(text)))
@@ -192,6 +192,7 @@ class _Run:
             "settings": msgspec.to_builtins(project.scenario.settings),
             "simgrid_flags": list(project.scenario.simgrid_flags),
             "nodes": len(project.scenario.platform.nodes),
+            "gpus": sum(node.hardware.num_gpus for node in project.scenario.platform.nodes),
             "metrics": headline_metrics(project.scenario, writer.jobs, totals),
             "shortcuts": {
                 "folded_task_runs": totals.folded_task_runs,

@@ -8,7 +8,8 @@ from elastisim_py.formats.fields import Fields, as_number, shown
 from elastisim_py.model.application import Application, Phase
 from elastisim_py.model.formula import Formula, FormulaError
 from elastisim_py.model.patterns import SharePattern, Shares, Traffic, TrafficPattern
-from elastisim_py.model.tasks import TASK_TYPES, Task
+from elastisim_py.model.task_types import TASK_TYPES
+from elastisim_py.model.tasks import Task
 
 MAX_SEQUENCE_DEPTH = 32
 
@@ -26,7 +27,7 @@ def read_application(document: Fields) -> Application:
         if (phase := fields.child(key))
     }
     fields.warn_of_misspelt_keys()
-    return Application(tuple(phase for phase in phases if phase.tasks), **once)
+    return Application(document.values, tuple(phase for phase in phases if phase.tasks), **once)
 
 
 def _read_phase(fields: _ModelFields) -> Phase:

@@ -31,8 +31,7 @@ class Configuration(Struct, frozen=True):
 
 
 def read_configuration(fields: Fields) -> Configuration:
-    if (version := fields.integer("format_version", FORMAT_VERSION, least=1)) > FORMAT_VERSION:
-        fields.refuse(f"version {version} needs a newer elastisim-py", "format_version")
+    fields.require_version(FORMAT_VERSION)
     configuration = Configuration(
         settings=_read_settings(fields),
         jobs_file=fields.text("jobs_file", ""),

@@ -89,6 +89,11 @@ class Fields:
             self.refuse(f"expected a whole number, found {number}", key)
         return int(number)
 
+    def require_version(self, newest: int) -> None:
+        """A file of ours without a `format_version` is of the first."""
+        if (version := self.integer("format_version", 1, least=1)) > newest:
+            self.refuse(f"version {version} needs a newer elastisim-py", "format_version")
+
     def flag(self, key: str, default: bool) -> bool:
         value = self.get(key)
         if value is None:

@@ -51,6 +51,7 @@ def _read_job(position: int, fields: Fields, models: _Models) -> JobSpec | None:
     is_sound = fields.findings.error_count == errors_before
     preferred = _preferred(fields, arguments, nodes_min, nodes_max) if is_sound else 0
     name = as_text(fields.get("name")) if fields.has("name") else ""
+    kill_after = fields.number("kill_after", 0.0)
     depends_on = fields.texts("depends_on")
     fields.allow(*_SIZE_KEYS, "num_nodes_pref")
     fields.warn_of_misspelt_keys()
@@ -69,6 +70,7 @@ def _read_job(position: int, fields: Fields, models: _Models) -> JobSpec | None:
         arguments=arguments,
         attributes=attributes,
         num_nodes_pref=preferred,
+        kill_after=kill_after,
         name=name,
         depends_on=depends_on,
     )

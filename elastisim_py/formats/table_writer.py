@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from pathlib import Path
 
+from elastisim_py.formats.job_details import JOB_DETAILS, details_of
 from elastisim_py.formats.staged_file import StagedFile
-from elastisim_py.formats.tables import FIXED_HEADERS, UNKNOWN, number_cell, text_cell
+from elastisim_py.formats.tables import FIXED_HEADERS, UNKNOWN, any_cell, number_cell, text_cell
 from elastisim_py.model.records import JobResult, Occupancy, Sample
+from elastisim_py.model.settings import Scenario
+from elastisim_py.model.tables import Cell, Table
 
 
 class TableWriter:
     """A `model.records.Sink`. `paths` has the tables that this run writes."""
 
-    def __init__(self, paths: Mapping[str, Path], node_names: Iterable[str]) -> None:
+    def __init__(self, paths: Mapping[str, Path], scenario: Scenario) -> None:
         self.jobs: list[JobResult] = []
-        self._names = [text_cell(name) for name in node_names]
+        self._specs = scenario.jobs
+        self._names = [text_cell(node.name) for node in scenario.platform.nodes]
         self._files = {table: StagedFile(path) for table, path in paths.items()}
         for table, file in self._files.items():
             file.write((FIXED_HEADERS.get(table) or ",".join(["Time", *self._names])) + "\n")
@@ -41,6 +45,9 @@ class TableWriter:
         after = f",{text_cell(task)},{number_cell(duration)}\n"
         self._write_per_node("task_times", f"{number_cell(time)},{job},", nodes, after)
 
+    def add_row(self, table: Table, *cells: Cell) -> None:
+        self._files[table.name].write(",".join(map(any_cell, cells)) + "\n")
+
     def sampled(self, sample: Sample) -> None:
         for table, values in (("cpu_utilization", sample.cpu), ("gpu_utilization", sample.gpu)):
             cells = {value: number_cell(value) for value in set(values)}
@@ -54,6 +61,7 @@ class TableWriter:
         """Puts the tables in place, once it is certain that the disk had room for all of them."""
         for job in sorted(self.jobs, key=attrgetter("id")):
             self._files["job_statistics"].write(_job_row(job))
+            self.add_row(JOB_DETAILS, *details_of(self._specs[job.id], job))
         for file in self._files.values():
             file.close()
         for file in self._files.values():

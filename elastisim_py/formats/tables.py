@@ -2,6 +2,13 @@
 
 from __future__ import annotations
 
+from elastisim_py.formats.job_details import JOB_DETAILS
+from elastisim_py.model.gpu_samples import GPU_SAMPLES
+from elastisim_py.model.tables import Cell
+from elastisim_py.model.task_types import TASK_TYPES
+
+_OF_TASKS = (table for task_type in TASK_TYPES.values() for table in task_type.tables)
+DECLARED_TABLES = {table.name: table for table in (JOB_DETAILS, GPU_SAMPLES, *_OF_TASKS)}
 FIXED_HEADERS = {
     "job_statistics": (
         "ID,Type,Submit Time,Start Time,End Time,Wait Time,Makespan,Turnaround Time,Status"
@@ -12,6 +19,7 @@ FIXED_HEADERS = {
     "task_times": "Time,Job,Node,Task,Duration",
     "network_activity": "Time,Utilization",
     "pfs_utilization": "Time,Read,Write,Read (rel.),Write (rel.)",
+    **{name: ",".join(table.columns) for name, table in DECLARED_TABLES.items()},
 }
 PER_NODE_TABLES = ("cpu_utilization", "gpu_utilization")
 SAMPLED_TABLES = (*PER_NODE_TABLES, "network_activity", "pfs_utilization")
@@ -33,6 +41,12 @@ def text_cell(text: str) -> str:
     if "," in text or '"' in text or "\n" in text or "\r" in text:
         return '"' + text.replace('"', '""') + '"'
     return text
+
+
+def any_cell(value: Cell) -> str:
+    if value is None:
+        return ""
+    return text_cell(value) if isinstance(value, str) else number_cell(value)
 
 
 def cell_text(cell: str) -> str:

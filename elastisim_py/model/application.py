@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 
@@ -21,8 +23,12 @@ class Phase(Struct, frozen=True):
 
 
 class Application(Struct, frozen=True, eq=False, dict=True):
-    """Jobs that name one file share one object, so what is derived from it is derived once."""
+    """Jobs that name one file share one object, so what is derived from it is derived once.
 
+    `document` is the model as its file has it, for writing it out again.
+    """
+
+    document: Mapping[str, Any]
     phases: tuple[Phase, ...]
     on_init: Phase | None = None
     on_reconfiguration: Phase | None = None

@@ -35,7 +35,8 @@ RESIZABLE = (JobType.MALLEABLE, JobType.EVOLVING, JobType.ADAPTIVE)
 class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     """`position` is the job's index in its file.
 
-    A rigid job's bounds are equal. A `num_nodes_pref` of 0 is none.
+    A rigid job's bounds are equal. A `num_nodes_pref` of 0 is none. The scheduler sees `walltime`,
+    but the job may run until `kill_after` if that is longer.
     """
 
     position: int
@@ -50,6 +51,7 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     arguments: dict[str, str]
     attributes: dict[str, str]
     num_nodes_pref: int = 0
+    kill_after: float = 0.0
     name: str = ""
     depends_on: tuple[str, ...] = ()
 

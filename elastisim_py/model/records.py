@@ -9,6 +9,17 @@ from msgspec import Struct
 
 from elastisim_py.model.job import JobType
 from elastisim_py.model.platform import NodeState
+from elastisim_py.model.tables import Cell, Table
+
+
+class Usage(Struct, gc=False):
+    """What a job has held. `resize_time` is the time in `on_reconfiguration` and `on_expansion`."""
+
+    first_nodes: int = 0
+    first_gpus_per_node: int = 0
+    node_seconds: float = 0.0
+    gpu_seconds: float = 0.0
+    resize_time: float = 0.0
 
 
 class JobResult(Struct, frozen=True, gc=False):
@@ -20,7 +31,8 @@ class JobResult(Struct, frozen=True, gc=False):
     start_time: float | None
     end_time: float
     status: str
-    reason: str = ""
+    reason: str
+    usage: Usage
 
 
 class Occupancy(NamedTuple):
@@ -55,6 +67,7 @@ class Sink(Protocol):
     def job_ended(self, result: JobResult) -> None: ...
     def job_resized(self, time: float, job: int, before: int, after: int) -> None: ...
     def nodes_changed(self, time: float, nodes: Sequence[int], occupancy: Occupancy) -> None: ...
+    def add_row(self, table: Table, *cells: Cell) -> None: ...
     def sampled(self, sample: Sample) -> None: ...
     def task_ended(
         self, time: float, job: int, nodes: Sequence[int], task: str, duration: float

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from msgspec import Struct
 
 from elastisim_py.model.formula import Formula
 from elastisim_py.model.patterns import Shares, Traffic
+from elastisim_py.model.tables import Table
 
 
 class Resource(StrEnum):
@@ -36,7 +37,12 @@ class TaskFields(Protocol):
 
 
 class Task(Struct, frozen=True, kw_only=True):
-    """`place` says where the task stands in its file, for messages."""
+    """`place` says where the task stands in its file, for messages.
+
+    A run writes the `tables` of each type that its jobs use.
+    """
+
+    tables: ClassVar[tuple[Table, ...]] = ()
 
     name: str
     place: str
@@ -163,19 +169,6 @@ class Sequence(Task, frozen=True, kw_only=True):
     @classmethod
     def read(cls, fields: TaskFields) -> dict[str, Any]:
         return {"tasks": fields.tasks("tasks")}
-
-
-TASK_TYPES: dict[str, type[Task]] = {
-    "cpu": Cpu,
-    "gpu": Gpu,
-    "pfs_read": PfsRead,
-    "pfs_write": PfsWrite,
-    "bb_read": BurstBufferRead,
-    "bb_write": BurstBufferWrite,
-    "idle": Idle,
-    "busy_wait": BusyWait,
-    "sequence": Sequence,
-}
 
 
 def walk(tasks: Iterable[Task]) -> Iterator[Task]:

@@ -25,7 +25,7 @@ from elastisim_py.model.settings import Scenario
 from elastisim_py.project.dependencies import resolve_dependencies
 from elastisim_py.project.fit import check_fit, check_settings
 from elastisim_py.project.names import NameCheck
-from elastisim_py.project.outputs import Outputs, plan_outputs
+from elastisim_py.project.outputs import Outputs, plan_outputs, tables_of
 
 FilePath = str | os.PathLike[str]
 # Raises InputError for a wrong policy. True for a built-in one, which sets no runtime arguments.
@@ -102,7 +102,8 @@ class _Loader:
             check_settings(platform, settings, self._place(), findings)
             check_fit(jobs, platform, source, findings)
         inputs = self._files.hashes
-        outputs = plan_outputs(configuration, self._request.out, self._path, inputs, findings)
+        tables, out = tables_of(jobs, platform, settings), self._request.out
+        outputs = plan_outputs(tables, configuration, out, self._path, inputs, findings)
         findings.raise_errors()
         assert platform is not None
         scenario = Scenario(platform, by_id, settings, dependencies, self._request.simgrid_flags)

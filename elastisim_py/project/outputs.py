@@ -12,6 +12,10 @@ from elastisim_py.formats.configuration import Configuration
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.summary import SUMMARY_NAME
 from elastisim_py.formats.tables import SAMPLED_TABLES
+from elastisim_py.model.gpu_samples import GPU_SAMPLES
+from elastisim_py.model.job import JobSpec
+from elastisim_py.model.platform import Platform
+from elastisim_py.model.settings import Settings
 
 DEFAULT_FOLDER = "results"
 
@@ -25,7 +29,19 @@ class Outputs(Struct, frozen=True):
         return [*self.tables.values(), self.summary]
 
 
+def tables_of(jobs: Iterable[JobSpec], platform: Platform | None, settings: Settings) -> list[str]:
+    """The tables that a run writes."""
+    tables = ["job_statistics", "job_details", "node_utilization", "resizes", "rejections"]
+    tables += ["task_times"] if settings.log_task_times else []
+    tables += SAMPLED_TABLES if settings.sensing else []
+    if settings.sensing and platform and any(node.hardware.num_gpus for node in platform.nodes):
+        tables.append(GPU_SAMPLES.name)
+    tasks = (task for model in {job.application for job in jobs} for task in model.tasks)
+    return tables + sorted({table.name for task in tasks for table in task.tables})
+
+
 def plan_outputs(
+    wanted: list[str],
     configuration: Configuration,
     out: str | os.PathLike[str] | None,
     configuration_path: Path | None,
@@ -33,10 +49,6 @@ def plan_outputs(
     findings: Findings,
 ) -> Outputs:
     """Tables that the configuration does not name go beside the first one that it does."""
-    settings = configuration.settings
-    wanted = ["job_statistics", "node_utilization", "resizes", "rejections"]
-    wanted += ["task_times"] if settings.log_task_times else []
-    wanted += SAMPLED_TABLES if settings.sensing else []
     named = {} if out is not None else configuration.outputs
     paths = {t: _resolve(named[t], configuration_path) for t in wanted if t in named}
     folders = (path.parent for path in paths.values() if not _is_device(path))

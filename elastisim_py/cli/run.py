@@ -1,0 +1,100 @@
+"""`elastisim run`."""
+
+from __future__ import annotations
+
+import gc
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from elastisim_py.cli.printing import (
+    INTERRUPTED,
+    ProgressBar,
+    print_error,
+    print_json,
+    print_summary,
+    say,
+)
+from elastisim_py.model.errors import InputError
+
+if TYPE_CHECKING:
+    from elastisim_py.experiments.pipe import Notice, Outcome, Progress
+    from elastisim_py.project.loading import Project
+
+EXAMPLE = (
+    "elastisim run configuration.json --scheduler algorithm.py --out results\n"
+    "  elastisim run --jobs jobs.swf --scheduler easy --out results"
+)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("configuration", nargs="?", metavar="CONFIG", help="configuration, as JSON or YAML")
+    add("--jobs", metavar="FILE", help="the jobs, as JSON or YAML")
+    machine = parser.add_mutually_exclusive_group()
+    machine.add_argument("--platform", metavar="XML", help="the machine, as a SimGrid platform")
+    machine.add_argument("--nodes", metavar="N", type=int, help="or N equal nodes on one switch")
+    scheduler = parser.add_mutually_exclusive_group()
+    scheduler.add_argument(
+        "--scheduler", metavar="NAME|FILE.py", help="a policy, as NAME:key=value,..., or a script"
+    )
+    scheduler.add_argument("--url", help="or the socket at which to await an external scheduler")
+    add("--out", metavar="DIR", help="the folder for all results")
+    add("--no-shortcuts", action="store_true", help="simulate every rank and every iteration")
+    add("--scheduler-timeout", metavar="S", help="how long to await a scheduler; 0 is for ever")
+    add("--set", metavar="KEY=VALUE", action="append", default=[], help="any configuration key")
+    add("--cfg", metavar="NAME:VALUE", action="append", default=[], help="an option for SimGrid")
+    add("--log", metavar="CONTROL", action="append", default=[], help="SimGrid's logging")
+
+
+def main(arguments: Namespace) -> int:
+    project = prepare_project(arguments)
+    summary, error, interrupted = launch(project, arguments)
+    status = print_error(error, as_json=arguments.json and not summary) if error else 0
+    if summary and arguments.json:
+        print_json(summary)
+    elif summary:
+        print_summary(summary, project.outputs.summary.parent)
+    return INTERRUPTED if interrupted else status
+
+
+def prepare_project(arguments: Namespace) -> Project:
+    gc.disable()  # importing and reading make millions of objects, and no garbage
+    from elastisim_py.experiments.run import prepare
+    from elastisim_py.formats.configuration import read_overrides
+    from elastisim_py.project.loading import Request
+
+    if arguments.configuration is None and arguments.jobs is None:
+        raise InputError("name a configuration, or give --jobs with --platform or --nodes")
+    settings = read_overrides(arguments.set)
+    if arguments.no_shortcuts:
+        settings["shortcuts"] = False
+    if arguments.scheduler_timeout is not None:
+        settings["scheduler_timeout"] = arguments.scheduler_timeout
+    flags = [f"--{flag}={value}" for flag in ("cfg", "log") for value in getattr(arguments, flag)]
+    names = ("configuration", "jobs", "platform", "nodes", "scheduler", "url", "out")
+    given = {name: getattr(arguments, name) for name in names}
+    project = prepare(Request(**given, settings=settings, simgrid_flags=tuple(flags)))
+    gc.freeze()  # or the collection at exit would walk them all
+    for note in project.notes:
+        say(f"note: {note}")
+    return project
+
+
+def launch(project: Project, arguments: Namespace, *, only_load: bool = False) -> Outcome:
+    from elastisim_py.experiments.pipe import Notice, Order
+    from elastisim_py.experiments.run import run
+
+    scenario = project.scenario
+    bar = ProgressBar("jobs", wanted=scenario.settings.show_progress_bar and not only_load)
+
+    def report(message: Notice | Progress) -> None:
+        if isinstance(message, Notice):
+            bar.say(f"note: {message.text}")
+        else:
+            remark = f"simulated {message.simulated_time:,.0f} s"
+            bar.show(message.jobs_ended, len(scenario.jobs), remark)
+
+    with closing(bar):
+        order = Order(project, only_load=only_load, keeps_stdout_clean=arguments.json)
+        return run(order, report, fork=True)

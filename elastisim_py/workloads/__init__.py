@@ -1,0 +1,1 @@
+"""Lists of jobs: read from any source, generated, and transformed."""

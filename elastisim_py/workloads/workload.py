@@ -1,0 +1,43 @@
+"""A list of jobs, with what is known of where it came from."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct, field, structs
+
+from elastisim_py.model.job import JobSpec
+
+
+class Workload(Struct, frozen=True):
+    """Jobs that `simulate` can run, and that each transformation turns into new ones.
+
+    `nodes` and `gpus_per_node` describe the machine that the jobs were meant for, if it is known.
+    `origin` is what `summary.json` keeps under `workload`; `notes` are for the user.
+    """
+
+    jobs: list[JobSpec]
+    source: str
+    nodes: int | None = None
+    gpus_per_node: int = 0
+    origin: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.jobs)
+
+    def __repr__(self) -> str:
+        return f"<Workload of {len(self.jobs)} jobs from {self.source}>"
+
+
+def transformed(
+    workload: Workload, jobs: list[JobSpec], step: dict[str, Any], *notes: str, **origin: Any
+) -> Workload:
+    """A workload of other jobs, which records the `step` that made them."""
+    steps = [*workload.origin.get("transformations", ()), step]
+    return structs.replace(
+        workload,
+        jobs=jobs,
+        origin=workload.origin | origin | {"transformations": steps},
+        notes=(*workload.notes, *notes),
+    )
