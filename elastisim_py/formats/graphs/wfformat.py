@@ -1,0 +1,82 @@
+"""WfCommons' WfFormat. An edge carries the files that its parent writes and its child reads.
+
+Version 1.5 has the graph in `specification` and the times in `execution`. Before it, each task held
+its own time and files.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from elastisim_py.formats.fields import Fields
+from elastisim_py.formats.graphs.amounts import amount
+from elastisim_py.model.task_graph import Graph, GraphError, Vertex, dag
+
+
+class _Task(NamedTuple):
+    name: str
+    seconds: float
+    fields: Fields
+    reads: dict[str, float]
+    writes: set[str]
+
+
+def read_workflow(document: Fields) -> Graph | None:
+    errors_before = document.findings.error_count
+    workflow = document.child("workflow")
+    if workflow is None:
+        return None
+    specification = workflow.child("specification")
+    tasks = _tasks(workflow, specification) if specification else _older_tasks(workflow)
+    parents = {task.name: dict.fromkeys(task.fields.texts("parents")) for task in tasks}
+    for task in tasks:
+        for child in task.fields.texts("children"):
+            if child not in parents:
+                raise GraphError(f"vertex '{task.name}' has the unknown child '{child}'")
+            parents[child][task.name] = None
+    if document.findings.error_count > errors_before:
+        return None
+    written = {task.name: task.writes for task in tasks}
+
+    def bytes_from(parent: str, task: _Task) -> float:
+        return sum(task.reads[file] for file in sorted(task.reads.keys() & written.get(parent, ())))
+
+    return dag(
+        [Vertex(t.name, t.seconds, {p: bytes_from(p, t) for p in parents[t.name]}) for t in tasks]
+    )
+
+
+def _tasks(workflow: Fields, specification: Fields) -> list[_Task]:
+    execution = workflow.child("execution")
+    if execution is None:
+        raise GraphError("the workflow has no 'execution', so its tasks have no run times")
+    runs = {run.text("id"): run for _, run in execution.children("tasks", required=True)}
+    sizes = {f.text("id"): f.number("sizeInBytes") for _, f in specification.children("files")}
+    tasks = []
+    for _, task in specification.children("tasks", required=True):
+        name = task.text("id")
+        if name not in runs:
+            raise GraphError(f"vertex '{name}' has no run time in workflow.execution.tasks")
+        reads = task.texts("inputFiles")
+        for file in reads:
+            if file not in sizes:
+                raise GraphError(f"vertex '{name}' reads '{file}', which is not among the 'files'")
+        seconds = amount(runs[name].get("runtimeInSeconds"), "work (runtimeInSeconds)", name)
+        read_sizes = {file: sizes[file] for file in reads}
+        tasks.append(_Task(name, seconds, task, read_sizes, set(task.texts("outputFiles"))))
+    return tasks
+
+
+def _older_tasks(workflow: Fields) -> list[_Task]:
+    tasks = []
+    for _, task in workflow.children("jobs" if workflow.has("jobs") else "tasks", required=True):
+        name = task.text("name")
+        key = "runtime" if task.has("runtime") else "runtimeInSeconds"
+        reads, writes = {}, set()
+        for _, file in task.children("files"):
+            if file.text("link") == "output":
+                writes.add(file.text("name"))
+            else:
+                reads[file.text("name")] = file.number("sizeInBytes")
+        tasks.append(_Task(name, amount(task.get(key), f"work ({key})", name), task, reads, writes))
+    return tasks
