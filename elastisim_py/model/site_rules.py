@@ -19,13 +19,17 @@ _ITEM = re.compile(r"(?:[^\s,\[\]]|\[[^\[\]]*\])+")
 
 
 class Partition(Struct, frozen=True, kw_only=True):
-    """`nodes` holds host lists; none means all nodes. A limit of 0 is no limit."""
+    """`nodes` holds host lists; none means all nodes. A limit of 0 is no limit.
+
+    A job that states no time counts as asking for `default_walltime`, but is not killed after it.
+    """
 
     name: str
     nodes: tuple[str, ...] = ()
     min_nodes: int = 0
     max_nodes: int = 0
     max_walltime: float = 0.0
+    default_walltime: float = 0.0
     max_running_jobs_per_user: int = 0
     priority: float = 0.0
 

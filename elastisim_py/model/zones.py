@@ -20,6 +20,11 @@ class Zone(Struct, frozen=True):
     routes: dict[str, set[str]] = field(default_factory=dict)
     inner_gateways: dict[str, set[str]] = field(default_factory=dict)
 
+    @property
+    def forwards(self) -> bool:
+        """Whether its routes are joined into longer ones."""
+        return self.routing in ("floyd", "dijkstra", "dijkstracache")
+
 
 class Zones:
     """The tree of a platform's zones. A cluster is a zone that connects all its hosts."""
@@ -28,11 +33,25 @@ class Zones:
         self._zones = zones
         self._has_bypass = has_bypass
         self._reached: dict[tuple[str, str], set[str]] = {}
+        self._uplinks: dict[str, dict[str, str]] = {}
 
     def path(self, zone: str) -> list[str]:
         """The zones from the outermost down to `zone`."""
         parent = self._zones[zone].parent
         return [zone] if parent is None else [*self.path(parent), zone]
+
+    def above(self, zone: str) -> list[str]:
+        """As `path`, without the root, and with the zones that serve the others as switches."""
+        parent = self._zones[zone].parent
+        if parent is None:
+            return []
+        if parent not in self._uplinks:
+            outer = self._zones[parent]
+            self._uplinks[parent] = _uplinks(outer.routes) if outer.forwards else {}
+        chain = [zone]
+        while chain[-1] in self._uplinks[parent]:
+            chain.append(self._uplinks[parent][chain[-1]])
+        return [*self.above(parent), *reversed(chain)]
 
     def sole_neighbour(self, zone: str, host: str) -> tuple[str] | tuple[()]:
         """The switch of a host that has one route only."""
@@ -52,7 +71,7 @@ class Zones:
                 return False
         if zone.routing == "full":
             return down[depth] in zone.routes.get(up[depth], ())
-        if zone.routing in ("floyd", "dijkstra", "dijkstracache"):
+        if zone.forwards:
             return down[depth] in self._reach(up[depth - 1], up[depth])
         return zone.routing != "none"
 
@@ -65,3 +84,18 @@ class Zones:
                 frontier += new
             self._reached[zone, start] = reached
         return self._reached[zone, start]
+
+
+def _uplinks(routes: dict[str, set[str]]) -> dict[str, str]:
+    """Each member's neighbour towards the middle of the network, found by peeling off the ends."""
+    neighbours = {member: ends - {member} for member, ends in routes.items()}
+    uplinks: dict[str, str] = {}
+    while True:
+        ends = {member: min(near) for member, near in neighbours.items() if len(near) == 1}
+        ends = {member: up for member, up in ends.items() if up in neighbours and up not in ends}
+        if not ends:
+            return uplinks
+        for member, up in ends.items():
+            del neighbours[member]
+            neighbours[up].discard(member)
+        uplinks |= ends

@@ -126,9 +126,9 @@ def _scale(spec: Fields, key: str, mean_at_scale_1: float) -> float:
 class _Curve(NamedTuple):
     """A continuous distribution. `mean_below(x)` integrates t·density(t) up to x."""
 
-    cdf: Callable[[np.float64], Any]
-    quantile: Callable[[Floats], Any]
-    mean_below: Callable[[np.float64], Any]
+    cdf: Callable[[Any], Any]
+    quantile: Callable[[Any], Any]
+    mean_below: Callable[[Any], Any]
 
     def between(self, low: float, high: float) -> Distribution:
         if low == high:
