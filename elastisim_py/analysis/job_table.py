@@ -1,0 +1,211 @@
+"""One table of jobs for a run of ours, a run of ElastiSim, or a real log."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from elastisim_py.analysis.node_intervals import NodeIntervals, read_node_intervals
+from elastisim_py.analysis.result_folder import ResultFolder, find_results
+from elastisim_py.formats.windows import Clock
+from elastisim_py.model.errors import InputError
+
+if TYPE_CHECKING:
+    from elastisim_py.formats.logs import LogOptions
+
+_TEXTS = ("original_id", "name", "type", "user", "account", "queue", "status")
+_NUMBERS = (
+    *("submit", "start", "end", "wait", "run_time", "limit", "size", "requested_size"),
+    *("requested_cores", "node_seconds", "gpu_seconds", "resizes", "resize_time", "recorded_wait"),
+)
+_STATISTICS = {
+    "ID": "id",
+    "Type": "type",
+    "Status": "status",
+    "Submit Time": "submit",
+    "Start Time": "start",
+    "End Time": "end",
+    "Wait Time": "wait",
+    "Makespan": "run_time",
+}
+_DETAILS = {
+    "ID": "id",
+    "Name": "name",
+    "Requested nodes": "requested_size",
+    "Nodes": "size",
+    "Walltime": "limit",
+    "Node seconds": "node_seconds",
+    "GPU seconds": "gpu_seconds",
+    "Resize time": "resize_time",
+    "Original ID": "original_id",
+    "User": "user",
+    "Account": "account",
+    "Queue": "queue",
+    "Requested cores": "requested_cores",
+    "Recorded wait": "recorded_wait",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class JobTable:
+    """`jobs` has a row for each job that ended. Unknown text is empty, an unknown number NaN.
+
+    `id` is a run's own number, or a log's row from 0; `original_id` is the log's id in both. Times
+    are seconds from `epoch`, a Unix time. `size` (at the start), `node_seconds` and `capacity` are
+    in `unit`: "node", "core" or "gpu". `resizes` has `id`, `time` and the `change` in size.
+    """
+
+    jobs: pd.DataFrame
+    label: str
+    capacity: float | None = None
+    unit: str = "node"
+    gpus: float | None = None
+    epoch: float | None = None
+    zone: str = ""
+    notes: tuple[str, ...] = ()
+    resizes: pd.DataFrame = field(default_factory=lambda: _resizes([], [], []))
+    results: ResultFolder | None = None
+
+    @property
+    def clock(self) -> Clock:
+        submit = self.jobs["submit"]
+        return Clock(float(submit.min()), float(submit.max()), self.epoch, self.zone)
+
+    @cached_property
+    def node_intervals(self) -> NodeIntervals | None:
+        """Read at the first use. A log has none."""
+        path = self.results and self.results.paths.get("node_utilization")
+        return read_node_intervals(path) if path and path.is_file() else None
+
+    @cached_property
+    def holdings(self) -> pd.DataFrame:
+        """`id`, `start`, `end`, `size`: each job's first size, and each change up to its end."""
+        ran = self.jobs.dropna(subset=["start", "size"])
+        changes = self.resizes.merge(ran[["id", "end"]], on="id")
+        changes = changes.rename(columns={"time": "start", "change": "size"})
+        return pd.concat([ran[["id", "start", "end", "size"]], changes], ignore_index=True)
+
+    @property
+    def busy(self) -> pd.DataFrame | None:
+        """`start`, `end`, `size` of what was in use, with a shared node counted once."""
+        summary = self.results.summary if self.results else {}
+        # Else the jobs' sizes say the same as the table of nodes, which may be huge.
+        is_plain = summary.get("complete") and not summary["settings"].get("allow_oversubscription")
+        if not is_plain and self.node_intervals:
+            return self.node_intervals.busy
+        is_known = self.jobs["size"][self.jobs["start"].notna()].notna()
+        return None if len(is_known) and not is_known.any() else self.holdings
+
+
+def read_job_table(path: str | os.PathLike[str], options: LogOptions | None = None) -> JobTable:
+    """`path` is a result folder, ours or ElastiSim's, or a log, to which `options` apply."""
+    path = Path(path)
+    results = find_results(path)
+    return _of_log(path, options) if results is None else _of_run(path, results)
+
+
+def _of_log(path: Path, options: LogOptions | None) -> JobTable:
+    from elastisim_py.formats.logs import LogOptions, read_log
+
+    log = read_log(path, options or LogOptions())
+    rows = log.jobs.reset_index(drop=True)
+    start = rows["submit"] + rows["wait"].fillna(0)
+    jobs = rows.assign(
+        id=rows.index,
+        original_id=rows["id"].astype(str),
+        type="rigid",
+        start=start,
+        end=start + rows["run_time"],
+        requested_size=rows["size"],
+        node_seconds=rows["size"] * rows["run_time"],
+        gpu_seconds=rows["gpus"] * rows["run_time"],
+        resizes=0.0,
+        resize_time=0.0,
+    )
+    gpus = log.capacity if log.unit == "gpu" else None
+    notes = list(log.notes)
+    if unknown := rows["wait"].isna().sum():
+        notes.append(f"{unknown:,} jobs have no recorded wait; utilization starts them at once")
+    facts = (log.capacity, log.unit, gpus, log.epoch, log.zone, tuple(notes))
+    return JobTable(_completed(jobs), path.name, *facts)
+
+
+def _of_run(path: Path, results: ResultFolder) -> JobTable:
+    summary = results.summary
+    jobs = results.read("job_statistics")[list(_STATISTICS)].rename(columns=_STATISTICS)
+    _check_statistics(jobs, results.paths["job_statistics"])
+    jobs["wait"] = jobs["wait"].clip(lower=0)  # ElastiSim's rounding leaves waits such as -1e-12
+    if "job_details" in results.paths:
+        details = results.read("job_details")[list(_DETAILS)].rename(columns=_DETAILS)
+        jobs = jobs.merge(details.drop_duplicates("id"), on="id", how="left")
+    intervals, resizes = None, None
+    if "size" not in jobs and "node_utilization" in results.paths:
+        intervals = read_node_intervals(results.paths["node_utilization"])
+        sizes, resizes = _sizes_and_resizes(intervals.jobs)
+        jobs = jobs.join(sizes, on="id")
+    if "resizes" in results.paths:
+        rows = results.read("resizes")
+        resizes = _resizes(rows["Job"], rows["Time"], rows["To"] - rows["From"])
+    if resizes is not None:
+        jobs["resizes"] = jobs["id"].map(resizes["id"].value_counts()).fillna(0)
+    jobs = _completed(jobs)
+    jobs.loc[jobs["start"].isna(), "size"] = np.nan
+
+    workload = summary.get("workload") or {}
+    is_incomplete = bool(summary) and not summary.get("complete")
+    table = JobTable(
+        jobs,
+        label=Path(os.path.abspath(path)).name,
+        capacity=summary.get("nodes") or (intervals and len(intervals.names)) or None,
+        unit=workload.get("unit") or "node",
+        gpus=summary.get("gpus") or None,
+        epoch=workload.get("epoch"),
+        zone=workload.get("zone") or "",
+        notes=(f"the run stopped early: {summary.get('error')}",) if is_incomplete else (),
+        resizes=_resizes([], [], []) if resizes is None else resizes,
+        results=results,
+    )
+    if intervals:
+        vars(table)["node_intervals"] = intervals  # spares a second reading
+    return table
+
+
+def _check_statistics(jobs: pd.DataFrame, path: Path) -> None:
+    faults = {
+        "has more than one row": jobs["id"].duplicated(),
+        "has a time that is not finite": ~np.isfinite(jobs[["submit", "end"]]).all(axis=1),
+        "ends before it starts": jobs["end"] < jobs["start"],
+    }
+    for fault, is_faulty in faults.items():
+        if is_faulty.any():
+            raise InputError(f"{path}: job {jobs['id'][is_faulty].iloc[0]} {fault}")
+
+
+def _sizes_and_resizes(held: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """For a run without `job_details`, from the nodes that its jobs held."""
+    job, count = held["job"], held["count"].astype(float)
+    is_added = held["start"] > held["start"].groupby(job).transform("min")
+    is_dropped = held["end"] < held["end"].groupby(job).transform("max")
+    parts = {"size": count.mask(is_added, 0), "node_seconds": count * (held["end"] - held["start"])}
+    added = _resizes(job[is_added], held["start"][is_added], count[is_added])
+    dropped = _resizes(job[is_dropped], held["end"][is_dropped], -count[is_dropped])
+    resizes = pd.concat([added, dropped]).groupby(["id", "time"], as_index=False).sum()
+    return pd.DataFrame(parts).groupby(job).sum(), resizes
+
+
+def _resizes(job: object, time: object, change: object) -> pd.DataFrame:
+    columns = {"id": job, "time": time, "change": change}
+    return pd.DataFrame(columns).astype({"id": "int64", "time": float, "change": float})
+
+
+def _completed(jobs: pd.DataFrame) -> pd.DataFrame:
+    """With every column, in its place and of its type."""
+    jobs = jobs.reindex(columns=["id", *_TEXTS, *_NUMBERS])
+    texts = {column: jobs[column].astype("str").fillna("") for column in _TEXTS}
+    return jobs.astype(dict.fromkeys(_NUMBERS, float)).assign(**texts)

@@ -1,0 +1,149 @@
+"""The figures by which runs and logs are compared. docs/metrics.md defines them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import pandas as pd
+
+from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.formats.windows import Window
+
+SLOWDOWN_BOUND = 10.0
+
+
+class Metric(NamedTuple):
+    """`unit` is "s", "share" (from 0 to 1), "count", or "" for a plain ratio."""
+
+    label: str
+    unit: str
+
+
+_STATISTICS = {"mean": "Mean", "median": "Median", "p95": "95th percentile of", "max": "Greatest"}
+_SPREAD = {
+    "wait_time": Metric("wait", "s"),
+    "turnaround_time": Metric("turnaround", "s"),
+    "bounded_slowdown": Metric("bounded slowdown", ""),
+}
+# The engine measures these over a whole run, and only where there are accelerators.
+_OF_SUMMARY = {
+    "accelerator_utilization": Metric("Accelerator utilization", "share"),
+    "cumulative_accelerator_utilization": Metric("Cumulative accelerator utilization", ""),
+    "mean_accelerator_queueing_time": Metric("Mean queueing time at accelerators", "s"),
+}
+METRICS = {
+    "jobs": Metric("Jobs", "count"),
+    "completed": Metric("Completed jobs", "count"),
+    "killed": Metric("Killed jobs", "count"),
+    "rejected": Metric("Rejected jobs", "count"),
+    "unfinished": Metric("Unfinished jobs", "count"),
+    "makespan": Metric("Makespan", "s"),
+    "node_utilization": Metric("Node utilization", "share"),
+    "gpu_utilization": Metric("GPU utilization", "share"),
+    **{
+        f"{statistic}_{key}": Metric(f"{words} {label}", unit)
+        for key, (label, unit) in _SPREAD.items()
+        for statistic, words in _STATISTICS.items()
+    },
+    "mean_run_time": Metric("Mean run time", "s"),
+    "reconfigurations": Metric("Resizes", "count"),
+    "resize_time": Metric("Time spent resizing", "s"),
+    "resize_share": Metric("Share of run time spent resizing", "share"),
+    "user_fairness": Metric("Fairness across users", ""),
+    **_OF_SUMMARY,
+}
+
+
+class Selection(NamedTuple):
+    """The jobs submitted in a window, and the part of it that lies within the run."""
+
+    jobs: pd.DataFrame
+    start: float
+    end: float
+
+
+def select(table: JobTable, window: Window | str | None) -> Selection:
+    jobs, clock = table.jobs, table.clock
+    first, last = clock.first, max(float(jobs["end"].max()), clock.last)
+    if window is None:
+        return Selection(jobs, first, last)
+    window = Window(window) if isinstance(window, str) else window
+    start, end = window.bounds(clock, table.label)
+    inside = jobs[jobs["submit"].between(start, end, inclusive="left")]
+    return Selection(inside, max(start, first), min(end, last))
+
+
+def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, float | None]:
+    """The keys are those of `METRICS`. What the table cannot tell is None, never 0."""
+    jobs, start, end = select(table, window)
+    measures = job_measures(jobs)
+    of_summary = table.results.summary.get("metrics", {}) if table.results else {}
+    unfinished = of_summary.get("unfinished", 0)
+    resize_time = _total(jobs["resize_time"])
+    figures = {
+        "jobs": len(jobs) + (unfinished if window is None else 0),
+        **{s: (jobs["status"] == s).sum() for s in ("completed", "killed", "rejected")},
+        "unfinished": unfinished,
+        "makespan": jobs["end"].max() - jobs["submit"].min(),
+        "node_utilization": _utilization(table.busy, table.capacity, start, end),
+        "gpu_utilization": _utilization(gpu_holdings(table), table.gpus, start, end),
+        **{
+            f"{statistic}_{key}": value
+            for key in _SPREAD
+            for statistic, value in _spread(measures[key]).items()
+        },
+        "mean_run_time": jobs["run_time"].mean(),
+        "reconfigurations": _total(jobs["resizes"]),
+        "resize_time": resize_time,
+        "resize_share": resize_time / (float(jobs["run_time"].sum()) or math.nan),
+        "user_fairness": _fairness(measures["bounded_slowdown"], jobs["user"]),
+        **{key: of_summary[key] for key in _OF_SUMMARY if key in of_summary},
+    }
+    return {key: _plain(value, METRICS[key]) for key, value in figures.items()}
+
+
+def job_measures(jobs: pd.DataFrame) -> pd.DataFrame:
+    """Wait, turnaround and bounded slowdown of each job; NaN for one that never started."""
+    turnaround = jobs["wait"] + jobs["run_time"]
+    slowdown = (turnaround / jobs["run_time"].clip(lower=SLOWDOWN_BOUND)).clip(lower=1)
+    return pd.DataFrame(dict(zip(_SPREAD, (jobs["wait"], turnaround, slowdown), strict=True)))
+
+
+def gpu_holdings(table: JobTable) -> pd.DataFrame | None:
+    """Like `table.holdings`, in GPUs. A job's GPUs per node are their mean over its run."""
+    jobs = table.jobs.set_index("id")
+    if not table.gpus or jobs["gpu_seconds"].isna().all():
+        return None
+    per_node = (jobs["gpu_seconds"] / jobs["node_seconds"]).fillna(0)
+    return table.holdings.assign(size=lambda rows: rows["size"] * rows["id"].map(per_node))
+
+
+def _utilization(
+    held: pd.DataFrame | None, capacity: float | None, start: float, end: float
+) -> float:
+    if held is None or not capacity or not math.nextafter(start, math.inf) < end < math.inf:
+        return math.nan
+    seconds = held["end"].clip(start, end) - held["start"].clip(start, end)
+    return float((seconds * held["size"]).sum()) / (capacity * (end - start))
+
+
+def _spread(values: pd.Series[float]) -> dict[str, float]:
+    figures = (values.mean(), values.median(), values.quantile(0.95), values.max())
+    return dict(zip(_STATISTICS, figures, strict=True))
+
+
+def _total(values: pd.Series[float]) -> float:
+    return float(values.sum(min_count=min(len(values), 1)))
+
+
+def _fairness(slowdown: pd.Series[float], user: pd.Series[str]) -> float:
+    """Jain's index of the users' mean bounded slowdowns."""
+    means = slowdown[user != ""].groupby(user).mean().dropna()
+    return float(means.sum() ** 2 / (len(means) * (means**2).sum())) if len(means) else math.nan
+
+
+def _plain(value: float | None, metric: Metric) -> float | None:
+    if value is None or not math.isfinite(value):
+        return None
+    return int(value) if metric.unit == "count" else float(value)

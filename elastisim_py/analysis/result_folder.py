@@ -1,0 +1,101 @@
+"""Finds the tables of a run: ours by `summary.json`, ElastiSim's by their headers."""
+
+from __future__ import annotations
+
+import gzip
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+from pandas import DataFrame
+
+from elastisim_py.analysis.results import read_result_table
+from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
+from elastisim_py.formats.tables import FIXED_HEADERS, PER_NODE_TABLES
+from elastisim_py.model.errors import InputError, listed
+
+_BY_HEADER = {header: table for table, header in FIXED_HEADERS.items()}
+
+
+class ResultFolder(NamedTuple):
+    """`summary` is empty for a run of ElastiSim. `paths` has each table's file."""
+
+    summary: Summary
+    paths: dict[str, Path]
+
+    def read(self, table: str) -> DataFrame:
+        frame = read_result_table(table, self.paths[table])
+        header = FIXED_HEADERS.get(table, "Time").split(",")
+        if missing := [column for column in header if column not in frame]:
+            raise InputError(f"{self.paths[table]}: lacks the columns {listed(missing)}")
+        return frame
+
+
+def find_results(path: Path) -> ResultFolder | None:
+    """`path` is a folder, or its summary or job statistics. None for any other file."""
+    if not path.exists():
+        raise InputError(f"{path}: there is no such file or folder")
+    if path.is_dir():
+        if (path / SUMMARY_NAME).exists():
+            return _own_results(path)
+        return ResultFolder({}, _tables_by_header(path))
+    if path.name == SUMMARY_NAME:
+        return _own_results(path.parent)
+    if _table_in(path) != "job_statistics":
+        return None
+    if (path.parent / SUMMARY_NAME).exists():
+        own = _own_results(path.parent)
+        if own.paths["job_statistics"].resolve() == path.resolve():
+            return own
+    try:
+        return ResultFolder({}, _tables_by_header(path.parent))
+    except InputError:  # several runs share the folder, so no other table is known to be this one's
+        return ResultFolder({}, {"job_statistics": path})
+
+
+def _own_results(folder: Path) -> ResultFolder:
+    summary = read_summary(folder / SUMMARY_NAME)
+    kinds = {"tables": dict, "metrics": dict, "settings": dict, "nodes": int}
+    is_whole = all(isinstance(summary.get(key), kind) for key, kind in kinds.items())
+    if not is_whole or "job_statistics" not in summary["tables"]:
+        raise InputError(f"{folder / SUMMARY_NAME}: is not the summary of a run")
+    names = summary["tables"]
+    return ResultFolder(summary, {table: folder / str(name) for table, name in names.items()})
+
+
+def _tables_by_header(folder: Path) -> dict[str, Path]:
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be read: {error.strerror}") from None
+    found: dict[str, list[Path]] = {}
+    for entry in entries:
+        if table := _table_in(entry):
+            found.setdefault(table, []).append(entry)
+    if "job_statistics" not in found:
+        inner = [entry for entry in entries if any(entry.glob("*job_statistics*"))]
+        hint = f"; try {listed(inner, 3)}" if inner else ""
+        raise InputError(f"{folder}: holds neither {SUMMARY_NAME} nor job statistics{hint}")
+    for table, paths in found.items():
+        if len({path.name.removesuffix(".gz") for path in paths}) > 1:
+            names = listed(path.name for path in paths)
+            raise InputError(
+                f"{folder}: holds several {table} tables ({names}); give each run a folder, "
+                "or name one file of job statistics"
+            )
+    return {table: paths[0] for table, paths in found.items()}
+
+
+def _table_in(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            header = file.readline(4096).decode("utf-8-sig", errors="replace").strip()
+    except (OSError, EOFError, zlib.error):
+        return None
+    if header in _BY_HEADER or not header.startswith("Time,"):
+        return _BY_HEADER.get(header)
+    # The tables of CPUs and GPUs have the same header, so there the name must tell.
+    named = [table for table in PER_NODE_TABLES if table[:3] in path.name.lower()]
+    return named[0] if len(named) == 1 else None
