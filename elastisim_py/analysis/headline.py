@@ -33,6 +33,7 @@ def headline_metrics(
         "node_utilization": totals.busy_node_seconds / offered if offered else None,
         "reconfigurations": totals.reconfigurations,
         "invocations": totals.invocations,
+        **totals.task_metrics,
     }
 
 

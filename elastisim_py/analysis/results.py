@@ -69,7 +69,9 @@ def read_result_table(table: str, path: Path) -> DataFrame:
             path, dtype=dtypes, keep_default_na=False, na_values=blanks, **precision
         )
         numbers = [column for column in frame if column not in texts]
-        frame = frame.astype({c: "int64" if kinds.get(c) is int else "float64" for c in numbers})
+        frame = frame.astype(
+            {c: "int64" if kinds.get(str(c)) is int else "float64" for c in numbers}
+        )
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot be read: {error}") from None
     for column in texts:

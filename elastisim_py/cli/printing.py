@@ -64,8 +64,10 @@ def print_summary(summary: dict[str, Any], folder: object) -> None:
         **{label: _seconds(metrics[key]) for label, key in _FIGURES.items()},
         "Node utilization": "-" if utilization is None else f"{utilization:.1%}",
         "Reconfigurations": f"{metrics['reconfigurations']:,}",
-        "Results": f"{folder}" + ("" if summary["complete"] else " (incomplete)"),
     }
+    if (used := metrics.get("cumulative_accelerator_utilization")) is not None:
+        rows["Accelerators"] = f"{metrics['accelerators']:.0f}, cumulative utilization {used:.1%}"
+    rows["Results"] = f"{folder}" + ("" if summary["complete"] else " (incomplete)")
     for label, value in rows.items():
         print(_printable(f"{label:<18}{value}"))
 

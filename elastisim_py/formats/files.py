@@ -4,14 +4,22 @@ from __future__ import annotations
 
 import codecs
 import hashlib
+import io
 import os
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from elastisim_py.formats.findings import Findings
+from elastisim_py.model.errors import InputError
 
 MAX_BYTES = 1 << 30
+MAX_LINE = 1 << 20
 _CHUNK = 1 << 24
+_PIECE = 1 << 23
+_GZIP = b"\x1f\x8b"
+_AS_WINDOWS = "elastisim_py.cp1252"
 
 
 class InputFiles:
@@ -42,18 +50,76 @@ class InputFiles:
 
     def read_text(self, path: Path) -> str | None:
         try:
-            data = _read_bytes(path)
-            self.hashes[str(path)] = hashlib.sha256(data).hexdigest()
-            return _decode(_unzip(data) if data.startswith(b"\x1f\x8b") else data)
-        except OSError as error:
-            self.findings.error(str(path), f"cannot be read: {error.strerror}")
-        except zlib.error as error:
-            self.findings.error(str(path), f"is a broken gzip file ({error})")
-        except UnicodeError:
-            self.findings.error(str(path), "is not a text file")
-        except ValueError as error:
-            self.findings.error(str(path), str(error))
+            with _explained(path):
+                data = self._read_bytes(path)
+                data = _unzip(data) if data.startswith(_GZIP) else data
+                return data.decode(*_encoding(data))
+        except InputError as error:
+            self.findings.error(str(path), str(error).removeprefix(f"{path}: "))
         return None
+
+    def add_hash(self, path: Path) -> None:
+        """For a file that is read in another way. Raises `InputError`."""
+        with _explained(path), path.open("rb") as file:
+            self.hashes[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
+
+    def _read_bytes(self, path: Path) -> bytes | bytearray:
+        _check_size(path.stat().st_size)
+        data = bytearray()
+        with path.open("rb") as file:  # in chunks, since a pipe or a device has no size
+            while chunk := file.read(_CHUNK):
+                data += chunk
+                _check_size(len(data))
+        self.hashes[str(path)] = hashlib.sha256(data).hexdigest()
+        return data
+
+
+def text_pieces(path: Path, text: str | None = None) -> Iterator[str]:
+    """A file of any size, or its `text`, in runs of whole lines without the last line end.
+
+    Raises `InputError`.
+    """
+    rest = ""
+    with _explained(path):
+        stream = _stream(path) if text is None else _slices(text)
+        newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        for piece in stream:
+            if "\0" in piece:
+                raise UnicodeError
+            whole, end, rest = (rest + newlines.decode(piece)).rpartition("\n")
+            if len(rest) > MAX_LINE:
+                raise ValueError(f"has a line longer than the limit of {MAX_LINE >> 20} MiB")
+            if end:
+                yield whole
+    if rest:
+        yield rest
+
+
+def _slices(text: str) -> Iterator[str]:
+    return (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
+
+
+def _stream(path: Path) -> Iterator[str]:
+    import gzip
+
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
+        with io.TextIOWrapper(stream, *_encoding(stream.peek(4)), newline="") as reader:
+            yield from iter(lambda: reader.read(_PIECE), "")
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (zlib.error, EOFError) as error:
+        raise InputError(f"{path}: is a broken gzip file ({error})") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from None
+    except UnicodeError:
+        raise InputError(f"{path}: is not a text file") from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _check_size(size: int) -> None:
@@ -61,17 +127,7 @@ def _check_size(size: int) -> None:
         raise ValueError(f"holds more than the limit of {MAX_BYTES >> 20} MiB")
 
 
-def _read_bytes(path: Path) -> bytes:
-    _check_size(path.stat().st_size)
-    data = bytearray()
-    with path.open("rb") as file:  # in chunks, since a pipe or a device has no size
-        while chunk := file.read(_CHUNK):
-            data += chunk
-            _check_size(len(data))
-    return bytes(data)
-
-
-def _unzip(packed: bytes) -> bytes:
+def _unzip(packed: bytes | bytearray) -> bytes:
     data = b""
     while packed.strip(b"\0"):
         member = zlib.decompressobj(zlib.MAX_WBITS | 16)
@@ -83,14 +139,20 @@ def _unzip(packed: bytes) -> bytes:
     return data
 
 
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16")
-    if b"\0" in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+def _encoding(start: bytes | bytearray) -> tuple[str, str]:
+    """The encoding of a file that begins so, and what to do with bytes that do not fit it."""
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32", "strict"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16", "strict"
+    if b"\0" in start[:2]:
+        return "utf-16-le" if start[0] else "utf-16-be", "strict"
+    return "utf-8-sig", _AS_WINDOWS
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return bytes(error.object[error.start : error.end]).decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS, _as_windows)

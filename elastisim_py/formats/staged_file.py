@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from elastisim_py.model.errors import InputError
 
 
 class StagedFile:
@@ -27,3 +31,21 @@ class StagedFile:
 
 def staged_path(target: Path, pid: int) -> Path:
     return target.with_name(f".{target.name}.{pid}.partial")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a file to write in place of `path`, whose folder is made. Raises `InputError`."""
+    try:
+        if path.exists() and not path.is_file():
+            yield path
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        staged = staged_path(path.resolve(), os.getpid())
+        try:
+            yield staged
+            staged.replace(path.resolve())
+        finally:
+            staged.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None

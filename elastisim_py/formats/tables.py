@@ -34,10 +34,13 @@ def number_cell(value: float) -> str:
     return repr(value).removesuffix(".0")
 
 
-def text_cell(text: str) -> str:
+def guarded(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running a name such as `=cmd()`."""
-    if text.lstrip("'").startswith(_FORMULA_STARTS):
-        text = f"'{text}"
+    return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) else text
+
+
+def text_cell(text: str) -> str:
+    text = guarded(text)
     if "," in text or '"' in text or "\n" in text or "\r" in text:
         return '"' + text.replace('"', '""') + '"'
     return text
@@ -50,5 +53,5 @@ def any_cell(value: Cell) -> str:
 
 
 def cell_text(cell: str) -> str:
-    """Undoes the apostrophe of `text_cell`."""
+    """Undoes the apostrophe of `guarded`."""
     return cell.removeprefix("'") if cell.lstrip("'").startswith(_FORMULA_STARTS) else cell

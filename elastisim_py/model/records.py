@@ -85,3 +85,4 @@ class Totals(Struct):
     folded_task_runs: int = 0
     unfolded_task_runs: dict[str, int] = {}
     fold_breaks: dict[str, int] = {}
+    task_metrics: dict[str, float | None] = {}  # the figures that a task type adds

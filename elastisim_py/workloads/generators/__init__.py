@@ -1,4 +1,4 @@
-"""Workloads drawn by seed from a spec. Each generator is a module with `generate(spec, context)`."""
+"""Workloads drawn by seed from a spec. A generator is a module with `generate(spec, context)`."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _GENERATORS = {name: name for name in ("batch", "accelerator_mix", "graph_stream
 
 
 class Context(NamedTuple):
-    """`nodes` and `gpus_per_node` are the machine's, if the user named one. `path` is the spec's."""
+    """`nodes` and `gpus_per_node` are the machine's, if one was named. `path` is the spec's."""
 
     seed: int
     nodes: int | None

@@ -1,0 +1,19 @@
+"""Tables as people really save them, and the numbers and times in their cells."""
+
+from elastisim_py.formats.untidy.cells import as_durations, as_numbers, is_missing
+from elastisim_py.formats.untidy.dates import as_time, as_times, is_day_first
+from elastisim_py.formats.untidy.layout import column_key
+from elastisim_py.formats.untidy.rows import is_parquet, read_table, table_chunks
+
+__all__ = [
+    "as_durations",
+    "as_numbers",
+    "as_time",
+    "as_times",
+    "column_key",
+    "is_day_first",
+    "is_missing",
+    "is_parquet",
+    "read_table",
+    "table_chunks",
+]

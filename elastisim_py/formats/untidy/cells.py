@@ -1,0 +1,85 @@
+"""Numbers and lengths of time in a column of text."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from elastisim_py.model.errors import InputError
+
+_MISSING = ["", "-", "none", "unknown", "n/a", "[n/a]", "na", "nan", "nat", "null", "#n/a"]
+_PLAIN = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_COMMA_GROUPS = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
+_DECIMAL_COMMA = r"[-+]?(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+),\d+(?:[eE][-+]?\d+)?"
+_DOT_GROUPS = r"[-+]?[1-9]\d{0,2}(?:\.\d{3}){2,}"
+_CLOCK = (
+    r"^(?:(?P<days>\d+)(?:-| days?,? | ?d ))?"
+    r"(?P<a>\d+)(?::(?P<b>\d\d?))?(?::(?P<c>\d\d?))?(?:[.,](?P<fraction>\d+))?$"
+)
+
+
+def is_missing(column: pd.Series[str]) -> pd.Series[bool]:
+    return column.str.lower().isin(_MISSING)
+
+
+def refuse_first(cells: pd.Series[str], place: object, cause: str) -> NoReturn:
+    raise InputError(f"{place}:{cells.index[0]}: {cells.name} is {cells.iloc[0][:60]!r}, {cause}")
+
+
+def groups_of(column: pd.Series[str], pattern: str) -> dict[str, Any]:
+    """Each named group as an Arrow array: empty where it is absent, null without a match."""
+    found = pc.extract_regex(pa.array(column), pattern)
+    return {field.name: pc.struct_field(found, field.name) for field in found.type}
+
+
+def as_floats(cells: Any, blank: float = np.nan) -> Any:
+    """A NumPy array from an Arrow array of plain numbers."""
+    filled = pc.if_else(pc.equal(cells, ""), pa.scalar(repr(blank), cells.type), cells)
+    return filled.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def as_numbers(column: pd.Series[str], place: object, *, strict: bool = True) -> pd.Series[float]:
+    """NaN for what is missing and, unless `strict`, for what is no finite number."""
+    try:
+        numbers = as_floats(pa.array(column))
+    except pa.ArrowInvalid:
+        text = _with_decimal_points(column.str.replace("\u2212", "-"), place)
+        numbers = as_floats(pa.array(text.where(text.str.fullmatch(_PLAIN), "")))
+    values = pd.Series(np.where(np.isfinite(numbers), numbers, np.nan), column.index)
+    if strict and len(wrong := column[values.isna()].loc[lambda cells: ~is_missing(cells)]):
+        refuse_first(wrong, place, "not a number")
+    return values
+
+
+def _with_decimal_points(column: pd.Series[str], place: object) -> pd.Series[str]:
+    text = column.str.replace("(\\d)[ '\u2019_\u00a0\u202f](\\d{3})", r"\1\2", regex=True)
+    text = text.str.replace("(\\d)[ '\u2019_\u00a0\u202f](\\d{3})", r"\1\2", regex=True)
+    in_groups, decimal = text.str.fullmatch(_COMMA_GROUPS), text.str.fullmatch(_DECIMAL_COMMA)
+    if (decimal & ~in_groups).any() or text.str.fullmatch(_DOT_GROUPS).any():
+        if (grouped := text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(?:\.\d{3})+") | decimal).any():
+            plain = text.str.replace(".", "", regex=False).str.replace(",", ".", regex=False)
+            text = text.where(~grouped, plain)
+        return text
+    has_points = (in_groups & ~decimal).any() or text.str.fullmatch(r"[-+]?\d*\.\d+").any()
+    if in_groups.any() and not has_points:
+        cause = "and its comma may mark thousands or decimals; save numbers with a decimal point"
+        refuse_first(column[in_groups], place, cause)
+    return text.where(~in_groups, text.str.replace(",", "", regex=False))
+
+
+def as_durations(column: pd.Series[str], place: object, unit: float = 1.0) -> pd.Series[float]:
+    """Seconds, or NaN. A plain number counts in `unit`; the other forms are those of Slurm."""
+    is_clock = column.str.contains(r"\d[-:]\d")
+    seconds = as_numbers(column.where(~is_clock, ""), place, strict=False) * unit
+    if is_clock.any():
+        parts = groups_of(column[is_clock], _CLOCK)
+        days, a, b, c = (as_floats(parts[name]) for name in ("days", "a", "b", "c"))
+        fraction = as_floats(pc.utf8_replace_slice(parts["fraction"], 0, 0, "0."))
+        from_hours = np.nan_to_num(days) * 86400 + a * 3600 + np.nan_to_num(b) * 60
+        is_short = np.isnan(days) & np.isnan(c)
+        seconds[is_clock] = np.where(is_short, a * 60 + b, from_hours + np.nan_to_num(c)) + fraction
+    return seconds
