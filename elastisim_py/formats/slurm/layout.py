@@ -1,0 +1,79 @@
+"""Which simulated nodes stand for Slurm's nodes, and what they are called."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from elastisim_py.formats.slurm.nodes import Node
+from elastisim_py.formats.slurm.series import Series, find_series
+from elastisim_py.formats.slurm.topology import Switch
+
+# SimGrid's routing takes the cube of the number of groups to set up.
+MOST_NAMED_GROUPS = 500
+
+
+class Group(NamedTuple):
+    """Equal simulated nodes on one switch. If they are renamed, `origin` lists Slurm's names."""
+
+    hosts: Series
+    gpus: int
+    origin: str = ""
+
+
+class Layout:
+    """`groups` has those on each switch."""
+
+    def __init__(self, nodes: dict[str, Node], top: Switch, unit: str) -> None:
+        if unit not in ("node", "core"):
+            raise ValueError(f"the unit must be 'node' or 'core', not {unit!r}")
+        self.unit = unit
+        self._nodes = nodes
+        self._numbers: dict[str, range] = {}
+        self.groups: dict[str, list[Group]] = {}
+        kinds = list(self._kinds(top))
+        for switch, gpus, names in kinds if unit == "node" else ():
+            named = (Group(series, gpus) for series in find_series(names, padded=False))
+            self.groups.setdefault(switch, []).extend(named)
+        if unit == "core" or sum(map(len, self.groups.values())) > MOST_NAMED_GROUPS:
+            self._rename(kinds)
+
+    def size(self, node: str) -> int:
+        return self._nodes[node].cores if self.unit == "core" else 1
+
+    def host_list(self, names: list[str]) -> str:
+        """The simulated nodes that stand for these nodes of Slurm."""
+        if not self._numbers:
+            return _host_list(names)
+        spans: list[range] = []
+        for span in sorted((self._numbers[name] for name in names), key=lambda span: span.start):
+            start = spans.pop().start if spans and spans[-1].stop == span.start else span.start
+            spans.append(range(start, span.stop))
+        return str(self._series(spans))
+
+    def _kinds(self, switch: Switch) -> Iterator[tuple[str, int, list[str]]]:
+        by_gpus: dict[int, list[str]] = {}
+        for name in switch.nodes:
+            gpus = self._nodes[name].gpus if self.unit == "node" else 0
+            by_gpus.setdefault(gpus, []).append(name)
+        yield from ((switch.name, gpus, names) for gpus, names in by_gpus.items())
+        for child in switch.switches:
+            yield from self._kinds(child)
+
+    def _rename(self, kinds: list[tuple[str, int, list[str]]]) -> None:
+        self.groups = {}
+        count = 0
+        for switch, gpus, names in kinds:
+            first = count
+            for name in names:
+                self._numbers[name] = range(count, count + self.size(name))
+                count += self.size(name)
+            group = Group(self._series([range(first, count)]), gpus, _host_list(names))
+            self.groups.setdefault(switch, []).append(group)
+
+    def _series(self, spans: list[range]) -> Series:
+        return Series(self.unit, [(str(span[0]), str(span[-1])) for span in spans])
+
+
+def _host_list(names: list[str]) -> str:
+    return ",".join(map(str, find_series(names, padded=True)))

@@ -1,0 +1,295 @@
+"""slurm.conf and its neighbours, against Slurm's documented rules and cases worked by hand."""
+
+import gzip
+import random
+from pathlib import Path
+
+import pytest
+from support.inputs import SHARED, io, model, needs_shared, rigid, timed, traffic
+
+from elastisim_py.formats.files import InputFiles
+from elastisim_py.formats.findings import Findings
+from elastisim_py.formats.platform.reader import read_platform
+from elastisim_py.formats.slurm import read_slurm_conf
+from elastisim_py.formats.slurm.series import find_series
+from elastisim_py.model.errors import InputError
+from elastisim_py.model.locality import localities
+from elastisim_py.model.site_rules import expand_hosts
+
+SITE = """ClusterName=Elm
+TopologyPlugin=topology/tree
+PriorityType = priority/multifactor  # as people write it
+priorityweightage= 1000
+PriorityWeightJobSize=50 PriorityFavorSmall=YES
+PriorityDecayHalfLife=1-12
+PreemptMode=REQUEUE
+NodeName=DEFAULT Sockets=2 CoresPerSocket=2
+NodeName=c[08-11] RealMemory=1000
+NodeName=DEFAULT CoresPerSocket=4
+NodeName=big \\
+    Gres=gpu:a100:2,gpu:t4:1
+PartitionName=DEFAULT MaxTime=2:00:00
+PartitionName=admin Nodes=ALL Hidden=YES
+PartitionName=wide Nodes=c[08-11],big MinNodes=2 MaxNodes=3 PriorityJobFactor=5
+PartitionName=short Nodes="c[08-09]" Default=YES MaxTime=10 DefaultTime=5
+PartitionName=closed Nodes=big State=DOWN
+"""
+TREE = """SwitchName=left Nodes=c[08-10]
+SwitchName=right Nodes=c[11-12],big
+SwitchName=top Switches=left,right
+"""
+
+
+@pytest.fixture
+def findings():
+    return Findings()
+
+
+@pytest.fixture
+def read(tmp_path, findings):
+    def read(text, **beside):
+        for name, content in {"slurm": text, **beside}.items():
+            data = content if isinstance(content, bytes) else content.encode()
+            (tmp_path / f"{name}.conf").write_bytes(data)
+        site = read_slurm_conf(tmp_path / "slurm.conf", InputFiles(findings))
+        assert (site is None) == bool(findings.error_count)
+        findings.raise_errors()
+        return site
+
+    return read
+
+
+def platform_of(site, unit="node"):
+    findings = Findings()
+    platform = read_platform(site.platform_xml(unit), "platform.xml", Path(), findings)
+    findings.raise_errors()
+    assert not findings.notes
+    return platform
+
+
+def gpus_of(site):
+    return {node.name: node.hardware.num_gpus for node in platform_of(site).nodes}
+
+
+def test_a_site_by_node(read):
+    site = read(SITE, topology=TREE)
+    assert (site.nodes, site.cores, site.cores_per_node) == (5, 24, 4)
+    assert gpus_of(site) == {"big": 3, "c08": 0, "c09": 0, "c10": 0, "c11": 0}
+    two_hours = {"max_walltime": 7200, "default_walltime": 7200}
+    assert site.configuration("node") == {
+        "scheduler": "easy",
+        "scheduler_options": {
+            "order": "multifactor",
+            **{"weight_age": 1000, "weight_size": 50, "favor_small": True},
+            **{"weight_fairshare": 0, "weight_partition": 0, "weight_qos": 0},
+            **{"max_age": 604800, "half_life": 129600, "calc_period": 300},
+            "placement": "fewest_switches",
+        },
+        "partitions": [
+            {"name": "short", "nodes": "c[08-09]", "priority": 1}
+            | {"max_walltime": 600, "default_walltime": 300},
+            {"name": "wide", "nodes": "c[08-11],big", "min_nodes": 2, "max_nodes": 3, "priority": 5}
+            | two_hours,
+            {"name": "admin", "nodes": "c[08-11],big", "priority": 1} | two_hours,
+        ],
+        "pfs_read_links": ["PFS_read"],
+        "pfs_write_links": ["PFS_write"],
+    }
+
+
+def test_a_site_by_core(read):
+    site = read(SITE, topology=TREE)
+    assert len(platform_of(site, "core").nodes) == 24
+    short, wide, _ = site.configuration("core")["partitions"]
+    assert short["nodes"] == "core[0-7]"
+    assert (wide["nodes"], wide["min_nodes"], wide["max_nodes"]) == ("core[0-23]", 5, 16)
+
+
+def test_what_is_not_modelled_is_listed_with_its_line(read, findings):
+    more = "PreemptType=preempt/none\nSlurmUser=slurm\nOverTimeLimit=UNLIMITED\nMaxTme=3\n"
+    site = read(SITE + more, topology=TREE)
+    lines = {setting.key: setting.place.rpartition(":")[2] for setting in site.unmodelled}
+    assert lines == {"PreemptMode": "7", "RealMemory": "9", "OverTimeLimit": "20"}
+    notes = "\n".join(findings.notes)
+    for remark in ("PreemptMode (line 7)", "left out: closed", "ignored: c12", "mean 'MaxTime'"):
+        assert remark in notes
+
+
+@pytest.mark.parametrize(("tiers", "listed"), [((3, 3), False), ((3, 4), True)])
+def test_tiers_matter_only_if_they_differ(read, tiers, listed):
+    lines = (f"PartitionName=p{n} Nodes=a Priority={tier}" for n, tier in enumerate(tiers))
+    site = read("\n".join(["NodeName=a", *lines]))
+    assert bool(site.unmodelled) == listed
+    assert tuple(p["priority"] for p in site.configuration("node")["partitions"]) == tiers
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        *[("90", 5400), ("10:00", 600), ("10:01", 660), ("1:02:00", 3720), ("2-3", 183600)],
+        *[("1-0:30", 88200), ("1-00:00:01", 86460), ("UNLIMITED", None), ("infinite", None)],
+    ],
+)
+def test_times(read, text, seconds):
+    site = read(f"NodeName=a\nPartitionName=p Nodes=a MaxTime={text}")
+    assert site.configuration("node")["partitions"][0].get("max_walltime") == seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "cpus"),
+    [
+        ("", 1),
+        ("Procs=6", 6),
+        ("Sockets=2 CoresPerSocket=3 ThreadsPerCore=2", 12),
+        ("CPUs=6 Sockets=2 CoresPerSocket=3 ThreadsPerCore=2", 6),
+        ("CPUs=7 Sockets=2 CoresPerSocket=3 ThreadsPerCore=2", 12),
+        ("Boards=2 SocketsPerBoard=2 CoresPerSocket=5", 20),
+    ],
+)
+def test_cpus(read, text, cpus):
+    assert read(f"NodeName=a {text}").cores == cpus
+
+
+def test_gpus(read, findings):
+    site = read(
+        "NodeName=a Gres=gpu\nNodeName=b Gres=mps:400,gpu:v100:4(S:0,1)\nNodeName=c,d",
+        gres="NodeName=b,c Name=gpu File=/dev/nvidia[0-1]\nNodeName=c Name=gpu\nName=gpu Count=8",
+    )
+    assert gpus_of(site) == {"a": 1, "b": 4, "c": 3, "d": 0}
+    assert "gives b, c another number of GPUs" in findings.notes[0]
+
+
+def test_node_sets_and_nodes_that_are_down(read, findings):
+    site = read(
+        "NodeName=n[1-4] Features=old,ib\nNodeName=n[5-7]\nNodeName=n8 State=FUTURE\n"
+        'DownNodes=n2 Reason="bad fan"\nNodeSet=fast Feature=ib\n'
+        'PartitionName=p Nodes=fast,n[7-8]\nPartitionName=empty Nodes=""'
+    )
+    assert site.nodes == 6
+    assert [p["nodes"] for p in site.configuration("node")["partitions"]] == ["n[1,3-4,7]"]
+    assert "stay idle: n5, n6" in "\n".join(findings.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("", {"scheduler": "easy", "scheduler_options": {}}),
+        ("SchedulerType=sched/builtin", {"scheduler": "fcfs"}),
+        ("PriorityType=priority/basic\nPriorityWeightAge=5", {"scheduler_options": {}}),
+        ("OverTimeLimit=5", {"job_kill_grace_period": 300}),
+    ],
+)
+def test_policies(read, text, keys):
+    configuration = read(f"NodeName=a\n{text}").configuration("node")
+    assert {key: configuration[key] for key in keys} == keys
+
+
+def test_includes_come_from_beside_the_file(read):
+    text = "ClusterName=elm\nNodeName=DEFAULT CPUs=2\ninclude /etc/slurm/%c.conf\nInclude more.conf"
+    assert read(text, elm="NodeName=a[1-3]", more="NodeName=b").cores == 8
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", " \r\r").replace("\\ \r", "\\").encode("utf-16"),
+        lambda text: gzip.compress(text.replace(" ", "\t").encode()),
+    ],
+)
+def test_files_as_people_save_them(read, saved):
+    plain, other = read(SITE, topology=TREE), read(saved(SITE), topology=saved(TREE))
+    assert other.configuration("node") == plain.configuration("node")
+    assert other.platform_xml("node") == plain.platform_xml("node")
+
+
+@pytest.mark.parametrize(
+    ("text", "topology", "message"),
+    [
+        ("ClusterName=x", "", "has no NodeName line"),
+        ("JobID|State\n1|DONE", "", "slurm.conf:1: expected Key=value"),
+        ("NodeName=a CPUs=many", "", ":1: CPUs: expected a whole number"),
+        ("NodeName=a[3-1]", "", "rising ranges"),
+        ("NodeName=a[1-9999]b[1-9999]", "", "more nodes than the limit"),
+        ("NodeName=a\nNodeName=a", "", ":2: NodeName: 'a' is defined twice"),
+        ("NodeName=a<b", "", "is no host name"),
+        ("NodeName=a\nPartitionName=p Nodes=b", "", "no NodeName line defines 'b'"),
+        ("NodeName=a\nPartitionName=p Nodes=a MaxTime=1h", "", "MaxTime: expected minutes"),
+        ("NodeName=a\nPartitionName=p Nodes=a State=DOWN", "", "no partition is up"),
+        ("NodeName=a\nInclude slurm.conf", "", "includes itself"),
+        ("NodeName=a\nInclude nodes.conf", "", ":2: there is no file 'nodes.conf'"),
+        ("NodeName=a", "SwitchName=s Switches=t", "no SwitchName line defines 't'"),
+        ("NodeName=a", "SwitchName=s Switches=t Nodes=a\nSwitchName=t Switches=s", "a circle"),
+    ],
+)
+def test_faults(read, text, topology, message):
+    with pytest.raises(InputError, match=message):
+        read(text, topology=topology)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_names_survive(read, seed):
+    rng = random.Random(seed)
+    shapes = ["n{}", "n{:03}", "r{}n{:02}x", "{}-a--{}", "login"]
+    names = {rng.choice(shapes).format(rng.randrange(13), rng.randrange(3)) for _ in range(60)}
+    listed = ",".join(map(str, find_series(sorted(names), padded=True)))
+    assert sorted(expand_hosts(listed)) == sorted(names)
+    site = read(f"NodeName={listed}")
+    assert gpus_of(site).keys() == names
+    assert len(platform_of(site, "core").nodes) == len(names)
+
+
+def test_scattered_names_give_way_to_numbers(read):
+    site = read("NodeName=a[1-30]b[1-30]c[1-30]\nPartitionName=p Nodes=a1b2c[1-30]")
+    assert site.platform_xml("node").count("<cluster") == 1
+    assert site.configuration("node")["partitions"][0]["nodes"] == "node[30-59]"
+
+
+def test_the_scheduler_sees_the_switches(read):
+    platform = platform_of(read(SITE, topology=TREE))
+    paths = dict(zip((node.name for node in platform.nodes), localities(platform), strict=True))
+    assert {name: path[:2] for name, path in paths.items()} == {
+        **dict.fromkeys(["c08", "c09", "c10"], ("switch:top", "switch:left")),
+        **dict.fromkeys(["c11", "big"], ("switch:top", "switch:right")),
+    }
+
+
+def test_a_fat_tree_becomes_a_tree(read, findings):
+    leaves = "SwitchName=l0 Nodes=n[0-1]\nSwitchName=l1 Nodes=n[1-2]\n"
+    spines = "SwitchName=s0 Switches=l[0-1]\nSwitchName=s1 Switches=l[0-1]"
+    site = read("NodeName=n[0-3]", topology=leaves + spines)
+    assert len(gpus_of(site)) == 4
+    assert "switch:s1" not in site.platform_xml("node")
+    assert all(part in "".join(findings.notes) for part in ("several switches", "top one: n3"))
+
+
+@pytest.mark.parametrize(("pair", "links"), [("c[08-09]", 2), ("c[09-10]", 2), ("c08,big", 4)])
+def test_a_message_takes_the_way_of_the_tree(read, run_both, pair, links):
+    xml = read(SITE, topology=TREE).platform_xml("node")
+    job = rigid(2, model(traffic(2 * 12_500, "ring_clockwise")))
+    results = run_both([job], xml, partitions=[{"name": "p", "nodes": pair}])
+    assert results.job_statistics["End Time"][0] == pytest.approx(links * 10e-6 + 1e-6)
+
+
+def test_jobs_find_their_partition(read, run):
+    site = read(SITE, topology=TREE)
+    jobs = [timed(2, 100), timed(2, 100, walltime=0), timed(3, 1000), timed(1, 8000)]
+    results = run(jobs, site.platform_xml("node"), **site.configuration("node"))
+    ran = results.job_statistics.set_index("ID")["Start Time"]
+    assert [ran[0], ran[1], ran[2]] == [0, 100, 0]
+    assert list(results.rejections["ID"]) == [3]
+
+
+@needs_shared
+@pytest.mark.parametrize("unit", ["node", "core"])
+@pytest.mark.parametrize(
+    ("name", "nodes", "cores", "gpus"),
+    [("tara", 10, 48, 0), ("cirrus", 407, 14880, 152), ("ubhpc", 217, 7968, 20)],
+)
+def test_real_sites_run(run, findings, unit, name, nodes, cores, gpus):
+    site = read_slurm_conf(SHARED / "data/slurm/conf" / name / "slurm.conf", InputFiles(findings))
+    assert (site.nodes, site.cores, sum(gpus_of(site).values())) == (nodes, cores, gpus)
+    work = model(traffic(1e9, "ring"), io("pfs_write", 1e6))
+    jobs = [rigid(size, work, walltime=600) for size in (2, 6, min(nodes - 4, 100))]
+    results = run(jobs, site.platform_xml(unit), **site.configuration(unit))
+    assert list(results.job_statistics["Status"]) == ["completed"] * 3
