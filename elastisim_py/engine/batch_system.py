@@ -182,6 +182,8 @@ class BatchSystem:
             header["evolving_request"] = request
         if self._forwards_io:
             header |= self.monitor.pfs_figures()
+        if self._context.machine.uses_accelerators:
+            header["accelerators"] = self._context.machine.accelerators.describe()
         if self._last_call is None:
             return {**header, "site": describe_site(self._scenario)}
         return header

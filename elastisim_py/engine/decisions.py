@@ -9,6 +9,7 @@ from typing import NamedTuple
 from elastisim_py.engine.job import Job
 from elastisim_py.engine.jobs import Jobs
 from elastisim_py.engine.nodes import Nodes
+from elastisim_py.model.accelerators import AcceleratorMapping
 from elastisim_py.model.errors import listed
 from elastisim_py.model.job import RESIZABLE, JobState, JobType
 from elastisim_py.model.settings import Scenario
@@ -25,6 +26,8 @@ class Referee:
         self._hosts = scenario.platform.nodes
         self._may_share = scenario.settings.allow_oversubscription
         self._fewest_gpus = min(host.hardware.num_gpus for host in self._hosts)
+        self._accelerators = len(scenario.accelerators)
+        self._maps_jobs = scenario.settings.accelerator_mapping is not AcceleratorMapping.SCHEDULER
         self._jobs = jobs
         self._nodes = nodes
 
@@ -35,14 +38,15 @@ class Referee:
         raise SchedulerError(f"the scheduler decided on job {decision.id}, which {cause}")
 
     def allocation(self, job: Job, decision: Decision) -> Allocation | None:
-        """What the job is to run on; None if it is pending and only gets runtime arguments."""
+        """What the job is to run on; None if it is pending and is not to start yet."""
         spec, nodes, gpus = (
             job.spec,
             decision.assigned_node_ids,
             decision.assigned_num_gpus_per_node,
         )
         is_pending = job.state is JobState.PENDING
-        if is_pending and not nodes and (nodes is None or decision.modified_runtime_args):
+        prepares = decision.modified_runtime_args or decision.assigned_accelerator is not None
+        if is_pending and not nodes and (nodes is None or prepares):
             return None
         wanted = Allocation(
             job.assigned_nodes if nodes is None else nodes,
@@ -61,6 +65,18 @@ class Referee:
             kind = spec.type.name.lower()
             raise _refusal(job, f"the nodes {listed(wanted.nodes)}, but a {kind} job cannot change")
         return wanted
+
+    def accelerator(self, job: Job, decision: Decision) -> int | None:
+        """None if the decision names none, or the job has no use for one."""
+        chosen, count = decision.assigned_accelerator, self._accelerators
+        if chosen is not None and not 0 <= chosen < count:
+            known = f"the ids run from 0 to {count - 1}" if count else "there are none"
+            raise _refusal(job, f"the unknown accelerator {chosen}; {known}")
+        return chosen if job.uses_accelerator else None
+
+    def require_accelerator(self, job: Job) -> None:
+        if job.uses_accelerator and job.accelerator is None and not self._maps_jobs:
+            raise _refusal(job, "no accelerator, though accelerator_mapping leaves that to it")
 
     def require_parents_ended(self, job: Job) -> None:
         for parent in job.parents:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from itertools import filterfalse
 from typing import NamedTuple
 
-from elastisim_py.engine.briefing import pfs_bytes
+from elastisim_py.engine.briefing import accelerator_time, pfs_bytes
 from elastisim_py.engine.itinerary import Itinerary
 from elastisim_py.engine.kernel import Timer
 from elastisim_py.model.job import JobSpec, JobState, JobType
 from elastisim_py.model.records import Usage
+from elastisim_py.model.tasks import Resource
 from elastisim_py.scheduling.protocol import Record
 
 _UNKNOWN = -1.0
@@ -39,6 +40,9 @@ class Job:
         self.runtime_arguments: dict[str, str] = {}
         self.parents = parents
         self.pfs_bytes = pfs_bytes(spec)
+        self.uses_accelerator = Resource.ACCELERATOR in spec.application.resources
+        self.accelerator_time = accelerator_time(spec)
+        self.accelerator: int | None = None
         self.completed_phases = 0
         self.measured_iteration: tuple[float, int] | None = None
         self.walltime_timer: Timer | None = None
@@ -112,6 +116,9 @@ class Job:
             record["assigned_num_gpus_per_node"] = self.assigned_gpus
         if spec.num_nodes_pref:
             record["num_nodes_pref"] = spec.num_nodes_pref
+        if self.uses_accelerator:
+            record["accelerator_time"] = self.accelerator_time
+            record["assigned_accelerator"] = self.accelerator
         if self.parents:
             record["depends_on"] = self.parents
         if spec.arguments:

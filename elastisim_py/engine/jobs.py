@@ -25,6 +25,7 @@ class Jobs:
         self._context = context
         self._nodes = nodes
         self._sink = sink
+        self._accelerators = context.machine.accelerators
         self._changed: dict[int, Job] = {}
         self._iterating: dict[int, Job] = {}
 
@@ -43,6 +44,9 @@ class Jobs:
         job.start_time, job.nodes, job.gpus = self._context.kernel.now, nodes, gpus
         self._set_state(job, JobState.RUNNING)
         self._nodes.take(job.id, nodes)
+        if job.uses_accelerator:
+            demand = job.accelerator_time or 0.0
+            job.accelerator = self._accelerators.admit(job.id, nodes, demand, job.accelerator)
         if job.itinerary.total > 1 or job.spec.application.asynchronous_resources:
             self._iterating[job.id] = job
         self.executions[job.id] = Execution(self._context, job, supervisor)
@@ -75,6 +79,12 @@ class Jobs:
             if execution := self.executions.get(job.id):
                 execution.interrupt(new_arguments=True)
 
+    def assign_accelerator(self, job: Job, accelerator: int) -> None:
+        self._changed[job.id] = job
+        job.accelerator = accelerator
+        if job.id in self.executions:
+            self._accelerators.pin(job.id, accelerator)
+
     def reconfigure(self, job: Job, supervisor: Supervisor) -> Execution:
         """Applies the plan of a job that stands at a stop. The caller lets the execution begin."""
         plan, former, stopped = job.plan, job.nodes, self.executions[job.id]
@@ -87,6 +97,8 @@ class Jobs:
         self._set_state(job, JobState.IN_RECONFIGURATION)
         self._nodes.take(job.id, plan.added)
         self._nodes.leave(job.id, plan.dropped)
+        if job.uses_accelerator:
+            job.accelerator = self._accelerators.resize(job.id, job.nodes)
         self._context.totals.reconfigurations += 1
         self._sink.job_resized(self._context.kernel.now, job.id, len(former), len(job.nodes))
         execution = Execution(self._context, job, supervisor, stopped.position, plan.added)
@@ -106,6 +118,8 @@ class Jobs:
         self._observe(job)
         if execution := self.executions.pop(job.id, None):
             execution.end()
+            if job.uses_accelerator:
+                self._accelerators.dismiss(job.id)
         self.drop_plan(job)
         self._nodes.leave(job.id, job.nodes)
         job.end_time = kernel.now

@@ -6,12 +6,14 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
+from elastisim_py.engine.accelerators.pool import Pool
 from elastisim_py.engine.contention import SimGrid
 from elastisim_py.engine.file_system import FileSystem
 from elastisim_py.engine.gpus import NodeGpus
 from elastisim_py.engine.kernel import Kernel
 from elastisim_py.engine.network import Network
 from elastisim_py.engine.sharing import Server, disk
+from elastisim_py.model.accelerators import AcceleratorMapping
 from elastisim_py.model.application import Application
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.platform import NodeType
@@ -53,11 +55,15 @@ class Machine:
         applications = {job.application for job in scenario.jobs}
         used = {resource for model in applications for resource in model.resources}
         is_striping = Resource.BURST_BUFFER in used and self._has_stripes
+        self.accelerators = Pool(self, scenario)
+        self.uses_accelerators = Resource.ACCELERATOR in used
+        by_routes = settings.accelerator_mapping is AcceleratorMapping.NEAREST
         pfs_links = {*settings.pfs_read_links, *settings.pfs_write_links}
         self.uses_simgrid = bool(
             force_simgrid
             or used & {Resource.NETWORK, Resource.PFS}
             or is_striping
+            or (self.uses_accelerators and by_routes)
             or (Resource.CPU in used and self._everywhere)
             or platform.has_profiles
             or platform.options
@@ -73,6 +79,11 @@ class Machine:
                 "no job uses the PFS": Resource.PFS not in used,
                 _PROFILE: platform.has_profiles,
                 _STRIPED: is_striping,
+                "PFS traffic can meet that of accelerators": any(
+                    task.resources() >= {Resource.ACCELERATOR, Resource.NETWORK}
+                    for model in applications
+                    for task in model.tasks
+                ),
                 _ASYNCHRONOUS: any(Resource.PFS in m.asynchronous_resources for m in applications),
             }
             obstacle = next((reason for reason, holds in obstacles.items() if reason and holds), "")

@@ -48,6 +48,8 @@ class Executor:
             allocation = self._referee.allocation(job, decision)
             if decision.modified_runtime_args:
                 self._set_runtime_arguments(job, decision.runtime_arguments or {})
+            if (accelerator := self._referee.accelerator(job, decision)) is not None:
+                self._jobs.assign_accelerator(job, accelerator)
             if allocation and job.state is JobState.PENDING:
                 others[job] = partial(self._start, job, allocation)
             elif allocation:
@@ -83,6 +85,7 @@ class Executor:
 
     def _start(self, job: Job, allocation: Allocation) -> None:
         self._referee.require_parents_ended(job)
+        self._referee.require_accelerator(job)
         self._referee.require_available(job, allocation.nodes)
         self._jobs.start(job, *allocation, self._supervisor)
         self._supervisor.job_has_started(job)

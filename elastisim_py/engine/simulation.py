@@ -48,5 +48,8 @@ class Simulation:
         finally:
             self.totals.simulated_time = kernel.now
             batch_system.nodes.count_busy_time()
+            if self._machine.uses_accelerators:
+                span = max(0.0, kernel.now - self._scenario.jobs[0].submit_time)
+                self._machine.accelerators.close(span)
             if task_log:
                 task_log.catch_up(kernel.now)

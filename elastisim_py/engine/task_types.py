@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from elastisim_py.engine import accelerators, graphs
+from elastisim_py.engine import graphs
+from elastisim_py.engine.accelerators import task as accelerator_task
 from elastisim_py.engine.gpus import Request
 from elastisim_py.engine.kernel import Activity
 from elastisim_py.engine.operations import Action, CannotRunError, Live, Operation
@@ -196,6 +197,6 @@ _ACTIONS: dict[type[tasks.Task], Callable[[Any, Placement, Scope], Action]] = {
     tasks.BurstBufferWrite: _burst_buffer,
     tasks.Idle: _idle,
     tasks.BusyWait: _busy_wait,
-    AcceleratorTask: accelerators.action,
+    AcceleratorTask: accelerator_task.action,
     GraphTask: graphs.action,
 }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from enum import StrEnum
 from typing import Any
 
 import msgspec
@@ -85,6 +86,11 @@ def _read_settings(fields: Fields) -> Settings:
                 values[key] = fields.integer(key, default)
             case float(default):
                 values[key] = fields.number(key, default)
+            case StrEnum() as default if fields.has(key):
+                words = {w: o for o in type(default) for w in (o.value, o.replace("_", "-"))}
+                values[key] = fields.choice(key, words) or default
+            case None if fields.has(key):
+                values[key] = fields.integer(key, least=1)
             case tuple() if key not in values:
                 values[key] = fields.texts(key)
     settings = Settings(**values)
@@ -100,6 +106,7 @@ def _read_partition(fields: Fields) -> Partition:
         min_nodes=fields.integer("min_nodes", 0),
         max_nodes=fields.integer("max_nodes", 0),
         max_walltime=fields.number("max_walltime", 0.0),
+        default_walltime=fields.number("default_walltime", 0.0),
         max_running_jobs_per_user=fields.integer("max_running_jobs_per_user", 0),
         priority=fields.number("priority", 0.0),
     )

@@ -21,7 +21,7 @@ def localities(platform: Platform) -> list[tuple[str, ...]]:
             groups = platform.zones.sole_neighbour(node.zone, node.name)
         if (key := (node.zone, groups)) not in known:
             own = (f"{node.zone}/{level}.{group}" for level, group in enumerate(groups, 1))
-            known[key] = (*platform.zones.path(node.zone)[1:], *own)
+            known[key] = (*platform.zones.above(node.zone), *own)
         paths.append(known[key])
     return paths
 

@@ -75,6 +75,7 @@ class Platform(Struct, frozen=True, kw_only=True, eq=False):
     xml: str
     nodes: tuple[Host, ...]
     servers: dict[str, Host]
+    accelerators: tuple[Host, ...]
     clusters: dict[str, Cluster]
     zones: Zones
     link_bandwidths: dict[str, float]

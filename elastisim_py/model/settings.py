@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from msgspec import Struct
 
+from elastisim_py.model.accelerators import AcceleratorMapping, AcceleratorMode
 from elastisim_py.model.job import JobSpec
-from elastisim_py.model.platform import Platform
+from elastisim_py.model.platform import Host, Platform
 from elastisim_py.model.site_rules import Maintenance, Partition
 
 
@@ -34,6 +35,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     runtime_arguments: tuple[str, ...] = ()
     partitions: tuple[Partition, ...] = ()
     maintenance: tuple[Maintenance, ...] = ()
+    accelerator_mode: AcceleratorMode = AcceleratorMode.MULTI_TENANT
+    accelerator_mapping: AcceleratorMapping = AcceleratorMapping.ROUND_ROBIN
+    num_accelerators: int | None = None
 
 
 class Scenario(Struct, frozen=True):
@@ -44,3 +48,8 @@ class Scenario(Struct, frozen=True):
     settings: Settings
     dependencies: dict[int, tuple[int, ...]]
     simgrid_flags: tuple[str, ...] = ()
+
+    @property
+    def accelerators(self) -> tuple[Host, ...]:
+        """Those that are in use."""
+        return self.platform.accelerators[: self.settings.num_accelerators]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, product
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.errors import did_you_mean
@@ -27,6 +27,9 @@ def check_settings(platform: Platform, settings: Settings, place: str, findings:
             if link not in platform.link_bandwidths and not may_be_generated:
                 hint = did_you_mean(link, platform.link_bandwidths)
                 findings.error(f"{place}: {key}", f"{platform.source} has no link '{link}'{hint}")
+    if (settings.num_accelerators or 0) > (present := len(platform.accelerators)):
+        cause = f"it is {settings.num_accelerators}, but {platform.source} has {present}"
+        findings.error(f"{place}: num_accelerators", cause)
     if settings.partitions or settings.maintenance:
         ids = {node.name: number for number, node in enumerate(platform.nodes)}
         for key in ("partitions", "maintenance"):
@@ -67,6 +70,8 @@ def _missing_routes(platform: Platform, used: set[Resource]) -> Iterator[tuple[s
             for name in node.hardware.pfs_targets
             if name in platform.servers
         ]
+    if {Resource.ACCELERATOR, Resource.NETWORK} <= used:
+        pairs += product(nodes, platform.accelerators[:_SITES_SAMPLED])
     for a, b in pairs:
         yield from ((x.name, y.name) for x, y in ((a, b), (b, a)) if not platform.connects(x, y))
 
@@ -95,6 +100,8 @@ class _Machine:
                 yield "needs GPUs, but the job asks for none"
         if Resource.PFS in resources and not self._platform.servers:
             yield "needs a file system, but no host has pfs_host=true"
+        if Resource.ACCELERATOR in resources and not self._platform.accelerators:
+            yield "needs an accelerator, but no host has accelerator=true"
         has_disks = any(kind.type is not NodeType.COMPUTE_NODE for kind in self._hardware)
         if Resource.BURST_BUFFER in resources and not has_disks:
             yield "needs a burst buffer, but no node has node_local_bb=true"

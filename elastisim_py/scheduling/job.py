@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import filterfalse
-from operator import attrgetter
+from operator import attrgetter, index
 from typing import TYPE_CHECKING
 
 from elastisim_py.model.job import JobState, JobType
@@ -29,6 +29,7 @@ class Job:
     kill_flag = False
     modified_runtime_args = False
     _reject_reason: str | None = None
+    _chosen_accelerator: int | None = None
     _node_ids: set[int] | None = None
 
     def __init__(self, record: Record, mirror: Mirror) -> None:
@@ -50,6 +51,8 @@ class Job:
         self.num_nodes_pref: int | None = record.get("num_nodes_pref")
         self.depends_on: tuple[int, ...] = tuple(record.get("depends_on", ()))
         self.pfs_bytes: float | None = record.get("pfs_bytes")
+        self.uses_accelerator = "accelerator_time" in record
+        self.accelerator_time: float | None = record.get("accelerator_time", 0.0)
         self.arguments: dict[str, str] = dict(record.get("arguments", ()))
         self.attributes: dict[str, str] = dict(record.get("attributes", ()))
 
@@ -62,6 +65,7 @@ class Job:
         self.turnaround_time: float = record["turnaround_time"]
         self.assigned_nodes = list(map(self._mirror.nodes.__getitem__, record["assigned_nodes"]))
         self.assigned_num_gpus_per_node: int | None = record["assigned_num_gpus_per_node"]
+        self.assigned_accelerator: int | None = record.get("assigned_accelerator")
         self.runtime_arguments: dict[str, str] = dict(record.get("runtime_arguments", ()))
         self._node_ids = None
         self._update_progress(record)
@@ -131,6 +135,11 @@ class Job:
         if changed and self.type is not JobType.RIGID and self.state is not JobState.PENDING:
             self.modified = True
 
+    def assign_accelerator(self, accelerator: int) -> None:
+        """The job's next calls go to the accelerator of this id, whatever the mapping."""
+        self.assigned_accelerator = self._chosen_accelerator = index(accelerator)
+        self.modified = True
+
     def update_runtime_argument(self, key: str, value: object) -> None:
         self.runtime_arguments[key] = str(value)
         self.modified = self.modified_runtime_args = True
@@ -147,7 +156,8 @@ class Job:
 
     def _take_decision(self) -> Decision:
         gpus, new_arguments = self.assigned_num_gpus_per_node, self.modified_runtime_args
-        self.modified_runtime_args = False
+        accelerator = self._chosen_accelerator
+        self.modified_runtime_args, self._chosen_accelerator = False, None
         return Decision(
             self.identifier,
             list(map(_identifier, self.assigned_nodes)),
@@ -156,6 +166,7 @@ class Job:
             new_arguments,
             dict(self.runtime_arguments) if new_arguments else None,
             self._reject_reason,
+            accelerator,
         )
 
     def __eq__(self, other: object) -> bool:

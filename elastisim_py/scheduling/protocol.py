@@ -59,7 +59,7 @@ class Invocation(NamedTuple):
 
 
 class Decision(Struct, gc=False):
-    """Nodes or a GPU count of None leave them as they are."""
+    """Nodes, a GPU count or an accelerator of None leave them as they are."""
 
     id: int
     assigned_node_ids: list[int] | None = None
@@ -68,6 +68,7 @@ class Decision(Struct, gc=False):
     modified_runtime_args: bool = False
     runtime_arguments: dict[str, Any] | None = None
     reject_reason: str | None = None
+    assigned_accelerator: int | None = None
 
 
 class Reply(Struct, omit_defaults=True):

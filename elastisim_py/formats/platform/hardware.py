@@ -15,6 +15,7 @@ MAX_GPUS = 4096
 _KNOWN = [
     *("batch_system", "pfs_host", "pfs_targets", "num_gpus", "flops_per_gpu", "gpu_to_gpu_bw"),
     *("node_local_bb", "bb_read_bw", "bb_write_bw", "wide_striping", "flops_per_byte"),
+    "accelerator",
 ]
 
 
@@ -22,12 +23,17 @@ class Role(Enum):
     COMPUTE = auto()
     BATCH_SYSTEM = auto()
     STORAGE = auto()
+    ACCELERATOR = auto()
 
 
 def read_hardware(element: Element) -> tuple[Role, Hardware]:
     """What each host of a `<host>`, `<cluster>`, `<cabinet>` or `<peer>` is."""
     properties = _Properties(element)
     speed = _speed(element)
+    if properties.flag("accelerator"):
+        for other in filter(properties.flag, ("batch_system", "pfs_host")):
+            element.refuse(f"an accelerator cannot also have {other}=true")
+        return Role.ACCELERATOR, Hardware(speed=speed)
     if properties.flag("batch_system"):
         return Role.BATCH_SYSTEM, Hardware(speed=speed)
     if properties.flag("pfs_host"):

@@ -82,6 +82,7 @@ class _Reader:
             xml=write_xml(root),
             nodes=tuple(nodes),
             servers={host.name: host for host in hosts[Role.STORAGE]},
+            accelerators=tuple(sorted(hosts[Role.ACCELERATOR], key=attrgetter("name"))),
             clusters={name: self._settled(name, table) for name in self._clusters},
             zones=Zones(self._zones, table.has_bypass),
             link_bandwidths=self._link_bandwidths,

@@ -1,0 +1,73 @@
+"""The scaling law and the bounds on drain time of Alasandagutti et al.; see docs/accelerators.md."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from elastisim_py.model.accelerators import AcceleratorMode
+
+
+class JobTimes(NamedTuple):
+    """The paper's s, a and c. `held` is a + c, less any time that a resize left the job without."""
+
+    startup: float
+    accelerator: float
+    classical: float
+    held: float
+
+
+class Bounds(NamedTuple):
+    """No drain time is below `lower`. One may well be above `upper_estimate`."""
+
+    lower: float
+    upper_estimate: float
+
+
+def gamma_of(time_with_one: float, time_with_two: float) -> float:
+    """(2S - 2) / S for the speed-up S."""
+    return 2 * (1 - time_with_two / time_with_one)
+
+
+def within_law(gamma: float) -> float:
+    """Beyond 1 the law would give negative times, and below 0 a loss from every accelerator."""
+    return min(1.0, max(0.0, gamma))
+
+
+def gamma_of_mix(parts: Iterable[tuple[float, float]]) -> float:
+    """From each part's share, in any unit, and its gamma."""
+    shares, gammas = zip(*parts, strict=True)
+    weights = [share / max(shares) for share in shares]
+    weighted = (weight * within_law(g) for weight, g in zip(weights, gammas, strict=True))
+    return math.fsum(weighted) / math.fsum(weights)
+
+
+def speedup(gamma: float, count: int) -> float:
+    gamma = within_law(gamma)
+    return count / ((1 - gamma) * count + gamma)
+
+
+def diminishing_returns(gamma: float, epsilon: float) -> float:
+    """The count from which one more gains less than the factor 1 + `epsilon`.
+
+    This is the paper's equation 2 with a rational numerator, so that it holds at gamma = 1 too.
+    """
+    gamma = within_law(gamma)
+    return 2 * gamma / (epsilon + math.sqrt(epsilon * (epsilon + 4 * gamma * (1 - gamma))))
+
+
+def drain_bounds(jobs: Sequence[JobTimes], count: int, mode: AcceleratorMode) -> Bounds:
+    """For jobs that all run from the start. Those with the shortest start-up are first in line."""
+    graham = 2 - 1 / count
+    if mode is AcceleratorMode.EXCLUSIVE:
+        first = sorted(job.startup for job in jobs)[:count]
+        lower = math.fsum([*first, *(job.held for job in jobs)]) / count
+        return Bounds(lower, graham * lower)
+    lower = math.fsum(job.accelerator for job in jobs) / count
+    return Bounds(lower, max(job.startup + job.classical for job in jobs) + graham * lower)
+
+
+def longest_job(jobs: Sequence[JobTimes]) -> float:
+    """A further lower bound, in either mode."""
+    return max(job.startup + job.accelerator + job.classical for job in jobs)

@@ -1,0 +1,15 @@
+# Data-parallel training that calls an accelerator in each step: moderate computation, then a burst
+# of traffic, the ring all-reduce of the gradients. Arguments: steps; task_time (seconds of each
+# call); work (flops of a step on each rank); weights (bytes).
+on_init:
+  tasks:
+    - {name: set up, type: cpu, flops: 2 * work, computation_pattern: uniform}
+phases:
+  - iterations: steps
+    tasks:
+      - {name: passes, type: cpu, flops: work, computation_pattern: uniform}
+      - name: all-reduce
+        type: cpu
+        bytes: 2 * weights * (num_nodes - 1)
+        communication_pattern: ring_clockwise
+      - {name: kernel, type: accelerator, delay: task_time, bytes: 1024 * num_nodes}
