@@ -12,6 +12,8 @@ import signal
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from heapq import heappop, heappush
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -54,13 +56,14 @@ def _solvable(amount: float) -> float:
 
 
 class _Running(Activity):
-    __slots__ = ("_simgrid", "handle", "started", "twins")
+    __slots__ = ("_simgrid", "handle", "least_time", "started", "twins")
 
-    def __init__(self, simgrid: SimGrid, handle: Any, twins: list[Any]) -> None:
+    def __init__(self, simgrid: SimGrid, handle: Any, twins: list[Any], least_time: float) -> None:
         super().__init__(simgrid.kernel)
         self._simgrid = simgrid
         self.handle = handle
         self.twins = twins
+        self.least_time = least_time
         self.started = simgrid.kernel.now
 
     def cancel(self) -> None:
@@ -81,6 +84,10 @@ class SimGrid:
         self._links: dict[str, Link] = {}
         self._waited_for = simgrid.ActivitySet()
         self._running: dict[Any, _Running] = {}
+        # A heap, by the time before which each cannot end. It may hold some that have ended.
+        self._soonest: list[tuple[float, int, _Running]] = []
+        self._sequence = count()
+        self._is_fine = False
         kernel.solver = self
 
     def _load(self, flags: Iterable[str]) -> Any:
@@ -120,6 +127,12 @@ class SimGrid:
                 raise SimulationError("the running jobs wait for a host or link that never serves")
             raise error
 
+    def resolve_picoseconds(self) -> None:
+        """By default, any event ends the latencies that have less than a nanosecond left."""
+        if not self._is_fine:
+            self._is_fine = True
+            self._engine.set_config("precision/timing:1e-13")
+
     def route(self, source: str, destination: str) -> Route:
         links, latency = self._host(source).route_to(self._host(destination))
         return Route(tuple(self.link(link.name) for link in links), latency)
@@ -155,15 +168,26 @@ class SimGrid:
             list(map(self._host, hosts)), list(map(_solvable, flops)) or [0.0] * size, matrix
         )
 
-    def start(self, *tasks: ParallelTask) -> Activity:
-        """Several tasks must be so alike that they end together. Only the first is waited for."""
+    def start(
+        self, *tasks: ParallelTask, latency: float = 0.0, least_time: float = 0.0
+    ) -> Activity:
+        """Several tasks must be so alike that they end together. Only the first is waited for.
+
+        A caller that knows the latency, and the least time after it, spares `may_finish_by` work.
+        """
         if not self._running and self._engine.clock < self.kernel.now:
             self.advance(self.kernel.now)  # SimGrid's clock stands still while it has no work
         create = self._module.this_actor.exec_init
         handle, *twins = (create(*task).start() for task in tasks)
         self._waited_for.push(handle)
-        activity = self._running[handle] = _Running(self, handle, twins)
+        activity = self._running[handle] = _Running(self, handle, twins, least_time)
+        if len(self._soonest) > 2 * len(self._running) + 64:
+            self._soonest = sorted(e for e in self._soonest if e[2].handle in self._running)
+        self._watch(activity, self.kernel.now + latency + least_time)
         return activity
+
+    def _watch(self, activity: _Running, soonest: float) -> None:
+        heappush(self._soonest, (soonest, next(self._sequence), activity))
 
     def cancel(self, activity: _Running) -> None:
         del self._running[activity.handle]
@@ -195,12 +219,17 @@ class SimGrid:
 
     def may_finish_by(self, time: float) -> bool:
         """Judged by each activity's mean rate so far: to ask SimGrid would move its clock."""
-        now = self.kernel.now
-        for handle, activity in self._running.items():
-            left = handle.remaining_ratio
-            if left < 1 and left * (now - activity.started) <= (1 - left) * (time - now):
-                return True
-        return False
+        now, soonest, found = self.kernel.now, self._soonest, False
+        asked = []
+        while soonest and soonest[0][0] <= time and not found:
+            activity = heappop(soonest)[2]
+            if activity.handle in self._running:
+                left = activity.handle.remaining_ratio
+                asked.append((activity, now + left * activity.least_time))
+                found = left < 1 and left * (now - activity.started) <= (1 - left) * (time - now)
+        for entry in asked:
+            self._watch(*entry)
+        return found
 
     def update_loads(self) -> None:
         """Makes SimGrid share the resources anew, which it otherwise does only as time passes."""

@@ -64,9 +64,12 @@ class Network:
                 raise CannotRunError(f"there is no route from {source.name} to {destination.name}")
             self._connected.add(sites)
 
+    def cluster_of(self, host: Host) -> Cluster | None:
+        return self._platform.clusters.get(host.zone)
+
     def crossbar(self, hosts: Sequence[Host]) -> Cluster | None:
         """The cluster, if all `hosts` hang on one switch that never limits them."""
-        cluster = self._platform.clusters.get(hosts[0].zone)
+        cluster = self.cluster_of(hosts[0])
         if cluster and cluster.has_own_links:
             is_whole = len({host.zone for host in hosts}) == 1
             return cluster if is_whole and not cluster.has_backbone else None
@@ -114,7 +117,7 @@ class Network:
     def _is_private(self, source: Host, destination: Host, links: Sequence[Link]) -> bool:
         if any(link.is_fat_pipe for link in links):
             return False
-        cluster = self._platform.clusters.get(source.zone)
+        cluster = self.cluster_of(source)
         if cluster and cluster.topology in ("FAT_TREE", "DRAGONFLY"):
             # Two links lead to a switch and straight back, so each is one of the hosts' own.
             return source.zone == destination.zone and cluster.self_contained and len(links) == 2

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from elastisim_py.engine.kernel import Activity
-from elastisim_py.engine.tracks import Track
+from elastisim_py.engine.tracks import Load, Track
 
 
 class Live(NamedTuple):
@@ -14,6 +14,14 @@ class Live(NamedTuple):
 
     start: Callable[[], Activity]
     reason: str
+
+
+class Composite(Activity):
+    """Live work that keeps timers of its own, which no gauge of SimGrid's shows."""
+
+    def loads(self) -> Iterator[Load]:
+        """What those timers load at present."""
+        raise NotImplementedError
 
 
 Operation = Track | Live

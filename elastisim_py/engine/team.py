@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from elastisim_py.engine.kernel import Activity, Kernel, Process, Steps
 from elastisim_py.engine.machine import Machine
-from elastisim_py.engine.operations import Live, Operation
+from elastisim_py.engine.operations import Composite, Live, Operation
 from elastisim_py.engine.placement import Placement
 from elastisim_py.engine.program import Body, ListBody, Rhythm, Step, TaskBody
 from elastisim_py.engine.task_log import TaskLog
@@ -67,6 +67,8 @@ class Team:
         for activity in self._unfinished():
             if isinstance(activity, Fold):
                 loads += activity.repeat.loads_at(time)
+            elif isinstance(activity, Composite):
+                loads += activity.loads()
         return loads
 
     def disband(self) -> None:

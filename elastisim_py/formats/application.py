@@ -5,9 +5,13 @@ from __future__ import annotations
 import math
 
 from elastisim_py.formats.fields import Fields, as_number, shown
+from elastisim_py.formats.files import InputFiles
+from elastisim_py.formats.graphs.named import Graphs
 from elastisim_py.model.application import Application, Phase
 from elastisim_py.model.formula import Formula, FormulaError
+from elastisim_py.model.graphs import Arrival
 from elastisim_py.model.patterns import SharePattern, Shares, Traffic, TrafficPattern
+from elastisim_py.model.task_graph import Graph
 from elastisim_py.model.task_types import TASK_TYPES
 from elastisim_py.model.tasks import Task
 
@@ -18,11 +22,12 @@ _SHARE_PATTERNS = {pattern.value: pattern for pattern in SharePattern}
 _TRAFFIC_PATTERNS = {pattern.value: pattern for pattern in TrafficPattern}
 
 
-def read_application(document: Fields) -> Application:
+def read_application(document: Fields, graphs: Graphs | None = None) -> Application:
     fields = _ModelFields(document.values, document.file, document.path, document.findings)
-    phases = [_read_phase(phase) for _, phase in fields.children("phases", required=True)]
+    graphs = graphs or Graphs(InputFiles(document.findings))
+    phases = [_read_phase(phase, graphs) for _, phase in fields.children("phases", required=True)]
     once = {
-        key: _read_phase(phase)
+        key: _read_phase(phase, graphs)
         for key in ("on_init", "on_reconfiguration", "on_expansion")
         if (phase := fields.child(key))
     }
@@ -30,7 +35,8 @@ def read_application(document: Fields) -> Application:
     return Application(document.values, tuple(phase for phase in phases if phase.tasks), **once)
 
 
-def _read_phase(fields: _ModelFields) -> Phase:
+def _read_phase(fields: _ModelFields, graphs: Graphs) -> Phase:
+    fields.graphs = graphs
     has_request = fields.get("evolving_request") not in (None, "")
     phase = Phase(
         place=fields.place(),
@@ -44,7 +50,8 @@ def _read_phase(fields: _ModelFields) -> Phase:
     return phase
 
 
-def _read_task(fields: _ModelFields) -> Task | None:
+def _read_task(fields: _ModelFields, graphs: Graphs) -> Task | None:
+    fields.graphs = graphs
     task_type = fields.choice("type", TASK_TYPES)
     if task_type is None:
         return None
@@ -61,9 +68,10 @@ def _read_task(fields: _ModelFields) -> Task | None:
 
 
 class _ModelFields(Fields):
-    """Implements `model.tasks.TaskFields`."""
+    """Implements `model.tasks.TaskFields` and `model.graphs.GraphFields`."""
 
-    __slots__ = ()
+    __slots__ = ("graphs",)
+    graphs: Graphs
 
     def formula(self, key: str) -> Formula:
         value = self.require(key)
@@ -97,8 +105,14 @@ class _ModelFields(Fields):
         if self.path.count("tasks[") > MAX_SEQUENCE_DEPTH:
             self.findings.error(self.file, f"sequences nest more than {MAX_SEQUENCE_DEPTH} deep")
             return ()
-        tasks = (_read_task(fields) for _, fields in self.children(key, required=True))
+        tasks = (_read_task(fields, self.graphs) for _, fields in self.children(key, required=True))
         return tuple(task for task in tasks if task)
+
+    def graph(self, key: str) -> Graph | None:
+        return self.graphs.graph(self, key)
+
+    def stream(self, key: str) -> tuple[Arrival, ...]:
+        return self.graphs.stream(self, key)
 
     def _numbers(self, key: str) -> tuple[float, ...]:
         values = self.sequence(key, required=True)

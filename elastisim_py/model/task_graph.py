@@ -6,6 +6,7 @@ initializes before its children, and aggregates after them.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from enum import StrEnum
 from functools import cached_property
@@ -72,6 +73,10 @@ class Graph(Struct, frozen=True, eq=False, dict=True):
     is_tree: bool = False
     descriptor: float = 0.0
     result: float = 0.0
+
+    def __post_init__(self) -> None:
+        if math.isinf(self.work) or math.isinf(self.total_bytes):
+            raise GraphError("the graph's work or bytes are too many to add up")
 
     @cached_property
     def outputs(self) -> list[list[Edge]]:

@@ -23,16 +23,13 @@ _DAG_KEYS = {"parents", "work", "flops"}
 
 
 def read_own(document: Fields) -> Graph | None:
-    if (version := document.integer("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
-        raise GraphError(
-            f"it has format_version {version}, but this release reads up to {FORMAT_VERSION}"
-        )
     errors_before = document.findings.error_count
+    document.require_version(FORMAT_VERSION)
     entries = document.sequence("vertices", required=True)
-    if document.has("edges"):
-        raise GraphError("there is no key 'edges'; each vertex names its 'parents'")
     if document.findings.error_count > errors_before or not document.has("vertices"):
         return None
+    if document.has("edges"):
+        raise GraphError("there is no key 'edges'; each vertex names its 'parents'")
     keys: set[Any] = set()
     for index, entry in enumerate(entries):
         if not isinstance(entry, dict) or entry.get("id") is None:

@@ -1,6 +1,6 @@
 """WfCommons' WfFormat. An edge carries the files that its parent writes and its child reads.
 
-Version 1.5 has the graph in `specification` and the times in `execution`. Before it, each task held
+Version 1.5 has the graph in `specification` and the times in `execution`. In 1.4, each task holds
 its own time and files.
 """
 
@@ -46,6 +46,10 @@ def read_workflow(document: Fields) -> Graph | None:
     )
 
 
+def _run_time(fields: Fields, name: str) -> float:
+    return amount(fields.get("runtimeInSeconds"), "work (runtimeInSeconds)", name)
+
+
 def _tasks(workflow: Fields, specification: Fields) -> list[_Task]:
     execution = workflow.child("execution")
     if execution is None:
@@ -61,7 +65,7 @@ def _tasks(workflow: Fields, specification: Fields) -> list[_Task]:
         for file in reads:
             if file not in sizes:
                 raise GraphError(f"vertex '{name}' reads '{file}', which is not among the 'files'")
-        seconds = amount(runs[name].get("runtimeInSeconds"), "work (runtimeInSeconds)", name)
+        seconds = _run_time(runs[name], name)
         read_sizes = {file: sizes[file] for file in reads}
         tasks.append(_Task(name, seconds, task, read_sizes, set(task.texts("outputFiles"))))
     return tasks
@@ -69,14 +73,13 @@ def _tasks(workflow: Fields, specification: Fields) -> list[_Task]:
 
 def _older_tasks(workflow: Fields) -> list[_Task]:
     tasks = []
-    for _, task in workflow.children("jobs" if workflow.has("jobs") else "tasks", required=True):
+    for _, task in workflow.children("tasks", required=True):
         name = task.text("name")
-        key = "runtime" if task.has("runtime") else "runtimeInSeconds"
         reads, writes = {}, set()
         for _, file in task.children("files"):
             if file.text("link") == "output":
                 writes.add(file.text("name"))
             else:
                 reads[file.text("name")] = file.number("sizeInBytes")
-        tasks.append(_Task(name, amount(task.get(key), f"work ({key})", name), task, reads, writes))
+        tasks.append(_Task(name, _run_time(task, name), task, reads, writes))
     return tasks
