@@ -1,8 +1,8 @@
 # Community detection that calls an accelerator in each round. It is bound by irregular traffic: the
-# labels on all edges that join two ranks. Arguments: steps; task_time (seconds of each call); edges.
+# labels on all edges that join two ranks. Arguments: startup and task_time (seconds); steps; edges.
 on_init:
   tasks:
-    - {name: partition, type: cpu, flops: 200 * edges, computation_pattern: all_ranks}
+    - {name: start up, type: idle, delay: startup, pattern: uniform}
 phases:
   - iterations: steps
     tasks:

@@ -1,9 +1,9 @@
 # Data-parallel training that calls an accelerator in each step: moderate computation, then a burst
-# of traffic, the ring all-reduce of the gradients. Arguments: steps; task_time (seconds of each
-# call); work (flops of a step on each rank); weights (bytes).
+# of traffic, the ring all-reduce of the gradients. Arguments: startup and task_time (seconds); steps;
+# work (flops of a step on each rank); weights (bytes).
 on_init:
   tasks:
-    - {name: set up, type: cpu, flops: 2 * work, computation_pattern: uniform}
+    - {name: start up, type: idle, delay: startup, pattern: uniform}
 phases:
   - iterations: steps
     tasks:

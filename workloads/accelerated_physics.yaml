@@ -1,9 +1,9 @@
 # A compute-bound grid code that calls an accelerator in each step: a halo exchange on a grid of
-# ranks, then wavefront sweeps. Arguments: steps; task_time (seconds of each call); and for each
-# rank, work (flops of a step) and face (bytes to a neighbour); sweeps (in a step; may be 0).
+# ranks, then wavefront sweeps. Arguments: startup and task_time (seconds); steps; sweeps (in a step;
+# may be 0); and for each rank, work (flops of a step) and face (bytes to a neighbour).
 on_init:
   tasks:
-    - {name: set up, type: cpu, flops: 2 * work, computation_pattern: uniform}
+    - {name: start up, type: idle, delay: startup, pattern: uniform}
 phases:
   - iterations: steps
     tasks:

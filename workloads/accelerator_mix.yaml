@@ -1,7 +1,8 @@
 # Fills the machine at time 0 with jobs that call an accelerator in each step.
 generator: accelerator_mix
 mix: {physics: 1, learning: 1, graph: 1}  # shares of the nodes
-task_time: 0.01
+startup: 0.1  # seconds before the first step
+task_time: 0.01  # seconds of each call
 steps: 10
 sizes: [2, 4, 6, 8, 16, 32, 64, 128]
 applications:

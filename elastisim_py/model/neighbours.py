@@ -1,4 +1,4 @@
-"""Who sends to whom in the patterns `halo`, `sweep` and `irregular`, and what share of all bytes."""
+"""Who sends to whom in the patterns `halo`, `sweep` and `irregular`, and what share of it."""
 
 from __future__ import annotations
 

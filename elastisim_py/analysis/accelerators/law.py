@@ -1,4 +1,4 @@
-"""The scaling law and the bounds on drain time of Alasandagutti et al.; see docs/accelerators.md."""
+"""The scaling law and the bounds on drain time of Alasandagutti et al. (docs/accelerators.md)."""
 
 from __future__ import annotations
 

@@ -28,7 +28,11 @@ def generate(spec: Fields, context: Context) -> Workload:
     nodes = spec.integer("nodes", context.nodes or 0, least=1)
     if not nodes and not spec.has("nodes"):
         spec.refuse("it fills a machine, so it needs 'nodes' or a platform")
-    common = {"task_time": spec.number("task_time"), "steps": spec.integer("steps", 10, least=1)}
+    common = {
+        "startup": spec.number("startup", 0.0),
+        "task_time": spec.number("task_time"),
+        "steps": spec.integer("steps", 10, least=1),
+    }
     kinds = _read_kinds(spec, _read_sizes(spec, _DEFAULT_SIZES))
     shares = _read_mix(spec, kinds)
     spec.refuse_unknown_keys(spec.values)
