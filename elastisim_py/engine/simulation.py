@@ -50,6 +50,6 @@ class Simulation:
             batch_system.nodes.count_busy_time()
             if self._machine.uses_accelerators:
                 span = max(0.0, kernel.now - self._scenario.jobs[0].submit_time)
-                self._machine.accelerators.close(span)
+                self.totals.task_metrics |= self._machine.accelerators.close(span)
             if task_log:
                 task_log.catch_up(kernel.now)

@@ -8,6 +8,7 @@ from itertools import combinations, product
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.errors import did_you_mean
+from elastisim_py.model.graphs import GraphTask
 from elastisim_py.model.job import JobSpec, JobType
 from elastisim_py.model.patterns import GPU_PATTERNS, Shares, Traffic
 from elastisim_py.model.platform import NodeType, Platform
@@ -105,6 +106,8 @@ class _Machine:
         has_disks = any(kind.type is not NodeType.COMPUTE_NODE for kind in self._hardware)
         if Resource.BURST_BUFFER in resources and not has_disks:
             yield "needs a burst buffer, but no node has node_local_bb=true"
+        if isinstance(task, GraphTask) and (fault := task.size_fault(job.num_nodes_min)):
+            yield fault
         is_multi_gpu = isinstance(task, Gpu) and job.num_gpus_per_node_min > 1
         for spread in task.spreads():
             if spread.amount is None:

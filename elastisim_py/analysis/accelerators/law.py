@@ -19,9 +19,10 @@ class JobTimes(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """No drain time is below `lower`. One may well be above `upper_estimate`."""
+    """No drain time is below the first two. One may well be above `upper_estimate`."""
 
-    lower: float
+    longest_job: float
+    lower_bound: float
     upper_estimate: float
 
 
@@ -60,14 +61,11 @@ def diminishing_returns(gamma: float, epsilon: float) -> float:
 def drain_bounds(jobs: Sequence[JobTimes], count: int, mode: AcceleratorMode) -> Bounds:
     """For jobs that all run from the start. Those with the shortest start-up are first in line."""
     graham = 2 - 1 / count
+    longest = max(job.startup + job.accelerator + job.classical for job in jobs)
     if mode is AcceleratorMode.EXCLUSIVE:
         first = sorted(job.startup for job in jobs)[:count]
         lower = math.fsum([*first, *(job.held for job in jobs)]) / count
-        return Bounds(lower, graham * lower)
+        return Bounds(longest, lower, graham * lower)
     lower = math.fsum(job.accelerator for job in jobs) / count
-    return Bounds(lower, max(job.startup + job.classical for job in jobs) + graham * lower)
-
-
-def longest_job(jobs: Sequence[JobTimes]) -> float:
-    """A further lower bound, in either mode."""
-    return max(job.startup + job.accelerator + job.classical for job in jobs)
+    classical = max(job.startup + job.classical for job in jobs)
+    return Bounds(longest, lower, classical + graham * lower)
