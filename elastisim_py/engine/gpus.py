@@ -7,14 +7,26 @@ from collections import deque
 from elastisim_py.engine.kernel import Activity, Event, Kernel, Timer
 
 
+class Tally:
+    """The seconds that one of a job's GPUs has been `busy` for it `since` some time."""
+
+    __slots__ = ("busy", "since")
+
+    def __init__(self, since: float) -> None:
+        self.since = since
+        self.busy = 0.0
+
+
 class Device:
     """`looks_free` guides the choice of GPUs.
 
     As in ElastiSim, it turns true when any request ends, even if a queued one then takes over.
     """
 
-    def __init__(self, kernel: Kernel) -> None:
+    def __init__(self, kernel: Kernel, tallies: dict[int, list[Tally]]) -> None:
         self.looks_free = True
+        self._tallies = tallies
+        self._counted_until = 0.0
         self._kernel = kernel
         self._queue: deque[tuple[Request, float]] = deque()
         self._timer: Timer | None = None
@@ -36,8 +48,16 @@ class Device:
         else:
             self._queue = deque(entry for entry in self._queue if entry[0] is not request)
 
+    def count_work(self, until: float) -> None:
+        if self._queue and self._tallies:
+            request = self._queue[0][0]
+            gpu = request.chosen.index(self)
+            self._tallies[request.job][gpu].busy += until - self._counted_until
+            self._counted_until = until
+
     def _serve_next(self) -> None:
         if self._queue:
+            self._counted_until = self._kernel.now
             self._timer = self._kernel.at(self._kernel.now + self._queue[0][1], self._served)
 
     def _served(self) -> None:
@@ -45,6 +65,7 @@ class Device:
         self._release()
 
     def _release(self) -> None:
+        self.count_work(self._kernel.now)
         self._queue.popleft()
         self.looks_free = True
         self._serve_next()
@@ -56,7 +77,7 @@ class Request(Activity):
     The choice waits for the end of the instant, so that jobs on one node claim in a fixed order.
     """
 
-    __slots__ = ("_chosen", "_devices", "_duration", "_left")
+    __slots__ = ("_devices", "_duration", "_left", "chosen", "job")
 
     def __init__(
         self, kernel: Kernel, devices: list[Device], number: int, duration: float, job: int
@@ -65,12 +86,13 @@ class Request(Activity):
         self._devices = devices
         self._duration = duration
         self._left = number
-        self._chosen: list[Device] = []
+        self.job = job
+        self.chosen: list[Device] = []
         kernel.defer(Event.GPU_CLAIM, self._claim, job)
 
     def _claim(self) -> None:
-        self._chosen = sorted(self._devices, key=lambda device: not device.looks_free)[: self._left]
-        for device in self._chosen:
+        self.chosen = sorted(self._devices, key=lambda device: not device.looks_free)[: self._left]
+        for device in self.chosen:
             device.enqueue(self, self._duration)
 
     def part_served(self) -> None:
@@ -80,11 +102,14 @@ class Request(Activity):
 
     def cancel(self) -> None:
         self._left = 0
-        for device in self._chosen:
+        for device in self.chosen:
             device.withdraw(self)
 
 
 class NodeGpus:
+    """`tallies` has each metered job's GPUs, which it numbers from 0 whichever devices serve it."""
+
     def __init__(self, kernel: Kernel, count: int) -> None:
-        self.gpus = [Device(kernel) for _ in range(count)]
-        self.link = [Device(kernel)]
+        self.tallies: dict[int, list[Tally]] = {}
+        self.gpus = [Device(kernel, self.tallies) for _ in range(count)]
+        self.link = [Device(kernel, {})]

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import chain
 
 from elastisim_py.engine.execution import Execution
+from elastisim_py.engine.gpu_meter import GpuMeter
 from elastisim_py.engine.kernel import window
 from elastisim_py.engine.team import Context
 from elastisim_py.engine.tracks import Load
@@ -28,6 +29,7 @@ class Monitor:
 
     def start_sampling(self, sink: Sink) -> None:
         self._counted = self._machine.simgrid.gauges(self._machine.network.is_counted)
+        self._machine.gpu_meter = GpuMeter(self._machine) if self._has_gpus else None
         self._sample(sink, 0)
 
     def _sample(self, sink: Sink, number: int) -> None:
@@ -54,6 +56,8 @@ class Monitor:
         ]
         mean = network and network / len(self._counted)
         sink.sampled(Sample(number * interval, cpu, gpu, mean, read, write, *shares))
+        if machine.gpu_meter:
+            machine.gpu_meter.sample(number * interval)
         due = (number + 1) * interval
         self._kernel.at(due - window(due), partial(self._sample, sink, number + 1))
 

@@ -7,6 +7,7 @@ looking at a fold never interrupts it.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -75,6 +76,18 @@ class Repeat(NamedTuple):
                 return [load for load in track.loads if load.start <= time < load.end]
         return []
 
+    def seconds_of(
+        self, resource: Resource, start: float, end: float
+    ) -> Iterator[tuple[Load, float]]:
+        """The loads on a resource between two times, and how long they last. Loads may recur."""
+        first, last = max(1, self.begun_by(start)), self.begun_by(end)
+        if last - first > 1:
+            for load, seconds in self.track.seconds_of(resource, 0.0, math.inf):
+                yield load, seconds * (last - first - 1)
+        for run in sorted({first, last}) if last >= first else ():
+            origin = self.offset + (run - 1) * self.period
+            yield from self.track.seconds_of(resource, start - origin, end - origin)
+
     def task_ends(self, origin: float = 0.0) -> Iterator[tuple[int, TaskEnd]]:
         """Each end, in order, with the number of the run that it belongs to."""
         for run in range(self.count_ if self.track.logs else 0):
@@ -97,6 +110,16 @@ class Track(NamedTuple):
     parts: tuple[Repeat | TaskEnd, ...] = ()
     task_runs: int = 0
     logs: bool = False
+
+    def seconds_of(
+        self, resource: Resource, start: float, end: float
+    ) -> Iterator[tuple[Load, float]]:
+        for load in self.loads:
+            if load.resource is resource and start < load.end and load.start < end:
+                yield load, min(end, load.end) - max(start, load.start)
+        for part in self.parts:
+            if isinstance(part, Repeat) and start < part.end and part.offset < end:
+                yield from part.seconds_of(resource, start, end)
 
 
 NOTHING = Track(0.0)

@@ -2,7 +2,12 @@
 
 from elastisim_py.model.tables import Table
 
+MIB = 2**20
+# With this argument a job declares the bytes that it holds on each of its GPUs.
+MEMORY_ARGUMENT = "gpu_memory"
+
 GPU_SAMPLES = Table(
     "gpu_samples",
-    {"timestamp": float, "job_id": int, "node": str, "gpu_id": int, "gpu_utilization": float},
+    {"timestamp": float, "job_id": int, "node": str, "gpu_id": int, "gpu_utilization": float}
+    | {"memory_used_mib": float, "memory_total_mib": float, "sample_seconds": float},
 )
