@@ -1,0 +1,102 @@
+"""Each run of a graph task as it was measured, beside the predictions for it.
+
+A stream starts on an empty pool and ends with no more arrivals. So it is measured over a window,
+from the end of the first fifth of its arrivals to the last one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from elastisim_py.analysis.graphs.predictions import ratio, with_predictions
+
+RUN = ["Job", "Run"]
+WARM_UP = 0.2
+
+_MEANS = {
+    "Vertices": "vertices",
+    "Sequential time": "sequential_time",
+    "Critical path": "critical_path",
+    "Bytes": "f_comm",
+}
+
+
+def measure(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """A row for each run of a graph task, from the tables of a result folder."""
+    graphs, steps, messages = (tables[f"graph_{name}"] for name in ("runs", "vertices", "messages"))
+    runs = _windows(graphs, steps)
+    graphs = graphs.join(runs[["start", "end", "is_stream"]], on=RUN)
+    is_inside = graphs["Arrival"].between(graphs["start"], graphs["end"], inclusive="left")
+    counted = graphs[is_inside | ~graphs["is_stream"]]
+    length = runs["end"] - runs["start"]
+    runs = runs.join(counted.groupby(RUN)[list(_MEANS)].mean().rename(columns=_MEANS))
+    runs["arrival_rate"] = ratio(counted.groupby(RUN).size(), length).where(runs["is_stream"])
+    runs = with_predictions(runs).join(_responses(counted))
+
+    worker_seconds = runs["workers"] * length
+    busy = _in_window(steps, steps["End"] - steps["Start"], runs)
+    runs["node_utilization"] = ratio(busy, worker_seconds)
+    is_control = messages["Kind"] == "control"
+    for name, chosen in (("network_utilization", ~is_control), ("control_utilization", is_control)):
+        moved = _in_window(messages, messages["Bytes"] * chosen, runs)
+        runs[name] = ratio(moved, worker_seconds * runs["bandwidth"])
+    scheduler = messages[RUN].join(runs["scheduler"], on=RUN)["scheduler"]
+    ways = [
+        _in_window(messages, messages["Bytes"] * (messages[end] == scheduler), runs)
+        for end in ("From", "To")
+    ]
+    fuller = ratio(pd.concat(ways, axis=1).max(axis=1), length * runs["bandwidth"])
+    runs["scheduler_link_utilization"] = fuller.where(runs["scheduler"] != "")
+    names = {"Job": "job", "Run": "run", "start": "window_start", "end": "window_end"}
+    return runs.drop(columns=["is_stream", "scheduler"]).reset_index().rename(columns=names)
+
+
+def _windows(graphs: pd.DataFrame, steps: pd.DataFrame) -> pd.DataFrame:
+    by_run = graphs.groupby(RUN)
+    runs = by_run[["Task", "Placement", "Workers", "Scheduler"]].first().rename(columns=str.lower)
+    runs["bandwidth"] = by_run["Bandwidth"].first()
+    runs["graphs"], runs["completed"] = by_run.size(), by_run["End"].count()
+    first, last = by_run["Arrival"].min(), by_run["Arrival"].max()
+    end = pd.concat([by_run["End"].max(), steps.groupby(RUN)["End"].max(), last], axis=1).max(axis=1)
+    runs["makespan"] = (end - first).where(runs["completed"] == runs["graphs"])
+    warm = by_run["Arrival"].quantile(WARM_UP, interpolation="lower")
+    runs["is_stream"] = warm < last
+    runs["start"], runs["end"] = warm.where(warm < last, first), last.where(warm < last, end)
+    return runs
+
+
+def _responses(graphs: pd.DataFrame) -> pd.DataFrame:
+    """Of the graphs that ended. None can end before its critical path, or its work / workers."""
+    ended = graphs[graphs["End"].notna()]
+    work = ended["Sequential time"]
+    means = (
+        ended[RUN]
+        .assign(
+            work=work,
+            response=ended["End"] - ended["Arrival"],
+            bound=ended["Critical path"].clip(lower=work / ended["Workers"]),
+        )
+        .groupby(RUN)
+        .mean()
+    )
+    return pd.DataFrame(
+        {
+            "response_time": means["response"],
+            "speedup": ratio(means["work"], means["response"]),
+            "overhead": (ratio(means["response"], means["bound"]) - 1).clip(lower=0),
+        }
+    )
+
+
+def _in_window(
+    rows: pd.DataFrame, amounts: pd.Series[float], runs: pd.DataFrame
+) -> pd.Series[float]:
+    """For each run, the sum of the amounts, each spread evenly from its row's start to its end."""
+    window = rows[RUN].join(runs[["start", "end"]], on=RUN)
+    start, end = (rows[key].clip(window["start"], window["end"]) for key in ("Start", "End"))
+    is_inside = (start == rows["Start"]).astype(float)  # decides for what took no time
+    shares = ratio(end - start, rows["End"] - rows["Start"]).fillna(is_inside)
+    sums = rows[RUN].assign(amount=amounts * shares).groupby(RUN)["amount"].sum()
+    return sums.reindex(runs.index, fill_value=0.0)
