@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -10,44 +12,85 @@ from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import UnreadableError
 
+_LARGE = 1 << 24
+_TOO_DEEP = "its lists and mappings are nested too deeply"
+
+
+class LazyList:
+    """A JSON list whose entries are decoded one by one: a million at once would take gigabytes."""
+
+    def __init__(self, entries: list[msgspec.Raw]) -> None:
+        self._entries = entries
+
+    def __iter__(self) -> Iterator[Any]:
+        for entry in self._entries:
+            try:
+                yield msgspec.json.decode(entry)
+            except msgspec.DecodeError:  # a number out of range, which its field's check names
+                yield _parse_slowly(bytes(entry).decode())
+
 
 def read_document(path: Path, files: InputFiles) -> Fields | None:
     """The mapping at the top of a file. Its name decides the format, or its first character."""
     text = files.read_text(path)
     if text is None:
         return None
+    try:
+        document = parse_document(path, text)
+    except UnreadableError as error:
+        files.findings.error(f"{path}{error.position}", str(error))
+        return None
+    return Fields.of(document, str(path), "", files.findings)
+
+
+def parse_document(path: Path, text: str) -> object:
+    """Raises `UnreadableError`."""
     suffixes = {suffix.lower() for suffix in path.suffixes[-2:]}
     is_json = not suffixes & {".yaml", ".yml"} and (
         ".json" in suffixes or text[:1000].lstrip().startswith(("{", "["))
     )
-    try:
-        if not text or text.isspace():
-            raise UnreadableError("the file is empty")
-        document = _parse_json(text) if is_json else _parse_yaml(text)
-    except UnreadableError as error:
-        files.findings.error(f"{path}{error.position}", str(error))
-    except RecursionError:
-        files.findings.error(str(path), "its lists and mappings are nested too deeply")
-    else:
-        return Fields.of(document, str(path), "", files.findings)
-    return None
-
-
-def _parse_json(text: str) -> object:
-    try:
-        return msgspec.json.decode(text)
-    except msgspec.DecodeError:
-        import json  # slower, but it says where the fault is, and lets NaN reach its field's check
-
-        try:
-            return json.loads(text)
-        except json.JSONDecodeError as error:
-            raise UnreadableError(f"broken JSON: {error.msg}", error.lineno, error.colno) from None
-        except ValueError as error:
-            raise UnreadableError(f"broken JSON: {error}") from None
-
-
-def _parse_yaml(text: str) -> object:
+    if not text or text.isspace():
+        raise UnreadableError("the file is empty")
+    if is_json:
+        return parse_json(text)
     from elastisim_py.formats.yaml_text import parse_yaml
 
-    return parse_yaml(text)
+    try:
+        return parse_yaml(text)
+    except RecursionError:
+        raise UnreadableError(_TOO_DEEP) from None
+
+
+def parse_json(text: str) -> object:
+    """In a large file, a list of jobs is a `LazyList`. Raises `UnreadableError`."""
+    try:
+        return _parse_lazily(text) if len(text) > _LARGE else msgspec.json.decode(text)
+    except RecursionError:
+        raise UnreadableError(_TOO_DEEP) from None
+    except msgspec.DecodeError:
+        return _parse_slowly(text)
+
+
+def _parse_lazily(text: str) -> object:
+    top = msgspec.json.decode(text, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
+    if isinstance(top, list):
+        return LazyList(top)
+    return {
+        key: LazyList(msgspec.json.decode(value, type=list[msgspec.Raw]))
+        if key == "jobs"
+        else msgspec.json.decode(value)
+        for key, value in top.items()
+    }
+
+
+def _parse_slowly(text: str) -> object:
+    import json  # it says where the fault is, and lets NaN reach its field's check
+
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise UnreadableError(f"broken JSON: {error.msg}", error.lineno, error.colno) from None
+    except ValueError as error:
+        raise UnreadableError(f"broken JSON: {error}") from None
+    except RecursionError:
+        raise UnreadableError(_TOO_DEEP) from None

@@ -10,18 +10,23 @@ import math
 import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeGuard, TypeVar
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.errors import closest, did_you_mean
 from elastisim_py.model.text import as_flag, as_text
 
 _Choice = TypeVar("_Choice")
+_shared = lru_cache(maxsize=1 << 16)(str)  # a million jobs name the same few users
 _closest_key = lru_cache(maxsize=1024)(closest)
 
 
 def shown(value: object) -> str:
     return reprlib.repr(value)
+
+
+def is_list(value: object) -> TypeGuard[Iterable[Any]]:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set)
 
 
 def as_number(value: Any) -> float:
@@ -121,12 +126,15 @@ class Fields:
         return options.get(word)
 
     def sequence(self, key: str, *, required: bool = False) -> list[Any]:
-        value = self.require(key) if required else self.get(key)
-        if isinstance(value, list | tuple):
-            return list(value)
+        return list(self._entries(key, required=required))
+
+    def _entries(self, key: str, *, required: bool) -> Iterable[Any]:
+        value: Iterable[Any] | None = self.require(key) if required else self.get(key)
+        if is_list(value):
+            return value
         if value is not None:
             self.refuse(f"expected a list, found {shown(value)}", key)
-        return []
+        return ()
 
     def texts(self, key: str) -> tuple[str, ...]:
         """A list of names; one name alone may stand without brackets."""
@@ -136,7 +144,7 @@ class Fields:
     def text_map(self, key: str) -> dict[str, str]:
         fields = self.child(key)
         items = fields.values.items() if fields else ()
-        return {str(name): as_text(value) for name, value in items if value is not None}
+        return {_shared(str(k)): _shared(as_text(v)) for k, v in items if v is not None}
 
     def child(self, key: str) -> Self | None:
         value = self.get(key)
@@ -146,7 +154,7 @@ class Fields:
 
     def children(self, key: str, *, required: bool = False) -> Iterator[tuple[int, Self]]:
         path = self._path_to(key)
-        for index, value in enumerate(self.sequence(key, required=required)):
+        for index, value in enumerate(self._entries(key, required=required)):
             if fields := self.of(value, self.file, f"{path}[{index}]", self.findings):
                 yield index, fields
 

@@ -15,7 +15,6 @@ BLANKS = " "
 _USUAL_SEPARATORS = ("\t", "|", ";", ",")
 _ODD_SEPARATOR = re.compile(r"""[^\w\s"'()\[\]./%-]+""")
 _RULER = re.compile(r"\s*-+(\s+-+)+\s*")
-_NUMBER = re.compile(r"[-+]?[\d.,:]+")
 
 
 def column_key(name: object) -> str:
@@ -89,7 +88,7 @@ def _candidates(line: str, following: list[str]) -> Iterator[Layout]:
 
 
 def _separators(lines: list[str]) -> list[str]:
-    text = "\n".join(lines)
+    text = re.sub(r"(?<=\d):(?=\d)", "", "\n".join(lines))  # the colons of a time of day
     odd = [mark for mark, _ in Counter(_ODD_SEPARATOR.findall(text)).most_common(4)]
     odd += sorted({character for mark in odd for character in mark if not character.isascii()})
     return [mark for mark in dict.fromkeys([*_USUAL_SEPARATORS, *odd]) if mark in text]
@@ -114,7 +113,7 @@ def _heads_the_rows(layout: Layout, names: list[str], following: list[str]) -> b
     widths = Counter(map(len, rows)).most_common(1)
     is_as_wide = not widths or abs(widths[0][0] - len(names)) <= (not names[-1] or not rows[0][-1])
     is_full = 2 * len(filled) >= max((sum(map(bool, row)) for row in rows), default=0)
-    return is_as_wide and is_full and not _NUMBER.fullmatch(filled[0])
+    return is_as_wide and is_full and not filled[0][0].isdigit()
 
 
 def _separators_in(lines: list[str]) -> bool:

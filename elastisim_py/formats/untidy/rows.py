@@ -33,6 +33,10 @@ _MAX_LINES_IN_A_CELL = 100
 _PARQUET_ROWS = 200_000
 
 
+class NoHeaderError(InputError):
+    pass
+
+
 def is_parquet(path: Path) -> bool:
     try:
         with path.open("rb") as file:
@@ -76,7 +80,7 @@ def table_chunks(
     head = head[(start := start or 0) :][:HEAD_LINES]
     layout = fit_names(head, names) if names else find_header(head, is_header)
     if layout is None:
-        raise InputError(f"{path}: none of its first {HEAD_LINES} lines is the expected header")
+        raise NoHeaderError(f"{path}: none of its first {HEAD_LINES} lines is the expected header")
     if len(layout.names) > MAX_COLUMNS:
         raise InputError(f"{path}: it has more than the limit of {MAX_COLUMNS:,} columns")
     splitter = _Splitter(path, layout, keep, mend, comment)
@@ -130,7 +134,7 @@ class _Splitter:
                 n: pc.utf8_slice_codeunits(plain, a, b or 1 << 30) for n, (a, b) in cut.items()
             }
             return {name: pc.utf8_trim_whitespace(part) for name, part in parts.items()}, is_plain
-        if self._open or pc.any(pc.match_substring(lines, '"')).as_py():
+        if self._open or _matches(lines, rf'(^|{re.escape(layout.separator)})\s*"').any():
             is_plain[:] = False  # a quoted cell may span lines that look plain
         if layout.separator == BLANKS:
             cells = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(lines))

@@ -1,0 +1,78 @@
+"""What a user can say about a log that the log does not say itself."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from elastisim_py.formats.fields import Fields, shown
+from elastisim_py.model.errors import did_you_mean
+from elastisim_py.model.text import as_text
+
+UNITS = ("core", "node", "gpu")
+FIELDS = (
+    *("id", "name", "user", "account", "queue", "qos", "status", "node_list", "depends_on"),
+    *("submit", "start", "end", "wait", "run_time", "limit"),
+    *("nodes", "cores", "requested_cores", "gpus"),
+)
+_DATE_ORDERS = {"dmy": True, "mdy": False}
+
+
+class LogOptions(Struct, frozen=True, kw_only=True):
+    """`names` stand in for a missing header. `mapping` names the column of some `FIELDS`."""
+
+    unit: str = ""
+    names: tuple[str, ...] = ()
+    mapping: Mapping[str, str] = field(default_factory=dict)
+    day_first: bool | None = None
+    zone: str = ""
+    cores_per_node: int = 0
+    gpus_per_node: int = 0
+
+
+def read_log_options(fields: Fields) -> LogOptions:
+    names, mapping = _read_columns(fields)
+    unit = fields.choice("unit", {unit: unit for unit in UNITS}) if fields.has("unit") else ""
+    return LogOptions(
+        unit=unit or "",
+        names=names,
+        mapping=mapping,
+        day_first=fields.choice("date_order", _DATE_ORDERS) if fields.has("date_order") else None,
+        zone=_read_zone(fields),
+        cores_per_node=fields.integer("cores_per_node", 0, least=1),
+        gpus_per_node=fields.integer("gpus_per_node", 0, least=1),
+    )
+
+
+def is_zone(name: str) -> bool:
+    from zoneinfo import ZoneInfo
+
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        return False
+    return True
+
+
+def _read_zone(fields: Fields) -> str:
+    if (zone := fields.text("timezone", "")) and not is_zone(zone):
+        fields.refuse(f"expected a zone such as Europe/Berlin, found {shown(zone)}", "timezone")
+    return zone
+
+
+def _read_columns(fields: Fields) -> tuple[tuple[str, ...], dict[str, str]]:
+    """A list of names, a mapping from fields to columns, or either as one text with commas."""
+    given = fields.get("columns")
+    if isinstance(given, dict):
+        items = [f"{key}={as_text(value)}" for key, value in given.items()]
+    else:
+        items = given.split(",") if isinstance(given, str) else list(fields.texts("columns"))
+    # A list copied from `sacct --format` may hold widths, as in `JobName%50`.
+    names = tuple(item.partition("%")[0].strip() for item in items if "=" not in item)
+    pairs = (item.split("=", 1) for item in items if "=" in item)
+    mapping = {key.strip().lower(): column.strip() for key, column in pairs}
+    for key in mapping.keys() - FIELDS:
+        hint = did_you_mean(key, FIELDS) or f"; there are {', '.join(FIELDS)}"
+        fields.refuse(f"there is no field {shown(key)}{hint}", "columns")
+    return names, mapping

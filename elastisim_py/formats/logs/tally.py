@@ -1,0 +1,60 @@
+"""The account of a log's rows: each is imported, perhaps repaired, or skipped for a reason."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+class Tally:
+    """`counted_by` says what a row's number is: its `line`, or its `row` or `entry` from 1."""
+
+    def __init__(self, counted_by: str = "line") -> None:
+        self.counted_by = counted_by
+        self.read = 0
+        self._skipped: dict[str, list[Any]] = {}
+        self._repaired: dict[str, list[Any]] = {}
+
+    def skip(self, rows: pd.DataFrame, which: pd.Series[bool], reason: str) -> pd.DataFrame:
+        """Returns the other rows."""
+        if not which.any():
+            return rows
+        self.skip_lines(rows.index[which], reason)
+        return rows[~which]
+
+    def skip_lines(self, lines: Iterable[int], reason: str) -> None:
+        self._skipped.setdefault(reason, []).append(np.asarray(lines, "int64"))
+
+    def repair(self, which: pd.Series[bool], reason: str) -> None:
+        self.repair_lines(which.index[which], reason)
+
+    def repair_lines(self, lines: Iterable[int], reason: str) -> None:
+        self._repaired.setdefault(reason, []).append(np.asarray(lines, "int64"))
+
+    def account(self) -> dict[str, Any]:
+        """A row that was repaired and later skipped counts as skipped."""
+        skipped = {
+            reason: np.sort(np.concatenate(parts)) for reason, parts in self._skipped.items()
+        }
+        gone = np.concatenate([np.zeros(0, "int64"), *skipped.values()])
+        repaired = {r: np.setdiff1d(np.concatenate(p), gone) for r, p in self._repaired.items()}
+        return {
+            "read": self.read,
+            "imported": self.read - len(gone),
+            "repaired": len(np.unique(np.concatenate([gone[:0], *repaired.values()]))),
+            "skipped": len(gone),
+            "counted_by": self.counted_by,
+            "repairs": _by_reason(repaired),
+            "skips": _by_reason(skipped),
+        }
+
+
+def _by_reason(lines: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    return {
+        reason: {"count": len(numbers), "lines": " ".join(map(str, numbers.tolist()))}
+        for reason, numbers in lines.items()
+        if len(numbers)
+    }
