@@ -13,6 +13,7 @@ import pandas as pd
 
 from elastisim_py.analysis.node_intervals import NodeIntervals, read_node_intervals
 from elastisim_py.analysis.result_folder import ResultFolder, find_results
+from elastisim_py.formats.tables import UNKNOWN
 from elastisim_py.formats.windows import Clock
 from elastisim_py.model.errors import InputError
 
@@ -139,8 +140,11 @@ def _of_log(path: Path, options: LogOptions | None) -> JobTable:
 def _of_run(path: Path, results: ResultFolder) -> JobTable:
     summary = results.summary
     jobs = results.read("job_statistics")[list(_STATISTICS)].rename(columns=_STATISTICS)
+    jobs.loc[jobs["start"] == UNKNOWN, ["start", "wait", "run_time"]] = np.nan
+    jobs = jobs.assign(type=jobs["type"].str.lower(), status=jobs["status"].str.lower())
     _check_statistics(jobs, results.paths["job_statistics"])
-    jobs["wait"] = jobs["wait"].clip(lower=0)  # ElastiSim's rounding leaves waits such as -1e-12
+    if not summary:  # ElastiSim's rounding leaves waits such as -1e-12
+        jobs["wait"] = jobs["wait"].mask(jobs["wait"] < 1e-12 * jobs["submit"].abs(), 0)
     if "job_details" in results.paths:
         details = results.read("job_details")[list(_DETAILS)].rename(columns=_DETAILS)
         jobs = jobs.merge(details.drop_duplicates("id"), on="id", how="left")
@@ -179,7 +183,6 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
 def _check_statistics(jobs: pd.DataFrame, path: Path) -> None:
     faults = {
         "has more than one row": jobs["id"].duplicated(),
-        "has a time that is not finite": ~np.isfinite(jobs[["submit", "end"]]).all(axis=1),
         "ends before it starts": jobs["end"] < jobs["start"],
     }
     for fault, is_faulty in faults.items():

@@ -129,7 +129,7 @@ def _utilization(
 
 
 def _spread(values: pd.Series[float]) -> dict[str, float]:
-    figures = (values.mean(), values.median(), values.quantile(0.95), values.max())
+    figures = (values.mean(), values.median(), float(values.quantile(0.95)), values.max())
     return dict(zip(_STATISTICS, figures, strict=True))
 
 

@@ -6,7 +6,6 @@ is read in pieces, and neighbours that are taken and left together become one in
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,14 +13,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
-import pyarrow.csv
 
+from elastisim_py.analysis.table_pieces import table_pieces
 from elastisim_py.formats.tables import cell_text
 from elastisim_py.model.errors import InputError
 
 Array = np.ndarray[Any, Any]
 
-_BLOCK_BYTES = 1 << 22
+_COLUMNS = {"Time": float, "Node": str, "Running jobs": str}
 _NOBODY = -1
 
 
@@ -40,12 +39,8 @@ class NodeIntervals(NamedTuple):
 
 def read_node_intervals(path: Path) -> NodeIntervals:
     """What is still held at the table's end, as after a failed run, ends at its last row."""
-    reader = _Reader()
-    try:
-        pieces = [reader.take(batch) for batch in _batches(path)]
-    except (OSError, ValueError, KeyError, OverflowError) as error:
-        cause = str(error).splitlines()[0][:200]
-        raise InputError(f"{path}: cannot be read: {cause}") from None
+    reader = _Reader(path)
+    pieces = [reader.take(batch) for batch in table_pieces(path, "node_utilization", _COLUMNS)]
     spans = pd.concat([*pieces, reader.still_held()], ignore_index=True)
     del pieces
     busy = spans[["start", "end", "count"]].rename(columns={"count": "size"})
@@ -53,25 +48,12 @@ def read_node_intervals(path: Path) -> NodeIntervals:
     return NodeIntervals([cell_text(name) for name in reader.names.to_pylist()], jobs, busy)
 
 
-def _batches(path: Path) -> Iterator[pa.RecordBatch]:
-    kinds = {"Time": pa.float64(), "Node": pa.string()}
-    kinds["Running jobs"] = pa.dictionary(pa.int32(), pa.string())
-    with pyarrow.csv.open_csv(
-        path,
-        read_options=pyarrow.csv.ReadOptions(block_size=_BLOCK_BYTES, use_threads=False),
-        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
-        convert_options=pyarrow.csv.ConvertOptions(
-            column_types=kinds, include_columns=list(kinds), null_values=[]
-        ),
-    ) as batches:
-        yield from (batch for batch in batches if batch.num_rows)
-
-
 class _Reader:
     """A node's holder is a job's id, `_NOBODY`, or below that the number of one of the `teams`."""
 
-    def __init__(self) -> None:
-        self.names = pa.array([], pa.string())
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.names = pa.array([], pa.large_string())
         self.teams: dict[tuple[int, ...], int] = {}
         self._holder = np.empty(0, np.int64)
         self._since = np.empty(0)
@@ -80,9 +62,7 @@ class _Reader:
     def take(self, batch: pa.RecordBatch) -> pd.DataFrame:
         """The spans that these rows end."""
         time, node = batch["Time"].to_numpy(), self._numbers(batch["Node"])
-        if not np.isfinite(time).all():
-            raise ValueError("a time is not finite")
-        running = batch["Running jobs"]
+        running = batch["Running jobs"].dictionary_encode()
         holders = np.array([self._holder_of(text) for text in running.dictionary.to_pylist()])
         holder = holders[running.indices.to_numpy()]
         self._latest = max(self._latest, time.max())
@@ -115,11 +95,11 @@ class _Reader:
         return np.asarray(numbers)
 
     def _holder_of(self, text: str) -> int:
-        if text in ("none", ""):
+        if text.lower() in ("none", ""):
             return _NOBODY
         ids = text.split(";")
         if not all(job.isdecimal() and len(job) < 19 for job in ids):
-            raise ValueError(f"expected job ids or 'none', found {text[:40]!r}")
+            raise InputError(f"{self._path}: expected job ids or 'none', found {text[:40]!r}")
         jobs = tuple(sorted(set(map(int, ids))))
         if len(jobs) == 1:
             return jobs[0]

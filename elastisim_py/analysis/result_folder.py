@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import gzip
-import zlib
 from pathlib import Path
 from typing import NamedTuple
 
-from pandas import DataFrame
+import pandas as pd
 
 from elastisim_py.analysis.results import read_result_table
+from elastisim_py.analysis.table_pieces import table_in, table_pieces
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
-from elastisim_py.formats.tables import FIXED_HEADERS, PER_NODE_TABLES
+from elastisim_py.formats.tables import DECLARED_TABLES, FIXED_HEADERS
 from elastisim_py.model.errors import InputError, listed
 
-_BY_HEADER = {header: table for table, header in FIXED_HEADERS.items()}
+_KINDS: dict[str, type] = {"ID": int, "Job": int, "Type": str, "Status": str}
 
 
 class ResultFolder(NamedTuple):
@@ -23,11 +22,17 @@ class ResultFolder(NamedTuple):
     summary: Summary
     paths: dict[str, Path]
 
-    def read(self, table: str) -> DataFrame:
-        frame = read_result_table(table, self.paths[table])
-        header = FIXED_HEADERS.get(table, "Time").split(",")
+    def read(self, table: str) -> pd.DataFrame:
+        """A table of fixed columns, as it stands in its file."""
+        path, header = self.paths[table], FIXED_HEADERS[table].split(",")
+        if table not in DECLARED_TABLES:
+            kinds = {column: _KINDS.get(column, float) for column in header}
+            pieces = [piece.to_pandas() for piece in table_pieces(path, table, kinds)]
+            nothing = pd.DataFrame(columns=header).astype(kinds)
+            return pd.concat(pieces or [nothing], ignore_index=True)
+        frame = read_result_table(table, path)
         if missing := [column for column in header if column not in frame]:
-            raise InputError(f"{self.paths[table]}: lacks the columns {listed(missing)}")
+            raise InputError(f"{path}: lacks the columns {listed(missing)}")
         return frame
 
 
@@ -41,7 +46,7 @@ def find_results(path: Path) -> ResultFolder | None:
         return ResultFolder({}, _tables_by_header(path))
     if path.name == SUMMARY_NAME:
         return _own_results(path.parent)
-    if _table_in(path) != "job_statistics":
+    if table_in(path) != "job_statistics":
         return None
     if (path.parent / SUMMARY_NAME).exists():
         own = _own_results(path.parent)
@@ -70,7 +75,7 @@ def _tables_by_header(folder: Path) -> dict[str, Path]:
         raise InputError(f"{folder}: cannot be read: {error.strerror}") from None
     found: dict[str, list[Path]] = {}
     for entry in entries:
-        if table := _table_in(entry):
+        if table := table_in(entry):
             found.setdefault(table, []).append(entry)
     if "job_statistics" not in found:
         inner = [entry for entry in entries if any(entry.glob("*job_statistics*"))]
@@ -84,18 +89,3 @@ def _tables_by_header(folder: Path) -> dict[str, Path]:
                 "or name one file of job statistics"
             )
     return {table: paths[0] for table, paths in found.items()}
-
-
-def _table_in(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-            header = file.readline(4096).decode("utf-8-sig", errors="replace").strip()
-    except (OSError, EOFError, zlib.error):
-        return None
-    if header in _BY_HEADER or not header.startswith("Time,"):
-        return _BY_HEADER.get(header)
-    # The tables of CPUs and GPUs have the same header, so there the name must tell.
-    named = [table for table in PER_NODE_TABLES if table[:3] in path.name.lower()]
-    return named[0] if len(named) == 1 else None

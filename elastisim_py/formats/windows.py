@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from datetime import UTC, datetime
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 from elastisim_py.formats.units import TIME
 from elastisim_py.model.errors import InputError
@@ -15,6 +15,7 @@ WINDOW_HELP = (
     "START..END, either of which may be empty: a time on the clock (3600, 2d), a date, a share of "
     "the time from the first submission to the last (10%..90%), or a distance from them (+1d..-1d)"
 )
+_DATE = re.compile(r"\d[-/.]\d+[-/.]\d|\d{8}T\d|[a-z]{3}", re.IGNORECASE)
 _PERCENT = re.compile(r"(\d+\.?\d*|\.\d+)\s*%")
 
 
@@ -32,12 +33,11 @@ class _Point(NamedTuple):
 
     seconds: float = 0.0
     share: float | None = None
-    date: datetime | None = None
+    date: str = ""
 
     def on(self, clock: Clock) -> float:
         if self.date:
-            zone = self.date.tzinfo or (ZoneInfo(clock.zone) if clock.zone else UTC)
-            return self.date.replace(tzinfo=zone).timestamp() - (clock.epoch or 0.0)
+            return _unix_time(self.date, clock.zone) - (clock.epoch or 0.0)
         if self.share is None:
             return self.seconds
         if self.share == 1:
@@ -54,8 +54,8 @@ class Window:
         ends = [end.strip() for end in text.split("..")]
         if len(ends) != 2 or "..." in text:
             raise InputError(f"{place}: expected {WINDOW_HELP}; found {text!r}")
-        self._start = self._point(ends[0]) if ends[0] else _Point(-math.inf)
-        self._end = self._point(ends[1]) if ends[1] else _Point(math.inf)
+        self._start = _point(ends[0], place) if ends[0] else _Point(-math.inf)
+        self._end = _point(ends[1], place) if ends[1] else _Point(math.inf)
         start, end = self._start, self._end
         if start.date and end.date:
             is_empty = start.on(Clock(0, 0)) >= end.on(Clock(0, 0))
@@ -68,26 +68,42 @@ class Window:
 
     def bounds(self, clock: Clock, source: str) -> tuple[float, float]:
         """Seconds on the clock of `source`; an open end is infinite."""
-        if clock.epoch is None and (self._start.date or self._end.date):
-            raise InputError(f"{source}: has no dates, so give {self._place} in seconds or shares")
+        _require_dates(clock, [self._start, self._end], self._place, source)
         end = self._end.on(clock)
         is_whole = self._end == _Point(share=1)
         return self._start.on(clock), math.nextafter(end, math.inf) if is_whole else end
 
-    def _point(self, text: str) -> _Point:
-        if (percent := _PERCENT.fullmatch(text)) and float(percent[1]) <= 100:
-            return _Point(share=float(percent[1]) / 100)
-        try:
-            seconds = TIME.parse(re.sub(r"min$", "m", text.lower().lstrip("+-")))
-        except ValueError:
-            return _Point(date=self._date(text))
-        if text.startswith("-"):
-            return _Point(-seconds, share=1)
-        return _Point(seconds, share=0 if text.startswith("+") else None)
 
-    def _date(self, text: str) -> datetime:
-        try:
-            return datetime.fromisoformat(text)
-        except ValueError:
-            kinds = "a time (3600, 2d, +12h), a date (2024-03-01) or a share up to 100%"
-            raise InputError(f"{self._place}: expected {kinds}, found {text!r}") from None
+def time_on(clock: Clock, text: str, place: str, source: str) -> float:
+    """One time, written like an end of a window, in seconds on the clock of `source`."""
+    point = _point(text.strip(), place)
+    _require_dates(clock, [point], place, source)
+    return point.on(clock)
+
+
+def _require_dates(clock: Clock, points: Iterable[_Point], place: str, source: str) -> None:
+    if clock.epoch is None and any(point.date for point in points):
+        raise InputError(f"{source}: has no dates, so give {place} in seconds or as a share")
+
+
+def _point(text: str, place: str) -> _Point:
+    if (percent := _PERCENT.fullmatch(text)) and float(percent[1]) <= 100:
+        return _Point(share=float(percent[1]) / 100)
+    try:
+        seconds = TIME.parse(re.sub(r"^[-+]|(?<=m)in$", "", text.lower()))
+    except ValueError:
+        if _DATE.search(text):
+            with suppress(InputError):
+                _unix_time(text, "")
+                return _Point(date=text)
+        kinds = "a time (3600, 2d, +12h), a date (2024-01-31T08:00) or a share up to 100%"
+        raise InputError(f"{place}: expected {kinds}, found {text!r}") from None
+    if text.startswith("-"):
+        return _Point(-seconds, share=1)
+    return _Point(seconds, share=0 if text.startswith("+") else None)
+
+
+def _unix_time(date: str, zone: str) -> float:
+    from elastisim_py.formats.untidy import as_time  # it imports pandas
+
+    return as_time(date, zone)

@@ -67,10 +67,12 @@ def ecdfs(
     """
     data = data[np.isfinite(data[x].astype(float))]
     curves = [
-        _ecdf(rows[x].to_numpy(float), x, y).assign(**({by: name} if by else {}))
-        for _, name, rows in _groups(data, by)
+        _ecdf(rows[x].to_numpy(float), x, y).assign(**({by: rows[by].iloc[0]} if by else {}))
+        for _, _, rows in _groups(data, by)
     ]
     points = pd.concat(curves, ignore_index=True) if curves else data.assign(**{y: 0.0})
+    if by and isinstance(data[by].dtype, pd.CategoricalDtype):
+        points[by] = points[by].astype(data[by].dtype)
     is_log = log_x and bool((points[x] > 0).any())
     shown = points
     if is_log:
@@ -179,9 +181,12 @@ def empty_figure(
 
 
 def _groups(data: pd.DataFrame, by: str | None) -> Iterator[tuple[int, str, pd.DataFrame]]:
-    """In the order of their first rows, so that a group keeps its colour from chart to chart."""
-    groups = data.groupby(by, sort=False, dropna=False, observed=True) if by else [("", data)]
-    return ((index, str(name), rows) for index, (name, rows) in enumerate(groups))
+    """Numbered by their first rows, or by their categories, which so keep their colours."""
+    if by and isinstance(data[by].dtype, pd.CategoricalDtype):
+        groups = list(data.groupby(by, observed=False))
+    else:
+        groups = list(data.groupby(by, sort=False, dropna=False)) if by else [("", data)]
+    return ((index, str(name), rows) for index, (name, rows) in enumerate(groups) if len(rows))
 
 
 def _series(rows: pd.DataFrame, x: str, y: str, name: str) -> dict[str, Any]:

@@ -57,8 +57,9 @@ class Timeline {
       const w = (Math.min(end, to) - from) * perSecond - x;
       const h = (top - Math.max(lane, bottom)) * perLane - y;
       const group = this.groupOf[bar];
-      const gap = w > 6 && !this.showsResizes ? 0.7 : 0;
-      const margin = perLane > 8 && !this.showsResizes ? 1 : 0;
+      // Neighbours may have one colour, so a hairline parts those that can spare it.
+      const gap = w > 6 ? 0.6 : 0;
+      const margin = h > 6 ? 0.4 : 0;
       const color = this.colors[group % this.colors.length];
       fill(color, x, y + margin, Math.max(w - gap, least), Math.max(h - 2 * margin, least));
       // Strokes on a job that is hardly wider than they are would hide it.

@@ -1,0 +1,5 @@
+"""`elastisim report`: one page on runs, logs and sweeps. Each module draws one part of it."""
+
+from elastisim_py.analysis.report.writing import write_report
+
+__all__ = ["write_report"]

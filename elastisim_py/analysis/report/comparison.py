@@ -1,0 +1,96 @@
+"""The runs and logs of a report, with names that differ, on one axis of time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.metrics import metrics, select
+from elastisim_py.analysis.pages import time_unit
+from elastisim_py.formats.windows import Window
+
+SOURCE = "Source"
+CLOCK = "time"
+UNIT_NAMES = {"node": "Node", "core": "Core", "gpu": "GPU"}
+
+
+class Side(NamedTuple):
+    """A run or a log. `jobs` are those submitted in the window, from `start` to `end`."""
+
+    path: Path
+    table: JobTable
+    metrics: dict[str, float | None]
+    jobs: pd.DataFrame
+    start: float
+    end: float
+
+
+class Comparison:
+    def __init__(self, tables: Sequence[tuple[Path, JobTable]], window: Window | None) -> None:
+        runs = [table for _, table in tables if table.results]
+        self.sides = []
+        for (path, table), label in zip(tables, _labels(tables), strict=True):
+            table = table if table.results else _beside_its_replay(table, runs)
+            table = table if table.label == label else replace(table, label=label)
+            self.sides.append(Side(path, table, metrics(table, window), *select(table, window)))
+        self.timed = [side for side in self.sides if side.start < side.end]
+        start = min((side.start for side in self.timed), default=0.0)
+        self.span = (start, max((side.end for side in self.timed), default=1.0))
+        unit, self.seconds = time_unit(self.span[1] - start)
+        self.time_title = f"Time ({unit})"
+        self.by = SOURCE if len(self.sides) > 1 else None
+
+    def titled(self, title: str, side: Side) -> str:
+        return f"{title}: {side.table.label}" if self.by else title
+
+    def collect(self, each: Iterable[pd.DataFrame | None]) -> pd.DataFrame:
+        """The rows of `each` side, after a column that names each row's side."""
+        parts = {side.table.label: rows for side, rows in zip(self.sides, each, strict=True)}
+        frames = {label: rows for label, rows in parts.items() if rows is not None and len(rows)}
+        if not frames:
+            return pd.DataFrame()
+        rows = pd.concat(frames, names=[SOURCE]).reset_index(SOURCE).reset_index(drop=True)
+        # With all the categories, a side keeps its colour where another has no rows.
+        return rows.astype({SOURCE: pd.CategoricalDtype(list(parts))})
+
+
+def _labels(tables: Sequence[tuple[Path, JobTable]]) -> list[str]:
+    """The fewest last parts of the paths that tell them apart."""
+    paths = [path.absolute().parts for path, _ in tables]
+    labels = [table.label for _, table in tables]
+    for depth in range(2, max(map(len, paths), default=0) + 1):
+        if len(set(labels)) < len(set(paths)):
+            labels = [str(Path(*parts[-depth:])) for parts in paths]
+    return [
+        f"{label} ({index + 1})" if labels.count(label) > 1 else label
+        for index, label in enumerate(labels)
+    ]
+
+
+def _beside_its_replay(log: JobTable, runs: Sequence[JobTable]) -> JobTable:
+    """If a run replays the log, that is put on the run's clock and cut to the period replayed."""
+    known = log.jobs.drop_duplicates("original_id", keep=False)
+    for run in runs:
+        pairs = run.jobs.merge(known, on="original_id", suffixes=("", "_log"))
+        shifts = pairs["submit_log"] - pairs["submit"]
+        # Logs often number their jobs alike, so the arrivals must agree too.
+        if 2 * len(pairs) <= len(run.jobs) or shifts.max() - shifts.min() > 1e-3:
+            continue
+        shift = float(shifts.median())
+        jobs = log.jobs.assign(**{key: log.jobs[key] - shift for key in ("submit", "start", "end")})
+        jobs = jobs[jobs["submit"].between(run.clock.first - 1e-3, run.clock.last + 1e-3)]
+        notes = list(log.notes)
+        if not math.isclose(shift, 0, abs_tol=1e-3):
+            notes.append(f"its times are moved by {-shift:,.0f} s, onto the clock of {run.label}")
+        if len(jobs) < len(log.jobs):
+            counts = f"{len(jobs):,} of its {len(log.jobs):,} jobs"
+            notes.append(f"only the {counts} from the period that {run.label} replays are counted")
+        epoch = None if log.epoch is None else log.epoch + shift
+        return replace(log, jobs=jobs, epoch=epoch, notes=tuple(notes))
+    return log

@@ -1,0 +1,156 @@
+"""Utilization, the queue, and what the monitor sensed."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from elastisim_py.analysis.metrics import gpu_holdings
+from elastisim_py.analysis.pages import Page, duration, lines
+from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Comparison, Side
+from elastisim_py.formats.tables import PER_NODE_TABLES
+from elastisim_py.model.errors import InputError
+
+MOST_STEPS = 2000
+
+_SENSED = (
+    ("CPU load", "Mean over all nodes (%)", "cpu_utilization", "", 100),
+    ("GPU load", "Mean over all nodes (%)", "gpu_utilization", "", 100),
+    ("Network load", "Mean over the links (%)", "network_activity", "Utilization", 100),
+    ("Reading from the file system", "Rate (GB/s)", "pfs_utilization", "Read", 1e-9),
+    ("Writing to the file system", "Rate (GB/s)", "pfs_utilization", "Write", 1e-9),
+)
+
+
+def add_occupation(page: Page, comparison: Comparison) -> None:
+    tables = [side.table for side in comparison.sides]
+    units = {table.unit for table in tables}
+    if all(table.capacity for table in tables) or len(units) > 1:
+        shares = (_percent(_level(table.busy), table.capacity) for table in tables)
+        _add_steps(page, comparison, "Utilization", "Held by jobs (%)", shares)
+    else:
+        held = f"{UNIT_NAMES[units.pop()]}s held by jobs"
+        _add_steps(page, comparison, "Utilization", held, (_level(table.busy) for table in tables))
+    if any(table.unit != "gpu" and table.jobs["gpu_seconds"].any() for table in tables):
+        shares = (_percent(_level(gpu_holdings(table)), table.gpus) for table in tables)
+        _add_steps(page, comparison, "GPU utilization", "GPUs held by jobs (%)", shares)
+    _add_steps(
+        page, comparison, "Queue length", "Waiting jobs", (_queue_length(t.jobs) for t in tables)
+    )
+
+
+def add_sensed(page: Page, comparison: Comparison) -> None:
+    results = [side.table.results for side in comparison.timed if side.table.results]
+    sensed = [chart for chart in _SENSED if any(chart[2] in run.paths for run in results)]
+    if not sensed:
+        return
+    page.heading("Sensed load")
+    idle = []
+    for title, axis, table, column, scale in sensed:
+        samples = [_samples(side, table, column, scale) for side in comparison.sides]
+        if any(steps is not None and steps.any() for steps in samples):
+            _add_steps(page, comparison, title, axis, samples)
+        else:
+            idle.append(title)
+    if idle:
+        page.paragraph(f"Zero in every sample: {'; '.join(idle)}.")
+
+
+def _add_steps(
+    page: Page,
+    comparison: Comparison,
+    title: str,
+    axis: str,
+    series: Iterable[pd.Series[float] | None],
+) -> None:
+    """`series` has for each side its values, by the time from which they hold."""
+    (first, last), seconds = comparison.span, comparison.seconds
+    width = (last - first) / MOST_STEPS
+    averaged = False
+    parts: list[pd.DataFrame | None] = []
+    for side, steps in zip(comparison.sides, series, strict=True):
+        if steps is None or steps.empty or not side.start < side.end:
+            parts.append(None)
+            continue
+        steps = _within(steps, side.start, side.end)
+        if len(steps) > MOST_STEPS:
+            steps, averaged = _means(steps, width), True
+        columns = {comparison.time_title: steps.index / seconds, axis: steps.to_numpy()}
+        parts.append(pd.DataFrame(columns))
+    rows = comparison.collect(parts)
+    if rows.empty:
+        return
+    figure, data = lines(rows, comparison.time_title, axis, by=comparison.by, steps=True)
+    figure.update_traces(line_width=1.2)
+    figure.update_xaxes(range=[first / seconds, last / seconds])
+    figure.update_yaxes(rangemode="tozero")
+    figure.update_layout(height=260)
+    title += f" (means over {duration(width)})" if averaged else ""
+    page.chart(title, figure, data, wide=True, clock=CLOCK)
+
+
+def _level(spans: pd.DataFrame | None) -> pd.Series[float] | None:
+    """The sum of `size` over the rows under way, by the time from which it holds."""
+    if spans is None:
+        return None
+    rises, falls = (spans.groupby(edge)["size"].sum() for edge in ("start", "end"))
+    level = rises.sub(falls, fill_value=0).sort_index().astype(float).cumsum()
+    return level.round(6).abs()  # sums of fractions do not come back to exactly 0
+
+
+def _percent(level: pd.Series[float] | None, whole: float | None) -> pd.Series[float] | None:
+    return None if level is None or not whole else 100 * level / whole
+
+
+def _queue_length(jobs: pd.DataFrame) -> pd.Series[float] | None:
+    if jobs["wait"].isna().all() and jobs["start"].notna().any():
+        return None
+    leaves = jobs["start"].fillna(jobs["end"]).clip(lower=jobs["submit"])
+    return _level(pd.DataFrame({"start": jobs["submit"], "end": leaves, "size": 1}))
+
+
+def _within(steps: pd.Series[float], start: float, end: float) -> pd.Series[float]:
+    """With a point at either end."""
+    times = steps.index.to_numpy(float)
+    kept = np.concatenate([[start], times[(times > start) & (times < end)], [end]])
+    values = np.append(0.0, steps.to_numpy())[np.searchsorted(times, kept, side="right")]
+    values[-1] = values[-2]
+    return pd.Series(values, index=kept)
+
+
+def _means(steps: pd.Series[float], width: float) -> pd.Series[float]:
+    times, values = steps.index.to_numpy(float), steps.to_numpy()
+    edges = np.linspace(times[0], times[-1], max(round((times[-1] - times[0]) / width), 1) + 1)
+    integral = np.append(0.0, (values[:-1] * np.diff(times)).cumsum())
+    means = np.diff(np.interp(edges, times, integral)) / np.diff(edges)
+    return pd.Series(np.append(means, means[-1]), index=edges)
+
+
+def _samples(side: Side, table: str, column: str, scale: float) -> pd.Series[float] | None:
+    results = side.table.results
+    if results is None or table not in results.paths:
+        return None
+    if table in PER_NODE_TABLES:
+        return scale * _mean_of_nodes(results.paths[table])
+    return scale * results.read(table).set_index("Time")[column]
+
+
+def _mean_of_nodes(path: Path) -> pd.Series[float]:
+    """A few lines at a time: the table has a column for each node."""
+    times, means = [np.empty(0)], [np.empty(0)]
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
+            next(csv.reader(file), None)
+            while rows := [line for line in file.readlines(1 << 22) if line.strip()]:
+                samples = np.loadtxt(rows, delimiter=",", ndmin=2)
+                times.append(samples[:, 0].copy())
+                means.append(samples[:, 1:].mean(axis=1))
+    except (OSError, ValueError, EOFError, csv.Error, zlib.error) as error:
+        raise InputError(f"{path}: cannot be read: {error}") from None
+    return pd.Series(np.concatenate(means), index=np.concatenate(times))
