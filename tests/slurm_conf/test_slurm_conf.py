@@ -80,9 +80,15 @@ def test_a_site_by_node(read):
         "scheduler": "easy",
         "scheduler_options": {
             "order": "multifactor",
-            **{"weight_age": 1000, "weight_size": 50, "favor_small": True},
-            **{"weight_fairshare": 0, "weight_partition": 0, "weight_qos": 0},
-            **{"max_age": 604800, "half_life": 129600, "calc_period": 300},
+            "weight_age": 1000,
+            "weight_size": 50,
+            "favor_small": True,
+            "weight_fairshare": 0,
+            "weight_partition": 0,
+            "weight_qos": 0,
+            "max_age": 604800,
+            "half_life": 129600,
+            "calc_period": 300,
             "placement": "fewest_switches",
         },
         "partitions": [

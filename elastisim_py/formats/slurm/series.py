@@ -38,8 +38,8 @@ def find_series(names: Iterable[str], *, padded: bool) -> list[Series]:
     found: list[Series] = []
     for shape, alike in shapes.items():
         numbers = range(2 * len(shape) - 3, 0, -2)
-        ways = (_by_number(alike, at, padded) for at in numbers)
-        found += min(ways, key=len, default=[Series(shape[0], [])])
+        ways = sorted((_by_number(alike, at, padded) for at in numbers), key=len)
+        found += ways[0] if ways else [Series(shape[0], [])]
     return found
 
 

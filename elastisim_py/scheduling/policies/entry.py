@@ -35,6 +35,8 @@ class Entry:
         grace = site.settings.get("job_kill_grace_period", 0.0)
         self.limit: float = job.walltime + grace if job.walltime > 0 else math.inf
         stated = min(_stated_estimate(job), self.limit)
+        if stated == math.inf:
+            stated = self.partition.default_walltime or math.inf
         self.has_estimate = stated < math.inf
         self.estimate = stated if self.has_estimate else default_walltime
 
@@ -75,8 +77,9 @@ class Entry:
             job.num_nodes or job.num_nodes_min or 1,
             job.num_nodes or job.num_nodes_max or 1,
         )
-        if partition.max_walltime and not 0 < job.walltime <= partition.max_walltime:
-            asked = f"asks for {job.walltime:g} s" if job.walltime else "has no walltime"
+        walltime = job.walltime or partition.default_walltime
+        if partition.max_walltime and not 0 < walltime <= partition.max_walltime:
+            asked = f"asks for {walltime:g} s" if walltime else "has no walltime"
             return f"it {asked}, and the limit is {partition.max_walltime:g} s"
         if least > (partition.max_nodes or least):
             return f"it needs {least} nodes, and the limit is {partition.max_nodes}"

@@ -30,6 +30,7 @@ class Partition(NamedTuple):
     min_nodes: int = 0
     max_nodes: int = 0
     max_walltime: float = 0.0
+    default_walltime: float = 0.0
     max_running_jobs_per_user: int = 0
     priority: float = 0.0
 

@@ -11,7 +11,7 @@ from elastisim_py.workloads.distributions import Floats, read_distribution
 
 
 class Draws(NamedTuple):
-    """Each quantity has a stream of its own, so that changing one leaves the others as they were."""
+    """Each quantity has a stream of its own, so changing one leaves the others as they were."""
 
     spec: Fields
     seed: int

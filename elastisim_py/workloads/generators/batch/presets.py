@@ -2,7 +2,8 @@
 
 A few wide jobs hold much of the node-hours, so independent draws would miss the shares by far.
 Instead each bin gets its quota of sizes and of run times, and the two are paired at random. Then
-jobs trade run times, which leaves the quotas alone, until the node-hours agree as well.
+jobs trade run times, which leaves the quotas alone, until the node-hours agree as well. Where
+jobs are too few for that, single values are drawn anew within their bins.
 """
 
 from __future__ import annotations
@@ -18,8 +19,9 @@ from elastisim_py.workloads.generators.batch.draws import Basis, Draws
 _HOUR = 3600
 _AIM = 0.002
 _PROMISED_OF_JOBS, _PROMISED_OF_HOURS = 0.01, 0.03
-_MOST_ROUNDS = 3000
-_MOST_PAIRS = 20_000
+_MOST_ROUNDS = 2000
+_ROUNDS_OF_TRADES_ALONE = 200
+_BATCH = 20_000
 
 
 class _Bin(NamedTuple):
@@ -74,6 +76,7 @@ class _Axis:
         count: int,
         rng: np.random.Generator,
     ) -> None:
+        self._bins, self._quantile = bins, quantile
         of_jobs = _shares([each.jobs for each in bins])
         quotas = _quotas(of_jobs, count)
         self.job_error = float(abs(quotas / count - of_jobs).max())
@@ -82,6 +85,13 @@ class _Axis:
         order = rng.permutation(count)
         self.values = np.concatenate(list(map(quantile, bins, strata)))[order]
         self.marks = np.eye(len(bins), dtype=bool).repeat(quotas, axis=0)[order]
+
+    def draw_like(self, jobs: np.ndarray, rng: np.random.Generator) -> Floats:
+        """Other values from the same bins."""
+        values = np.empty(len(jobs))
+        for within, marked in zip(self._bins, self.marks[jobs].T, strict=True):
+            values[marked] = self._quantile(within, 1 - rng.random(marked.sum()))
+        return values
 
 
 def draw_preset(preset: Preset, draws: Draws, nodes: int | None, gpus: int | None) -> Basis:
@@ -94,7 +104,7 @@ def draw_preset(preset: Preset, draws: Draws, nodes: int | None, gpus: int | Non
         )
     sizes = _Axis(bins, _size_at, draws.count, rng)
     run_times = _Axis(preset.run_times, _run_time_at, draws.count, rng)
-    of_hours = _trade(sizes, run_times, rng)
+    of_hours = _Pairing(sizes, run_times, rng).fit()
     of_jobs = max(sizes.job_error, run_times.job_error)
     if of_jobs > _PROMISED_OF_JOBS or of_hours > _PROMISED_OF_HOURS:
         notes.append(
@@ -134,35 +144,60 @@ def _run_time_at(within: _Bin, shares: Floats) -> Floats:
     )
 
 
-def _trade(sizes: _Axis, times: _Axis, rng: np.random.Generator) -> float:
-    """Reorders `times`, and returns the greatest error that is left in a share of node-hours.
+class _Pairing:
+    """Moves towards the shares of node-hours, by steps that keep the number of jobs in each bin."""
 
-    Each round pairs jobs at random. Of the trades that would each lower the squared error, it makes
-    as many as lower it most together.
-    """
-    count, targets = len(sizes.values), np.append(sizes.targets, times.targets)
+    def __init__(self, sizes: _Axis, times: _Axis, rng: np.random.Generator) -> None:
+        self._sizes, self._times, self._rng = sizes, times, rng
+        self._count = len(sizes.values)
+        self._targets = np.append(sizes.targets, times.targets)
+        work = sizes.values * times.values
+        self._sums = np.array([work[marked].sum() for marked in (*sizes.marks.T, *times.marks.T)])
 
-    def hours(jobs: np.ndarray, timed_as: np.ndarray) -> Floats:
-        marks = np.hstack([sizes.marks[jobs], times.marks[timed_as]])
-        return np.multiply(marks, (sizes.values[jobs] * times.values[timed_as])[:, None])
+    def fit(self) -> float:
+        """Returns the greatest error that is left in a share."""
+        for round_number in range(_MOST_ROUNDS):
+            if (error := float(abs(self._errors(self._sums)).max())) < _AIM:
+                break
+            self._trade_run_times()
+            if round_number >= _ROUNDS_OF_TRADES_ALONE:
+                self._draw_anew(self._sizes if round_number % 2 else self._times)
+        return error
 
-    def errors(sums: Floats) -> Floats:
-        return np.subtract(2 * sums / sums.sum(axis=-1, keepdims=True), targets)
+    def _trade_run_times(self) -> None:
+        a, b = self._rng.choice(self._count, (2, min(self._count // 2, _BATCH)), replace=False)
+        taken = self._take(
+            self._work(a, b) + self._work(b, a) - self._work(a, a) - self._work(b, b)
+        )
+        a, b = a[taken], b[taken]
+        for column in (self._times.values, self._times.marks):
+            column[a], column[b] = column[b], column[a]
 
-    def cost(sums: Floats) -> Floats:
-        return np.square(errors(sums)).sum(axis=-1)
+    def _draw_anew(self, axis: _Axis) -> None:
+        jobs = self._rng.choice(self._count, min(self._count, _BATCH), replace=False)
+        values = axis.draw_like(jobs, self._rng)
+        taken = self._take(self._work(jobs, jobs) * (values / axis.values[jobs] - 1)[:, None])
+        axis.values[jobs[taken]] = values[taken]
 
-    work = sizes.values * times.values
-    sums = np.array([work[marked].sum() for axis in (sizes, times) for marked in axis.marks.T])
-    for _ in range(_MOST_ROUNDS):
-        if abs(errors(sums)).max() < _AIM:
-            break
-        a, b = rng.choice(count, (2, min(count // 2, _MOST_PAIRS)), replace=False)
-        changes = hours(a, b) + hours(b, a) - hours(a, a) - hours(b, b)
-        if (helps := cost(sums + changes) < cost(sums)).any():
-            outcomes = sums + np.cumsum(changes[helps], axis=0)
-            last = int(np.argmin(cost(outcomes)))
-            a, b, sums = a[helps][: last + 1], b[helps][: last + 1], outcomes[last]
-            for column in (times.values, times.marks):
-                column[a], column[b] = column[b], column[a]
-    return float(abs(errors(sums)).max())
+    def _work(self, jobs: np.ndarray, timed_as: np.ndarray) -> Floats:
+        """What each job adds to each bin, with the run time of another."""
+        marks = np.hstack([self._sizes.marks[jobs], self._times.marks[timed_as]])
+        return np.multiply(
+            marks, (self._sizes.values[jobs] * self._times.values[timed_as])[:, None]
+        )
+
+    def _take(self, changes: Floats) -> np.ndarray:
+        """Of the changes that each lower the cost, as many as lower it most together."""
+        helpful = np.flatnonzero(self._cost(self._sums + changes) < self._cost(self._sums))
+        outcomes = np.cumsum(np.vstack([self._sums, changes[helpful]]), axis=0)
+        best = np.argmin(self._cost(outcomes))
+        self._sums = outcomes[best]
+        return helpful[:best]
+
+    def _errors(self, sums: Floats) -> Floats:
+        totals = sums.sum(axis=-1, keepdims=True) / 2  # each job counts on both axes
+        return np.subtract(sums / totals, self._targets)
+
+    def _cost(self, sums: Floats) -> Floats:
+        costs: Floats = np.square(self._errors(sums)).sum(axis=-1)
+        return costs
