@@ -1,0 +1,1 @@
+"""Measured times of deep-learning training, and the networks calibrated on them."""

@@ -1,0 +1,96 @@
+"""Reading measured times."""
+
+import gzip
+
+import pytest
+
+from elastisim_py import InputError
+from elastisim_py.formats.training.layouts import Defaults
+from elastisim_py.formats.training.measurements import read_measurements
+
+UNEQUAL = -1
+
+
+def read(path, **defaults):
+    """For each network: nodes, GPUs per node, batch size and step time."""
+    columns = ["nodes", "gpus_per_node", "batch_size", "step_time"]
+    networks = read_measurements(path, Defaults(**defaults)).networks
+    return {name: rows[columns].fillna(UNEQUAL).values.tolist() for name, rows in networks.items()}
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("text", "defaults", "rows"),
+    [
+        ("nodes,batch_size,step_time\n2,8,0.5\n4,8,\n", {}, [[2, 1, 8, 0.5]]),
+        ("nodes,batch_size,step_time\n2,8,0.5", {"gpus_per_node": 4}, [[2, 4, 8, 0.5]]),
+        ("nodes,gpus,global_batch_size,step_time\n2,8,64,1", {}, [[2, 4, 8, 1]]),
+        ("nodes,gpus,batch_size,step_time\n2,7,8,1", {}, [[2, UNEQUAL, 8, 1]]),
+        (
+            "gpus,batch_size,step_time\n2,8,1\n6,8,1\n8,8,1",
+            {"gpus_per_node": 4},
+            [[1, 2, 8, 1], [2, UNEQUAL, 8, 1], [2, 4, 8, 1]],
+        ),
+        # 100 samples are 13 batches, which are 7 steps on two GPUs.
+        ("nodes,batch_size,epoch_time,samples\n2,8,14,100", {}, [[2, 1, 8, 2]]),
+        ("nodes,batch_size,epoch_time\n2,8,14", {"samples": 100}, [[2, 1, 8, 2]]),
+        ("nodes,global_batch_size,epoch_time,samples\n3,10,7,70", {}, [[3, 1, 10 / 3, 1]]),
+        ("Runs\n\nNodes;Batch size;Step time (s)\r\n2;8;0,5\r\n", {}, [[2, 1, 8, 0.5]]),
+        (
+            "placement,local_bsz,step_time,sync_time\n44,8,1,0.1\n13,8,2,0.1",
+            {},
+            [[2, 4, 8, 1], [2, UNEQUAL, 8, 2]],
+        ),
+        ("global_batch_size,4,16,32\n64,2,4,\n", {}, [[1, 4, 16, 0.5], [2, 8, 4, 0.25]]),
+        ("global_batch_size,4\n64,2\n", {"gpus_per_node": 2}, [[2, 2, 16, 0.5]]),
+    ],
+)
+def test_layouts(tmp_path, text, defaults, rows):
+    assert read(write(tmp_path / "net.csv", text), **defaults) == {"net": rows}
+
+
+def test_networks_are_named_by_column_file_or_folder(tmp_path):
+    one = "nodes,batch_size,step_time\n1,8,1"
+    write(tmp_path / "t4/a/placements.csv", "placement,local_bsz,step_time\n1,8,1")
+    write(tmp_path / "t4/a/scalability.csv", "num_nodes,num_replicas,local_bsz,step_time\n6,6,8,2")
+    write(tmp_path / "t4/jobs/list.csv", "name,time\nx,1")
+    write(tmp_path / "v100/a.csv", one)
+    write(tmp_path / "both.csv", "model,nodes,batch_size,step_time\nb,1,8,1\n007,1,8,1")
+    (tmp_path / "c.1.csv.gz").write_bytes(gzip.compress(one.encode()))
+
+    assert set(read(tmp_path)) == {"t4/a", "v100/a", "b", "007", "c.1"}
+    both_files = {"a": [[1, 1, 8, 1], [6, 1, 8, 2]]}
+    assert read(tmp_path / "t4") == read(tmp_path / "t4/a") == both_files
+    assert read(tmp_path / "t4/a/scalability.csv") == {"a": [[6, 1, 8, 2]]}
+    assert "list.csv" in read_measurements(tmp_path, Defaults()).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n1,2", "expected a column step_time"),
+        ("nodes,batch_size,step_time\n", "no measured times"),
+        ("nodes,batch_size,step_time\n1,8,1\n2,8,-1", "csv:3: step_time must be"),
+        ("nodes,batch_size,step_time\n1,8,fast", "csv:2: step_time is 'fast'"),
+        ("nodes,batch_size,step_time\n1.5,8,1", "nodes must be a whole number"),
+        ("nodes,batch_size,step_time\n1e9,8,1", "nodes must be a whole number"),
+        ("nodes,step_time\n1,1", "needs batch_size"),
+        ("gpus,batch_size,step_time\n8,8,1", "--gpus-per-node"),
+        ("nodes,batch_size,epoch_time\n1,8,1", "--samples"),
+        ("nodes,gpus,batch_size,step_time\n4,2,8,1", "fewer gpus than nodes"),
+        ("nodes,gpus,gpus_per_node,batch_size,step_time\n2,4,4,8,1", "nodes times gpus_per_node"),
+        ("nodes,gpus,batch_size,global_batch_size,step_time\n2,4,8,8,1", "batch_size times"),
+        ("nodes,num_nodes,batch_size,step_time\n1,1,8,1", "both give the nodes"),
+        ("placement,local_bsz,step_time\n4x,8,1", "one digit for each node"),
+        ("global_batch_size,1,2\n64,1,-2", "csv:2: .* steps per second"),
+    ],
+)
+def test_faults_are_named(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(write(tmp_path / "net.csv", text))
