@@ -44,6 +44,7 @@ class Jobs:
         job.start_time, job.nodes, job.gpus = self._context.kernel.now, nodes, gpus
         self._set_state(job, JobState.RUNNING)
         self._nodes.take(job.id, nodes)
+        self._meter_gpus(job)
         if job.uses_accelerator:
             demand = job.accelerator_time or 0.0
             job.accelerator = self._accelerators.admit(job.id, nodes, demand, job.accelerator)
@@ -97,6 +98,7 @@ class Jobs:
         self._set_state(job, JobState.IN_RECONFIGURATION)
         self._nodes.take(job.id, plan.added)
         self._nodes.leave(job.id, plan.dropped)
+        self._meter_gpus(job)
         if job.uses_accelerator:
             job.accelerator = self._accelerators.resize(job.id, job.nodes)
         self._context.totals.reconfigurations += 1
@@ -123,11 +125,16 @@ class Jobs:
         self.drop_plan(job)
         self._nodes.leave(job.id, job.nodes)
         job.end_time = kernel.now
+        self._meter_gpus(job)
         self._set_state(job, JobState.COMPLETED if status == "completed" else JobState.KILLED)
         del self.unfinished[job.id]
         self._iterating.pop(job.id, None)
         times = job.spec.submit_time, job.start_time, kernel.now
         self._sink.job_ended(JobResult(job.id, job.spec.type, *times, status, reason, job.usage))
+
+    def _meter_gpus(self, job: Job) -> None:
+        if meter := self._context.machine.gpu_meter:
+            meter.update(job)
 
     def _set_state(self, job: Job, state: JobState) -> None:
         job.state = state

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from elastisim_py.engine.accelerators.pool import Pool
 from elastisim_py.engine.contention import SimGrid
 from elastisim_py.engine.file_system import FileSystem
+from elastisim_py.engine.gpu_meter import GpuMeter
 from elastisim_py.engine.gpus import NodeGpus
 from elastisim_py.engine.kernel import Kernel
 from elastisim_py.engine.network import Network
@@ -37,6 +38,7 @@ class Machine:
     network: Network
     file_system: FileSystem
     sink: Sink  # from the start of the run
+    gpu_meter: GpuMeter | None = None  # in a sensed run
 
     def __init__(self, kernel: Kernel, scenario: Scenario, *, force_simgrid: bool = False) -> None:
         self.kernel = kernel

@@ -30,6 +30,7 @@ class Hardware(Struct, frozen=True, kw_only=True, cache_hash=True):
     num_gpus: int = 0
     gpu_speed: float = 0.0
     gpu_link_bandwidth: float = 0.0
+    gpu_memory: float = 0.0  # bytes on each; 0 if unknown
     disk_read_bandwidth: float = 0.0
     disk_write_bandwidth: float = 0.0
     flops_per_byte: float = 0.0

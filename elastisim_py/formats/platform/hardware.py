@@ -6,7 +6,7 @@ import re
 from enum import Enum, auto
 
 from elastisim_py.formats.platform.elements import Element
-from elastisim_py.formats.units import BANDWIDTH, SPEED, Dimension
+from elastisim_py.formats.units import BANDWIDTH, SIZE, SPEED, Dimension
 from elastisim_py.model.errors import closest
 from elastisim_py.model.platform import Hardware, NodeType
 
@@ -15,7 +15,7 @@ MAX_GPUS = 4096
 _KNOWN = [
     *("batch_system", "pfs_host", "pfs_targets", "num_gpus", "flops_per_gpu", "gpu_to_gpu_bw"),
     *("node_local_bb", "bb_read_bw", "bb_write_bw", "wide_striping", "flops_per_byte"),
-    "accelerator",
+    *("accelerator", "gpu_memory"),
 ]
 
 
@@ -53,6 +53,7 @@ def read_hardware(element: Element) -> tuple[Role, Hardware]:
         gpu_link_bandwidth=properties.quantity(
             "gpu_to_gpu_bw", BANDWIDTH, gpus > 1, "a second GPU"
         ),
+        gpu_memory=properties.quantity("gpu_memory", SIZE, bool(properties.text("gpu_memory"))),
         disk_read_bandwidth=properties.quantity(
             "bb_read_bw", BANDWIDTH, has_disk, "a burst buffer"
         ),
