@@ -254,7 +254,7 @@ def test_scattered_names_give_way_to_numbers(read):
 def test_the_scheduler_sees_the_switches(read):
     platform = platform_of(read(SITE, topology=TREE))
     paths = dict(zip((node.name for node in platform.nodes), localities(platform), strict=True))
-    assert {name: path[:2] for name, path in paths.items()} == {
+    assert {name: path[1:3] for name, path in paths.items()} == {
         **dict.fromkeys(["c08", "c09", "c10"], ("switch:top", "switch:left")),
         **dict.fromkeys(["c11", "big"], ("switch:top", "switch:right")),
     }
@@ -283,7 +283,7 @@ def test_jobs_find_their_partition(read, run):
     results = run(jobs, site.platform_xml("node"), **site.configuration("node"))
     ran = results.job_statistics.set_index("ID")["Start Time"]
     assert [ran[0], ran[1], ran[2]] == [0, 100, 0]
-    assert list(results.rejections["ID"]) == [3]
+    assert list(results.rejections["Job"]) == [3]
 
 
 @needs_shared

@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from elastisim_py.formats.fields import Fields, as_number
+from elastisim_py.formats.logs import read_log
+from elastisim_py.formats.logs.options import read_log_options
 from elastisim_py.formats.platform.hardware import MAX_GPUS
 from elastisim_py.model.site_rules import MOST_HOSTS
 from elastisim_py.workloads.distributions import Floats, weighted
@@ -63,12 +65,27 @@ def _count(spec: Fields, key: str, default: int, most: int) -> int:
 
 def _draw_basis(draws: Draws, context: Context, nodes: int | None) -> Basis:
     spec = draws.spec
+    if spec.has("preset") and spec.has("log"):
+        spec.refuse("give 'preset' or 'log', not both")
     if spec.has("preset"):
         preset = spec.choice("preset", PRESETS)
         spec.findings.raise_errors()
         assert preset
         return draw_preset(preset, draws, nodes, context.gpus_per_node)
-    return Basis()
+    return _draw_from_log(draws, context) if spec.has("log") else Basis()
+
+
+def _draw_from_log(draws: Draws, context: Context) -> Basis:
+    from elastisim_py.workloads.generators.batch.histograms import draw_like
+
+    spec, options = draws.spec, None
+    path = context.files.find(spec.text("log"), context.path, spec.place("log"))
+    if fields := spec.child("log_options"):
+        options = read_log_options(fields)
+        fields.refuse_unknown_keys(fields.values)
+    spec.findings.raise_errors()
+    assert path
+    return draw_like(read_log(path, options), draws)
 
 
 def _whole(values: Floats, least: int, most: int, what: str, notes: list[str]) -> np.ndarray:
@@ -89,7 +106,7 @@ def _draw_limits(draws: Draws, basis: Basis, run_times: Floats) -> Floats:
         spec.refuse("it must not fall below 1; give it 'min: 1'", "limit_factor")
     limits = _rounded(run_times * factors)
     if basis.limits is not None and not (spec.has("limit_factor") or spec.has("run_time")):
-        limits = basis.limits
+        limits = np.where(basis.limits > 0, basis.limits, run_times)
     steps = np.sort([as_number(step) for step in spec.sequence("limit_steps")])
     if not np.all(steps > 0):
         spec.refuse("expected a list of seconds above 0", "limit_steps")
@@ -101,11 +118,11 @@ def _draw_limits(draws: Draws, basis: Basis, run_times: Floats) -> Floats:
 
 def _draw_attributes(draws: Draws, basis: Basis) -> list[dict[str, str]]:
     """The k-th user submits in proportion to k^-skew."""
-    names = basis.users or [""] * draws.count
+    names = basis.users or [""] * draws.jobs
     skew = draws.spec.number("user_skew", 1.0)
     if count := _count(draws.spec, "users", 0, MOST_JOBS):
         ranks = np.arange(1.0, count + 1)
-        drawn = weighted(ranks, ranks**-skew).sample(draws.stream("users"), draws.count)
+        drawn = weighted(ranks, ranks**-skew).sample(draws.stream("users"), draws.jobs)
         names = [f"user{rank:.0f}" for rank in drawn]
     attributes = {name: {"user": name} if name else {} for name in set(names)}
     return [attributes[name] for name in names]

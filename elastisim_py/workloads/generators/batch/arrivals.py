@@ -27,19 +27,23 @@ class DailyCycle:
         self._steady = passed / passed[-1] * DAY
 
     def to_steady(self, times: Floats) -> Floats:
-        days, rest = np.divmod(times, DAY)
-        return np.add(days * DAY, np.interp(rest, self._times, self._steady))
+        return _within_days(times, self._times, self._steady)
 
     def from_steady(self, times: Floats) -> Floats:
-        days, rest = np.divmod(times, DAY)
-        return np.add(days * DAY, np.interp(rest, self._steady, self._times))
+        return _within_days(times, self._steady, self._times)
+
+
+def _within_days(times: Floats, marks: Floats, other_marks: Floats) -> Floats:
+    days, rest = np.divmod(times, DAY)
+    moved: Floats = days * DAY + np.interp(rest, marks, other_marks)
+    return moved
 
 
 def draw_arrivals(draws: Draws, basis: Basis, work: float, nodes: int | None) -> Floats:
     """`work` is the node-seconds of all jobs. Time 0 is a midnight."""
     spec = draws.spec
     cycle = DailyCycle(_read_rates(spec, basis.cycle))
-    poisson = draws.stream("interarrival").exponential(size=draws.count)
+    poisson = draws.stream("interarrival").exponential(size=draws.jobs)
     gaps = draws.column("interarrival", poisson if basis.gaps is None else basis.gaps)
     steady = np.cumsum(np.append(0, gaps[1:]))
     if spec.has("load") or not (spec.has("interarrival") or basis.gaps is not None):
@@ -49,7 +53,7 @@ def draw_arrivals(draws: Draws, basis: Basis, work: float, nodes: int | None) ->
         elif steady[-1]:
             end = cycle.from_steady(np.zeros(1)) + work / (nodes * load)
             steady *= cycle.to_steady(end) / steady[-1]
-        elif draws.count > 1:
+        elif draws.jobs > 1:
             spec.refuse("all jobs arrive at once, so they cannot follow a load", "interarrival")
     return cycle.from_steady(steady)
 

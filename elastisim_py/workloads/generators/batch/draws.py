@@ -15,7 +15,7 @@ class Draws(NamedTuple):
 
     spec: Fields
     seed: int
-    count: int
+    jobs: int
 
     def stream(self, name: str) -> np.random.Generator:
         return np.random.default_rng(list(f"{name} {self.seed}".encode()))
@@ -23,14 +23,15 @@ class Draws(NamedTuple):
     def column(self, key: str, otherwise: Floats | float | None = None) -> Floats:
         """A value for each job, from the distribution that the spec gives under `key`."""
         if otherwise is None or self.spec.has(key):
-            return read_distribution(self.spec, key).sample(self.stream(key), self.count)
-        return np.full(self.count, otherwise, float)
+            return read_distribution(self.spec, key).sample(self.stream(key), self.jobs)
+        return np.full(self.jobs, otherwise, float)
 
 
 class Basis(NamedTuple):
     """What a preset or a log contributes. The spec's own keys come before it.
 
-    `cycle` has the relative rate of arrivals in each hour, and `gaps` leave it out.
+    `cycle` has the relative rate of arrivals in each hour, and `gaps` leave it out. A limit of 0
+    is the job's run time.
     """
 
     nodes: int | None = None

@@ -102,13 +102,13 @@ def draw_preset(preset: Preset, draws: Draws, nodes: int | None, gpus: int | Non
         notes.append(
             f"the preset's sizes above {nodes} are left out, and the others fill their share"
         )
-    sizes = _Axis(bins, _size_at, draws.count, rng)
-    run_times = _Axis(preset.run_times, _run_time_at, draws.count, rng)
+    sizes = _Axis(bins, _size_at, draws.jobs, rng)
+    run_times = _Axis(preset.run_times, _run_time_at, draws.jobs, rng)
     of_hours = _Pairing(sizes, run_times, rng).fit()
     of_jobs = max(sizes.job_error, run_times.job_error)
     if of_jobs > _PROMISED_OF_JOBS or of_hours > _PROMISED_OF_HOURS:
         notes.append(
-            f"{draws.count} jobs on {nodes} nodes miss the preset's shares of jobs by up to "
+            f"{draws.jobs} jobs on {nodes} nodes miss the preset's shares of jobs by up to "
             f"{100 * of_jobs:.1f} points, and of node-hours by up to {100 * of_hours:.1f}"
         )
     gpus = preset.gpus_per_node if gpus is None else min(gpus, preset.gpus_per_node)
@@ -116,13 +116,13 @@ def draw_preset(preset: Preset, draws: Draws, nodes: int | None, gpus: int | Non
 
 
 def _shares(percentages: list[float]) -> Floats:
-    return np.array(percentages) / sum(percentages)
+    return np.array([percentage / sum(percentages) for percentage in percentages])
 
 
 def _quotas(shares: Floats, count: int) -> np.ndarray:
     """By largest remainders. A bin needs one job, or it could not have its node-hours."""
     exact = shares * count
-    quotas = np.maximum(exact.astype(int), count >= len(shares))
+    quotas: np.ndarray = np.maximum(exact.astype(int), count >= len(shares))
     while missing := count - quotas.sum():
         if missing > 0:
             quotas[np.argmax(exact - quotas)] += 1
@@ -139,9 +139,8 @@ def _size_at(within: _Bin, shares: Floats) -> Floats:
 def _run_time_at(within: _Bin, shares: Floats) -> Floats:
     power = within.exponent + 1
     low, high = within.low**power, within.high**power
-    return np.clip(
-        np.ceil((low + (high - low) * shares) ** (1 / power)), within.low + 1, within.high
-    )
+    seconds: Floats = np.ceil((low + (high - low) * shares) ** (1 / power))
+    return seconds.clip(within.low + 1, within.high)
 
 
 class _Pairing:
@@ -182,9 +181,8 @@ class _Pairing:
     def _work(self, jobs: np.ndarray, timed_as: np.ndarray) -> Floats:
         """What each job adds to each bin, with the run time of another."""
         marks = np.hstack([self._sizes.marks[jobs], self._times.marks[timed_as]])
-        return np.multiply(
-            marks, (self._sizes.values[jobs] * self._times.values[timed_as])[:, None]
-        )
+        work: Floats = marks * (self._sizes.values[jobs] * self._times.values[timed_as])[:, None]
+        return work
 
     def _take(self, changes: Floats) -> np.ndarray:
         """Of the changes that each lower the cost, as many as lower it most together."""
@@ -196,7 +194,8 @@ class _Pairing:
 
     def _errors(self, sums: Floats) -> Floats:
         totals = sums.sum(axis=-1, keepdims=True) / 2  # each job counts on both axes
-        return np.subtract(sums / totals, self._targets)
+        errors: Floats = sums / totals - self._targets
+        return errors
 
     def _cost(self, sums: Floats) -> Floats:
         costs: Floats = np.square(self._errors(sums)).sum(axis=-1)
