@@ -85,7 +85,7 @@ def _responses(graphs: pd.DataFrame) -> pd.DataFrame:
         {
             "response_time": means["response"],
             "speedup": ratio(means["work"], means["response"]),
-            "overhead": (ratio(means["response"], means["bound"]) - 1).clip(lower=0),
+            "overhead": ratio(means["response"], means["bound"]).round(12) - 1,
         }
     )
 

@@ -1,0 +1,59 @@
+"""The figures of an analysis as a person reads them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pandas as pd
+
+from elastisim_py.analysis.pages.quantities import duration, number, percent
+
+_RHO, _BETA = "\N{GREEK SMALL LETTER RHO}", "\N{GREEK SMALL LETTER BETA}"
+
+
+def _size(value: float) -> str:
+    prefixes = {"T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
+    prefix, factor = next((item for item in prefixes.items() if value >= item[1]), ("", 1))
+    return f"{number(value / factor)} {prefix}B"
+
+
+def _bandwidth(value: float) -> str:
+    return f"{_size(value)}/s ({number(value * 8e-9)} Gb/s)"
+
+
+_FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
+    "placement": ("Placement", str),
+    "workers": ("Workers", number),
+    "graphs": ("Graphs", number),
+    "completed": ("Graphs completed", number),
+    "vertices": ("Vertices", number),
+    "edges": ("Edges", number),
+    "sequential_time": ("Sequential time, Fcomp", duration),
+    "critical_path": ("Critical path", duration),
+    "response_time": ("Response time", duration),
+    "max_speedup": ("Greatest speed-up", number),
+    "speedup": ("Measured speed-up", number),
+    "overhead": ("Overhead", percent),
+    "f_comm": ("Bytes, Fcomm", _size),
+    "b_eq": ("Beq", _bandwidth),
+    "bandwidth": ("Bandwidth, B", _bandwidth),
+    "zeta": ("ζ = B / Beq", number),
+    "arrival_rate": (f"Arrivals per second, {_BETA}", number),
+    "rho_comp": (f"{_RHO}comp", percent),
+    "node_utilization": ("Node utilization", percent),
+    "rho_comm": (f"{_RHO}comm", percent),
+    "network_utilization": ("Network utilization", percent),
+    "control_utilization": ("Control messages' share", percent),
+    "scheduler_link_utilization": ("Scheduler's link", percent),
+}
+
+
+def in_words(row: Mapping[Any, Any]) -> dict[str, str]:
+    """The known figures of one row, by their labels."""
+    known = (key for key in _FIGURES if pd.notna(row.get(key)))
+    return {_FIGURES[key][0]: _FIGURES[key][1](row[key]) for key in known}
+
+
+def run_name(row: Mapping[Any, Any]) -> str:
+    return f"job {row['job']}, run {row['run']}" + (f" ({row['task']})" if row["task"] else "")
