@@ -43,11 +43,10 @@ def measure(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         moved = _in_window(messages, messages["Bytes"] * chosen, runs)
         runs[name] = ratio(moved, worker_seconds * runs["bandwidth"])
     scheduler = messages[RUN].join(runs["scheduler"], on=RUN)["scheduler"]
-    ways = [
-        _in_window(messages, messages["Bytes"] * (messages[end] == scheduler), runs)
-        for end in ("From", "To")
-    ]
-    fuller = ratio(pd.concat(ways, axis=1).max(axis=1), length * runs["bandwidth"])
+    ways = {end: messages["Bytes"] * (messages[end] == scheduler) for end in ("From", "To")}
+    carried = messages[RUN].assign(**ways).groupby(RUN).sum().max(axis=1)
+    # Over the whole run: on a full link, nothing tells when a message's bytes moved.
+    fuller = ratio(carried, runs["makespan"] * runs["bandwidth"]).reindex(runs.index)
     runs["scheduler_link_utilization"] = fuller.where(runs["scheduler"] != "")
     names = {"Job": "job", "Run": "run", "start": "window_start", "end": "window_end"}
     return runs.drop(columns=["is_stream", "scheduler"]).reset_index().rename(columns=names)

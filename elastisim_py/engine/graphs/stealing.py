@@ -1,6 +1,6 @@
 """Work stealing with lifelines (Saraswat et al., PPoPP 2011).
 
-A worker that runs dry asks a random victim for the older half of its steps. After a few refusals it
+A worker that runs dry asks a random victim for the older half of its steps. If that has none, it
 leaves its name with its neighbours in a hypercube, and sleeps until one of them has work to spare.
 So idle workers send nothing, however long the others compute.
 """
@@ -14,7 +14,6 @@ from random import Random
 from elastisim_py.engine.graphs.dynamic import Dynamic, Item, Worker
 from elastisim_py.engine.graphs.pool import Flight, Pool
 
-RANDOM_ATTEMPTS = 2
 
 
 class Stealing(Dynamic):
@@ -48,7 +47,9 @@ class Stealing(Dynamic):
 
     def ran_dry(self, worker: Worker) -> None:
         if len(self.workers) > 1 and worker.rank not in self._searching:
-            self._search(worker, RANDOM_ATTEMPTS)
+            self._searching.add(worker.rank)
+            victim = self.workers[worker.rank - self._random.randrange(1, len(self.workers))]
+            self.pool.signal(worker.rank, victim.rank, partial(self._rob, victim, worker))
 
     def _give(self, victim: Worker, thief: Worker, number: int) -> None:
         if victim.rank in self._sleepers[thief.rank]:  # it is evidently awake
@@ -56,25 +57,20 @@ class Stealing(Dynamic):
             self._used_lifelines[victim.rank].append(thief.rank)
         self.hand_over(victim.rank, thief, [victim.ready.popleft() for _ in range(number)])
 
-    def _search(self, thief: Worker, attempts: int) -> None:
+    def _refused(self, thief: Worker) -> None:
         self._searching.discard(thief.rank)
         if thief.is_busy:
-            return
-        if attempts:
-            self._searching.add(thief.rank)
-            victim = self.workers[thief.rank - self._random.randrange(1, len(self.workers))]
-            self.pool.signal(thief.rank, victim.rank, partial(self._rob, victim, thief, attempts))
             return
         used, self._used_lifelines[thief.rank] = self._used_lifelines[thief.rank], []
         for rank in used:
             self.pool.signal(thief.rank, rank, partial(self._leave_name, self.workers[rank], thief))
 
-    def _rob(self, victim: Worker, thief: Worker, attempts: int) -> None:
+    def _rob(self, victim: Worker, thief: Worker) -> None:
         if victim.ready:
             self._searching.discard(thief.rank)
             self._give(victim, thief, (len(victim.ready) + 1) // 2)
         else:
-            self.pool.signal(victim.rank, thief.rank, partial(self._search, thief, attempts - 1))
+            self.pool.signal(victim.rank, thief.rank, partial(self._refused, thief))
 
     def _leave_name(self, neighbour: Worker, sleeper: Worker) -> None:
         self._sleepers[neighbour.rank].append(sleeper.rank)
