@@ -27,7 +27,8 @@ def read_stg(text: str) -> Graph:
             vertices.append(_task(words, rows))
         except GraphError as error:
             raise UnreadableError(str(error), line, 1) from None
-    if len(vertices) not in (count, count + 2):
+    has_dummies = bool(vertices) and vertices[0] == Vertex("0", 0.0, {})
+    if len(vertices) != count + 2 and (has_dummies or len(vertices) != count):
         raise GraphError(
             f"it announces {count} tasks and two dummies, but has {len(vertices)} rows"
         )
