@@ -10,7 +10,14 @@ from elastisim_py.model.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
     from elastisim_py.analysis.results import Results, read_results
+    from elastisim_py.analysis.sweeps import Sweep, read_sweep
     from elastisim_py.experiments.simulate import simulate
+    from elastisim_py.experiments.sweep import sweep
+    from elastisim_py.project.workloads import read_workload, write_project
+    from elastisim_py.workloads.arrivals import cut_window, scale_load
+    from elastisim_py.workloads.elasticity import make_flexible
+    from elastisim_py.workloads.shaping import shape_jobs
+    from elastisim_py.workloads.workload import Workload
 
 __all__ = [
     "ElastisimError",
@@ -18,9 +25,19 @@ __all__ = [
     "Results",
     "SetupError",
     "SimulationError",
+    "Sweep",
+    "Workload",
     "__version__",
+    "cut_window",
+    "make_flexible",
     "read_results",
+    "read_sweep",
+    "read_workload",
+    "scale_load",
+    "shape_jobs",
     "simulate",
+    "sweep",
+    "write_project",
 ]
 
 # Imported on first use, so that the command line and schedulers start quickly.
@@ -28,6 +45,16 @@ _HOMES = {
     "Results": "analysis.results",
     "read_results": "analysis.results",
     "simulate": "experiments.simulate",
+    "Workload": "workloads.workload",
+    "read_workload": "project.workloads",
+    "write_project": "project.workloads",
+    "cut_window": "workloads.arrivals",
+    "scale_load": "workloads.arrivals",
+    "make_flexible": "workloads.elasticity",
+    "shape_jobs": "workloads.shaping",
+    "sweep": "experiments.sweep",
+    "Sweep": "analysis.sweeps",
+    "read_sweep": "analysis.sweeps",
 }
 
 

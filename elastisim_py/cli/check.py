@@ -9,7 +9,7 @@ from elastisim_py.cli.printing import (
     say,
 )
 from elastisim_py.cli.run import add_arguments as add_inputs
-from elastisim_py.cli.run import launch, prepare_project
+from elastisim_py.cli.run import launch, prepare_run
 from elastisim_py.model.errors import InputError
 
 EXAMPLE = "elastisim check configuration.json"
@@ -23,7 +23,7 @@ def main(arguments: Namespace) -> int:
     from elastisim_py.experiments.run import has_simgrid
     from elastisim_py.project.rehearsal import rehearse
 
-    project = prepare_project(arguments)
+    project = prepare_run(arguments)
     notes = rehearse(project, rigid=False)
     if not has_simgrid():
         notes.append("SimGrid has not seen the platform, since `elastisim setup` has not run")

@@ -22,7 +22,11 @@ _FIGURES = {
 
 
 def say(text: str) -> None:
-    print(_printable(text), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def show(text: str) -> None:
+    print(printable(text), flush=True)
 
 
 def print_json(value: object) -> None:
@@ -69,7 +73,7 @@ def print_summary(summary: dict[str, Any], folder: object) -> None:
         rows["Accelerators"] = f"{metrics['accelerators']:.0f}, cumulative utilization {used:.1%}"
     rows["Results"] = f"{folder}" + ("" if summary["complete"] else " (incomplete)")
     for label, value in rows.items():
-        print(_printable(f"{label:<18}{value}"))
+        show(f"{label:<18}{value}")
 
 
 def _seconds(value: float | None) -> str:
@@ -78,7 +82,7 @@ def _seconds(value: float | None) -> str:
     return f"{value:,.1f} s" if 100 <= value < 1e15 else f"{value:.4g} s"
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A name from a file must not steer the terminal."""
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 

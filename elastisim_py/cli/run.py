@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from elastisim_py.cli.inputs import add_machine, describe_rows, prepare_project, say_notes
 from elastisim_py.cli.printing import (
     INTERRUPTED,
     ProgressBar,
@@ -15,6 +15,7 @@ from elastisim_py.cli.printing import (
     print_summary,
     say,
 )
+from elastisim_py.cli.workload_options import add_log_options, add_transformations
 from elastisim_py.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,10 +31,8 @@ EXAMPLE = (
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("configuration", nargs="?", metavar="CONFIG", help="configuration, as JSON or YAML")
-    add("--jobs", metavar="FILE", help="the jobs, as JSON or YAML")
-    machine = parser.add_mutually_exclusive_group()
-    machine.add_argument("--platform", metavar="XML", help="the machine, as a SimGrid platform")
-    machine.add_argument("--nodes", metavar="N", type=int, help="or N equal nodes on one switch")
+    add("--jobs", metavar="FILE", help="a jobs file, a log, a task graph or a generator's spec")
+    add_machine(parser)
     scheduler = parser.add_mutually_exclusive_group()
     scheduler.add_argument(
         "--scheduler", metavar="NAME|FILE.py", help="a policy, as NAME:key=value,..., or a script"
@@ -45,10 +44,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--set", metavar="KEY=VALUE", action="append", default=[], help="any configuration key")
     add("--cfg", metavar="NAME:VALUE", action="append", default=[], help="an option for SimGrid")
     add("--log", metavar="CONTROL", action="append", default=[], help="SimGrid's logging")
+    add_log_options(parser)
+    add_transformations(parser)
 
 
 def main(arguments: Namespace) -> int:
-    project = prepare_project(arguments)
+    project = prepare_run(arguments)
     summary, error, interrupted = launch(project, arguments)
     status = print_error(error, as_json=arguments.json and not summary) if error else 0
     if summary and arguments.json:
@@ -58,26 +59,22 @@ def main(arguments: Namespace) -> int:
     return INTERRUPTED if interrupted else status
 
 
-def prepare_project(arguments: Namespace) -> Project:
-    gc.disable()  # importing and reading make millions of objects, and no garbage
-    from elastisim_py.experiments.run import prepare
+def prepare_run(arguments: Namespace) -> Project:
     from elastisim_py.formats.configuration import read_overrides
-    from elastisim_py.project.loading import Request
 
     if arguments.configuration is None and arguments.jobs is None:
-        raise InputError("name a configuration, or give --jobs with --platform or --nodes")
+        raise InputError("name a configuration, or give --jobs")
     settings = read_overrides(arguments.set)
     if arguments.no_shortcuts:
         settings["shortcuts"] = False
     if arguments.scheduler_timeout is not None:
         settings["scheduler_timeout"] = arguments.scheduler_timeout
     flags = [f"--{flag}={value}" for flag in ("cfg", "log") for value in getattr(arguments, flag)]
-    names = ("configuration", "jobs", "platform", "nodes", "scheduler", "url", "out")
-    given = {name: getattr(arguments, name) for name in names}
-    project = prepare(Request(**given, settings=settings, simgrid_flags=tuple(flags)))
-    gc.freeze()  # or the collection at exit would walk them all
-    for note in project.notes:
-        say(f"note: {note}")
+    given = {name: getattr(arguments, name) for name in ("configuration", "scheduler", "url")}
+    project = prepare_project(arguments, settings=settings, simgrid_flags=tuple(flags), **given)
+    for line in describe_rows(project.origin):
+        say(line)
+    say_notes(project)
     return project
 
 
@@ -85,15 +82,17 @@ def launch(project: Project, arguments: Namespace, *, only_load: bool = False) -
     from elastisim_py.experiments.pipe import Notice, Order
     from elastisim_py.experiments.run import run
 
-    scenario = project.scenario
+    scenario, total = project.scenario, len(project.scenario.jobs)
     bar = ProgressBar("jobs", wanted=scenario.settings.show_progress_bar and not only_load)
 
     def report(message: Notice | Progress) -> None:
+        if not only_load:
+            scenario.jobs.clear()  # the run has its own copy now, and two would double the memory
         if isinstance(message, Notice):
             bar.say(f"note: {message.text}")
         else:
             remark = f"simulated {message.simulated_time:,.0f} s"
-            bar.show(message.jobs_ended, len(scenario.jobs), remark)
+            bar.show(message.jobs_ended, total, remark)
 
     with closing(bar):
         order = Order(project, only_load=only_load, keeps_stdout_clean=arguments.json)

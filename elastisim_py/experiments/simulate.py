@@ -11,8 +11,10 @@ from typing import Any
 from elastisim_py.analysis.results import Results, read_results
 from elastisim_py.experiments.pipe import Notice, Order, Progress
 from elastisim_py.experiments.run import prepare, run
-from elastisim_py.project.loading import FilePath, Request
+from elastisim_py.formats.fields import is_list
+from elastisim_py.project.request import FilePath, Request
 from elastisim_py.scheduling.mirror import Schedule
+from elastisim_py.workloads.workload import Workload
 
 _log = logging.getLogger("elastisim_py")
 
@@ -20,32 +22,35 @@ _log = logging.getLogger("elastisim_py")
 def simulate(
     configuration: FilePath | None = None,
     *,
-    jobs: FilePath | Iterable[Mapping[str, Any]] | None = None,
+    jobs: FilePath | Workload | Iterable[Mapping[str, Any]] | Mapping[str, Any] | None = None,
     platform: FilePath | None = None,
     nodes: int | None = None,
+    slurm_conf: FilePath | None = None,
     scheduler: FilePath | Schedule | None = None,
     settings: Mapping[str, Any] | None = None,
+    workload: Mapping[str, Any] | None = None,
     out: FilePath | None = None,
 ) -> Results:
     """Runs one simulation and returns its tables.
 
-    The keyword arguments override `configuration`, or replace it. `jobs` is a file or a list of
-    jobs as they stand in one. `scheduler` is a policy's name, a script, or a function
-    `schedule(jobs, nodes, system)`, which is called in this process. `settings` holds configuration
-    keys. Files are kept only if `out` names a folder for them.
+    The keyword arguments override `configuration`, or replace it. `jobs` is a file (of jobs, a log,
+    a graph or a spec), a `Workload`, or what stands in such a file. `scheduler` is a policy's name,
+    a script, or a function `schedule(jobs, nodes, system)`, which is called in this process.
+    `settings` holds configuration keys, and `workload` those that read and transform the jobs.
+    Files are kept only if `out` names a folder for them.
 
     Raises `InputError` before anything runs, and `SimulationError` if the run stops early.
     """
     function = scheduler if callable(scheduler) else None
     name = f"function {getattr(function, '__qualname__', type(function).__qualname__)}"
-    if isinstance(jobs, Mapping):
-        jobs = jobs["jobs"]
     with tempfile.TemporaryDirectory(prefix="elastisim-") as scratch:
         request = Request(
             configuration=configuration,
-            jobs=jobs if jobs is None or isinstance(jobs, str | os.PathLike) else list(jobs),
+            jobs=list(jobs) if is_list(jobs) else jobs,
             platform=platform,
             nodes=nodes,
+            slurm_conf=slurm_conf,
+            workload=workload or {},
             scheduler=name if callable(scheduler) else os.fspath(scheduler or ""),
             settings=settings or {},
             out=scratch if out is None else out,

@@ -193,6 +193,7 @@ class _Run:
             "simgrid_flags": list(project.scenario.simgrid_flags),
             "nodes": len(project.scenario.platform.nodes),
             "gpus": sum(node.hardware.num_gpus for node in project.scenario.platform.nodes),
+            **({"workload": project.origin} if project.origin else {}),
             "metrics": headline_metrics(project.scenario, writer.jobs, totals),
             "shortcuts": {
                 "folded_task_runs": totals.folded_task_runs,

@@ -75,7 +75,7 @@ def _read_settings(fields: Fields) -> Settings:
     errors_before = fields.findings.error_count
     defaults = Settings()
     values: dict[str, Any] = {
-        "partitions": tuple(_read_partition(entry) for _, entry in fields.children("partitions")),
+        "partitions": tuple(read_partition(entry) for _, entry in fields.children("partitions")),
         "maintenance": tuple(_read_window(entry) for _, entry in fields.children("maintenance")),
     }
     for key in Settings.__struct_fields__:
@@ -99,7 +99,7 @@ def _read_settings(fields: Fields) -> Settings:
     return settings
 
 
-def _read_partition(fields: Fields) -> Partition:
+def read_partition(fields: Fields) -> Partition:
     partition = Partition(
         name=fields.text("name"),
         nodes=fields.texts("nodes"),

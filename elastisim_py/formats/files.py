@@ -29,12 +29,14 @@ class InputFiles:
         self.findings = findings
         self.hashes: dict[str, str] = {}
         self.project_folder: Path | None = None
+        self.looks_beside_first = False  # as our own projects expect; ElastiSim's do not
 
     def find(self, name: str, named_in: Path | None, place: str) -> Path | None:
         """Tries the working directory, the naming file's folder, then a file of that base name."""
         if "\0" not in name:
             folders = [] if named_in is None else [named_in.parent]
-            for path in [Path(name), *(folder / name for folder in folders)]:
+            paths = [Path(name), *(folder / name for folder in folders)]
+            for path in paths[::-1] if self.looks_beside_first else paths:
                 if os.path.exists(path):
                     return path
             base = name.replace("\\", "/").rpartition("/")[2]
@@ -55,7 +57,7 @@ class InputFiles:
                 data = _unzip(data) if data.startswith(_GZIP) else data
                 return data.decode(*_encoding(data))
         except InputError as error:
-            self.findings.error(str(path), str(error).removeprefix(f"{path}: "))
+            self.findings.add(error)
         return None
 
     def add_hash(self, path: Path) -> None:
@@ -72,6 +74,13 @@ class InputFiles:
                 _check_size(len(data))
         self.hashes[str(path)] = hashlib.sha256(data).hexdigest()
         return data
+
+
+def is_parquet(path: Path) -> bool:
+    if not os.path.isfile(path):  # what is read from a pipe is gone
+        return False
+    with _explained(path), path.open("rb") as file:
+        return file.read(4) == b"PAR1"
 
 
 def text_pieces(path: Path, text: str | None = None) -> Iterator[str]:

@@ -25,6 +25,9 @@ class Findings:
     def error(self, place: str, cause: str) -> None:
         self._errors[f"{place}: {cause}"] = None
 
+    def add(self, error: InputError) -> None:
+        self._errors |= dict.fromkeys(error.problems)
+
     def note(self, place: str, remark: str) -> None:
         self._notes.setdefault(remark, []).append(place)
 

@@ -4,15 +4,23 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from elastisim_py.formats.application import read_application
 from elastisim_py.formats.documents import read_document
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.files import InputFiles
+from elastisim_py.formats.graphs.named import Graphs
+from elastisim_py.formats.logs.options import UNITS, is_zone
 from elastisim_py.model.application import Application
 from elastisim_py.model.job import JobSpec, JobType
 from elastisim_py.model.text import as_text
+
+FORMAT_VERSION = 1
 
 _JOB_TYPES = {job_type.name.lower(): job_type for job_type in JobType}
 _SIZE_KEYS = [
@@ -24,12 +32,55 @@ _SIZE_KEYS = [
 
 def read_jobs(document: Fields, path: Path | None, files: InputFiles) -> list[JobSpec]:
     """The sound jobs, in the order of the file. `path` is None for jobs given as Python values."""
+    document.require_version(FORMAT_VERSION)
     models = _Models(path, files)
     jobs = (
         _read_job(position, fields, models)
         for position, fields in document.children("jobs", required=True)
     )
     return [job for job in jobs if job]
+
+
+def read_origin(document: Fields) -> dict[str, Any]:
+    """What an import says of the jobs. In another program's file, the key may mean anything."""
+    if not document.has("format_version") or not (fields := document.child("origin")):
+        return {}
+    origin = {key: fields.text(key) for key in ("source", "format", "limits") if fields.has(key)}
+    return origin | {
+        "unit": fields.choice("unit", {unit: unit for unit in UNITS})
+        if fields.has("unit")
+        else "node",
+        "epoch": fields.number("epoch") if fields.has("epoch") else None,
+        "zone": zone if is_zone(zone := fields.text("zone", "")) else "",
+        "transformations": msgspec.json.decode(as_text(fields.sequence("transformations"))),
+    }
+
+
+def write_jobs(
+    jobs: Iterable[JobSpec], models: Mapping[Application, str], origin: dict[str, Any], path: Path
+) -> None:
+    """One job to a line. `models` has the file of each application model."""
+    with path.open("wb") as file:
+        head = msgspec.json.encode({"format_version": FORMAT_VERSION, "origin": origin})
+        file.write(head[:-1] + b',\n"jobs": [')
+        for number, job in enumerate(jobs):
+            entry = job_entry(job) | {"application_model": models[job.application]}
+            file.write((b",\n" if number else b"\n") + msgspec.json.encode(entry))
+        file.write(b"\n]}\n")
+
+
+def job_entry(job: JobSpec) -> dict[str, Any]:
+    """As in a jobs file, without the application model and without what has its default."""
+    is_rigid = job.type is JobType.RIGID
+    sizes = {
+        "num_nodes": is_rigid and job.num_nodes_min,
+        "num_gpus_per_node": is_rigid and job.num_gpus_per_node_min,
+    }
+    own = ["num_nodes_pref", "walltime", "kill_after", "name", "depends_on"]
+    bounds = [] if is_rigid else [key for key in _SIZE_KEYS if key not in sizes]
+    rest = sizes | {key: getattr(job, key) for key in (*bounds, *own, "arguments", "attributes")}
+    entry = {"type": job.type.name.lower(), "submit_time": job.submit_time}
+    return entry | {key: value for key, value in rest.items() if value or key in bounds}
 
 
 def _read_job(position: int, fields: Fields, models: _Models) -> JobSpec | None:
@@ -104,6 +155,7 @@ class _Models:
     def __init__(self, jobs_file: Path | None, files: InputFiles) -> None:
         self._jobs_file = jobs_file
         self._files = files
+        self._graphs = Graphs(files)
         self._read: dict[str | int, Application | None] = {}
 
     def of(self, job: Fields) -> Application | None:
@@ -117,7 +169,7 @@ class _Models:
             document = (
                 self._open(value, job) if isinstance(value, str) else job.child("application_model")
             )
-            self._read[key] = read_application(document) if document else None
+            self._read[key] = read_application(document, self._graphs) if document else None
         return self._read[key]
 
     def _open(self, name: str, job: Fields) -> Fields | None:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import msgspec
 
 from elastisim_py.model.platform import NodeState
 from elastisim_py.scheduling.cluster import Cluster
-from elastisim_py.scheduling.job import Job
+from elastisim_py.scheduling.job import Job, JobState
 from elastisim_py.scheduling.node import Node
 from elastisim_py.scheduling.protocol import (
     Changes,
@@ -26,10 +26,21 @@ Schedule = Callable[[list[Job], list[Node], dict[str, Any]], object]
 _TRIGGERS = list(InvocationType)
 
 
-class Mirror:
-    """A `protocol.Scheduler` that calls `schedule`. In process and over the wire it acts alike."""
+class _Ended(NamedTuple):
+    identifier: int
+    state: JobState
+    kill_flag: bool = False
 
-    def __init__(self, schedule: Schedule) -> None:
+
+class Mirror:
+    """A `protocol.Scheduler` that calls `schedule`. In process and over the wire it acts alike.
+
+    With `forgets`, only its state is kept of a job that has ended, which is all that the built-in
+    policies read. A million whole ones would take gigabytes.
+    """
+
+    def __init__(self, schedule: Schedule, *, forgets: bool = False) -> None:
+        self._forgets = forgets
         self.jobs: list[Job] = []
         self.nodes: list[Node] = []
         self.decided: set[int] = set()
@@ -78,6 +89,10 @@ class Mirror:
             self._in_process = None
         decisions = [self.jobs[job]._take_decision() for job in sorted(self.decided)]
         self.decided.clear()
+        for job in self._cluster.changed_jobs if self._forgets else ():
+            if job.end_time >= 0:
+                ended = cast(Job, _Ended(job.identifier, job.state))
+                self.jobs[job.identifier] = self._shown_jobs[job.identifier] = ended
         return self._cluster._reply(decisions)
 
     def _update_job(self, record: Record) -> Job:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from elastisim_py.formats.application import read_application
-from elastisim_py.formats.fields import Fields
+from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.tables import number_cell
 from elastisim_py.model.application import Application
@@ -70,3 +70,11 @@ def run_time_of(job: JobSpec) -> float | None:
         except (KeyError, ValueError):
             pass
     return None
+
+
+def work_of(job: JobSpec) -> float | None:
+    """The node seconds of a replay at its original size, also after `make_flexible`."""
+    if (run_time := run_time_of(job)) is not None:
+        return run_time * job.num_nodes_min
+    work = as_number(job.arguments.get("run_time")) * as_number(job.arguments.get("original_nodes"))
+    return work if work >= 0 else None

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field, structs
 
 from elastisim_py.model.job import JobSpec
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class Workload(Struct, frozen=True):
@@ -23,8 +26,14 @@ class Workload(Struct, frozen=True):
     origin: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
-    def __len__(self) -> int:
-        return len(self.jobs)
+    def table(self) -> DataFrame:
+        """A row for each job, with its arguments and attributes as text."""
+        import pandas as pd
+
+        from elastisim_py.formats.jobs import job_entry
+
+        entries = ({**job.attributes, **job.arguments, **job_entry(job)} for job in self.jobs)
+        return pd.DataFrame(entries).drop(columns=["arguments", "attributes"], errors="ignore")
 
     def __repr__(self) -> str:
         return f"<Workload of {len(self.jobs)} jobs from {self.source}>"

@@ -58,7 +58,9 @@ def _windows(graphs: pd.DataFrame, steps: pd.DataFrame) -> pd.DataFrame:
     runs["bandwidth"] = by_run["Bandwidth"].first()
     runs["graphs"], runs["completed"] = by_run.size(), by_run["End"].count()
     first, last = by_run["Arrival"].min(), by_run["Arrival"].max()
-    end = pd.concat([by_run["End"].max(), steps.groupby(RUN)["End"].max(), last], axis=1).max(axis=1)
+    end = pd.concat([by_run["End"].max(), steps.groupby(RUN)["End"].max(), last], axis=1).max(
+        axis=1
+    )
     runs["makespan"] = (end - first).where(runs["completed"] == runs["graphs"])
     warm = by_run["Arrival"].quantile(WARM_UP, interpolation="lower")
     runs["is_stream"] = warm < last

@@ -33,7 +33,7 @@ def read(path: Path, text: str, options: LogOptions) -> Log:
     if is_list(document) and _first_has(document, "attempts"):
         cells = _cells(document, _philly_row, tally)
         name, cells = "Philly", _sum_attempts(cells, path, options, tally)
-    elif isinstance(document, dict) and is_sacct(document):
+    elif isinstance(document, dict) and _is_sacct(document):
         name, cells = "sacct JSON", _cells(document["jobs"], _sacct_row, tally)
     else:
         raise InputError(f"{path}: this JSON is neither sacct's nor Philly's job log")
@@ -42,7 +42,7 @@ def read(path: Path, text: str, options: LogOptions) -> Log:
     return interpret(log, columns, options)
 
 
-def is_sacct(document: dict[str, Any]) -> bool:
+def _is_sacct(document: dict[str, Any]) -> bool:
     jobs = document.get("jobs")
     return is_list(jobs) and ("meta" in document or _first_has(jobs, "time"))
 

@@ -12,7 +12,6 @@ from elastisim_py.formats.logs.log import Log, complete
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.sizes import measure_jobs
 from elastisim_py.formats.untidy import is_parquet
-from elastisim_py.model.errors import InputError
 
 _LONGEST_TIME = 1e11  # three thousand years; Slurm writes "unlimited" as 2^32 - 1 minutes
 
@@ -30,20 +29,11 @@ def read(path: Path, options: LogOptions, text: str | None) -> Log:
         log = tabular.read(path, text, options)
     log.jobs = complete(log.jobs)
     _require_sound_times(log)
-    require_jobs(log)
+    log.tally.require_imports(log.source)
     measure_jobs(log, options)
-    require_jobs(log)
+    log.tally.require_imports(log.source)
     log.jobs = log.jobs.sort_values("submit", kind="stable")
     return log
-
-
-def require_jobs(log: Log) -> None:
-    if log.jobs.empty:
-        skips = log.tally.account()["skips"].items()
-        where = log.tally.counted_by
-        reasons = (f"{r} ({s['count']}, from {where} {s['lines'].split()[0]})" for r, s in skips)
-        why = f"all its rows were skipped: {'; '.join(reasons)}" if skips else "it has no rows"
-        raise InputError(f"{log.source}: there is no job to replay; {why}")
 
 
 def _require_sound_times(log: Log) -> None:

@@ -38,7 +38,7 @@ def _evident_unit(log: Log, cores_per_node: int) -> str:
         return "core" if has_cores else "gpu"
     # Only what was allocated counts: a job that asks for one core may be given a whole node.
     per_node = (jobs["cores"] / jobs["nodes"]).dropna()
-    whole = cores_per_node or per_node.max()
+    whole = cores_per_node or per_node.quantile(0.999, "higher")
     if len(per_node) and (per_node < whole / 2).mean() >= _SHARING_JOBS:
         evidence = (
             f"{(per_node < whole).mean():.0%} of the jobs got less than a node's {whole:g} cores"

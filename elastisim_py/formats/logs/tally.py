@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
+
+from elastisim_py.model.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Tally:
@@ -33,6 +37,16 @@ class Tally:
 
     def repair_lines(self, lines: Iterable[int], reason: str) -> None:
         self._repaired.setdefault(reason, []).append(np.asarray(lines, "int64"))
+
+    def require_imports(self, source: str) -> None:
+        if self.read > sum(len(lines) for parts in self._skipped.values() for lines in parts):
+            return
+        skips = ((r, np.concatenate(parts)) for r, parts in self._skipped.items())
+        reasons = [
+            f"{r} ({len(n):,}, from {self.counted_by} {n.min()})" for r, n in skips if len(n)
+        ]
+        why = f"all its rows were skipped: {'; '.join(reasons)}" if reasons else "it has no rows"
+        raise InputError(f"{source}: there is no job to replay; {why}")
 
     def account(self) -> dict[str, Any]:
         """A row that was repaired and later skipped counts as skipped."""

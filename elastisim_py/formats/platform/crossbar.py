@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 
-def crossbar_xml(nodes: int) -> str:
+def crossbar_xml(nodes: int, gpus_per_node: int = 0) -> str:
     """Equal nodes on one switch, and a file system."""
+    gpus = f"""
+      <prop id="num_gpus" value="{gpus_per_node}"/>
+      <prop id="flops_per_gpu" value="15Tf"/>
+      <prop id="gpu_to_gpu_bw" value="50GBps"/>
+    """
+    props = gpus if gpus_per_node else ""
     return f"""<platform version="4.1">
   <zone id="site" routing="Full">
     <cluster id="crossbar" prefix="node" suffix="" radical="0-{nodes - 1}"
-             speed="1Tf" bw="100Gbps" lat="10us" router_id="switch"/>
+             speed="1Tf" bw="100Gbps" lat="10us" router_id="switch">{props}</cluster>
     <zone id="storage" routing="Full">
       <host id="PFS" speed="0f"><prop id="pfs_host" value="true"/></host>
     </zone>

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from elastisim_py.formats.files import text_pieces
+from elastisim_py.formats.files import is_parquet, text_pieces
 from elastisim_py.formats.untidy.layout import (
     BLANKS,
     HEAD_LINES,
@@ -35,14 +35,6 @@ _PARQUET_ROWS = 200_000
 
 class NoHeaderError(InputError):
     pass
-
-
-def is_parquet(path: Path) -> bool:
-    try:
-        with path.open("rb") as file:
-            return path.is_file() and file.read(4) == b"PAR1"
-    except OSError:
-        return False
 
 
 def read_table(path: Path, is_header: HeaderTest | None = None, **options: Any) -> pd.DataFrame:

@@ -35,7 +35,9 @@ def _counts(distribution: Distribution, rng: Generator, number: int) -> list[int
 
 def _tree(spec: Fields, draw_parents: _Parents) -> Shape:
     values = {"init": read_distribution(spec, "init")}
-    values |= {key: read_distribution(spec, key, 0) for key in ("aggregate", "descriptor", "result")}
+    values |= {
+        key: read_distribution(spec, key, 0) for key in ("aggregate", "descriptor", "result")
+    }
 
     def draw(rng: Generator) -> Vertices:
         parents = [None, *draw_parents(rng)]

@@ -54,7 +54,9 @@ def generate(spec: Fields, context: Context) -> Workload:
         times = [0.0, *arrivals.exponential(gap, count - 1).cumsum().tolist()]
         task["stream"] = [{"arrival": t, "graph": g} for t, g in zip(times, graphs, strict=True)]
     job = {"type": "rigid", "name": "graphs", "submit_time": 0, "num_nodes": nodes}
-    return context.workload_of([job | {"application_model": {"phases": [{"tasks": [task]}]}}], nodes)
+    return context.workload_of(
+        [job | {"application_model": {"phases": [{"tasks": [task]}]}}], nodes
+    )
 
 
 def _copies(spec: Fields, context: Context, count: int) -> tuple[list[Any], float]:

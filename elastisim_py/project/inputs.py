@@ -1,0 +1,197 @@
+"""Reads a request's configuration, machine and jobs, each of which can depend on the others."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from elastisim_py.formats.batsim import mark_roles
+from elastisim_py.formats.configuration import Configuration, read_configuration
+from elastisim_py.formats.documents import read_document
+from elastisim_py.formats.fields import Fields
+from elastisim_py.formats.files import InputFiles
+from elastisim_py.formats.findings import Findings
+from elastisim_py.formats.platform import crossbar_xml, read_platform
+from elastisim_py.model.errors import InputError
+from elastisim_py.model.platform import Platform
+from elastisim_py.project.request import FilePath, Request
+from elastisim_py.workloads import sources
+from elastisim_py.workloads.options import WorkloadOptions, read_workload_options, transform
+from elastisim_py.workloads.target import Target
+from elastisim_py.workloads.workload import Workload
+
+if TYPE_CHECKING:
+    from elastisim_py.formats.slurm import SlurmSite
+
+_WITHOUT_CONFIGURATION = dict.fromkeys(
+    ["schedule_on_job_submit", "schedule_on_job_finalize", "schedule_on_reconfiguration"], True
+)
+_CROSSBAR_LINKS = {"pfs_read_links": ["PFS_read"], "pfs_write_links": ["PFS_write"]}
+_MACHINES = "--platform or --nodes"
+
+
+class Inputs:
+    """Faults go to `findings`; what they spoil is None. `keys` is the configuration, as merged."""
+
+    def __init__(self, request: Request, *, needs_machine: bool = True) -> None:
+        self.request = request
+        self.findings = Findings()
+        self.files = InputFiles(self.findings)
+        self.path: Path | None = None
+        self.keys = self._read_keys()
+        self.configuration = self._configure({})
+        options = self._read_options()
+        site = self._read_site()
+        if site and not options.log.cores_per_node:
+            log = structs.replace(options.log, cores_per_node=site.cores_per_node)
+            options = structs.replace(options, log=log)
+        source = self._open_source(options)
+        self.platform: Platform | None = None
+        self.workload: Workload | None = None
+        errors_before = self.findings.error_count
+        is_crossbar = self._read_machine(site, source, options)
+        if source and (self.platform or self.findings.error_count == errors_before):
+            self.workload = self._build_workload(source, options)
+        if is_crossbar and needs_machine:
+            self._make_crossbar(options)
+
+    def place(self, key: str = "") -> str:
+        return ": ".join(filter(None, [str(self.path or "settings"), key]))
+
+    def find(self, given: FilePath | None, named: str, key: str, option: str) -> Path | None:
+        if given is not None:
+            return self.files.find(os.fspath(given), None, option)
+        if named:
+            return self.files.find(named, self.path, self.place(key))
+        self.findings.error(self.place(), f"'{key}' is missing, and so is {option}")
+        return None
+
+    def _read_keys(self) -> dict[str, Any]:
+        if self.request.configuration is None:
+            return dict[str, Any](_WITHOUT_CONFIGURATION)
+        self.path = self.files.find(os.fspath(self.request.configuration), None, "configuration")
+        document = self.path and read_document(self.path, self.files)
+        if not (self.path and document):
+            raise self.findings.failure()
+        self.files.project_folder = self.path.parent
+        self.files.looks_beside_first = "format_version" in document.values
+        return dict(document.values)
+
+    def _configure(self, of_machine: Mapping[str, Any]) -> Configuration:
+        self.keys |= {**of_machine, **self.request.settings}
+        fields = Fields(self.keys, self.place(), "", self.findings)
+        fields.allow("workload")
+        configuration = read_configuration(fields)
+        fields.refuse_unknown_keys(self.request.settings)
+        return configuration
+
+    def _read_options(self) -> WorkloadOptions:
+        stated = Fields(self.keys, self.place(), "", self.findings).child("workload")
+        values = {**(stated.values if stated else {}), **self.request.workload}
+        fields = Fields(values, self.place("workload") if stated else "options", "", self.findings)
+        errors_before = self.findings.error_count
+        options = read_workload_options(fields)
+        if self.findings.error_count > errors_before:
+            raise self.findings.failure()
+        return options
+
+    def _read_site(self) -> SlurmSite | None:
+        request = self.request
+        if (
+            sum(
+                given is not None for given in (request.platform, request.nodes, request.slurm_conf)
+            )
+            > 1
+        ):
+            raise InputError("give only one of --platform, --nodes and --slurm-conf")
+        if request.slurm_conf is None:
+            return None
+        from elastisim_py.formats.slurm import read_slurm_conf
+
+        path = self.find(request.slurm_conf, "", "", "--slurm-conf")
+        if not (site := path and read_slurm_conf(path, self.files)):
+            raise self.findings.failure()
+        return site
+
+    def _open_source(self, options: WorkloadOptions) -> sources.Source | None:
+        given = self.request.jobs
+        try:
+            if isinstance(given, Workload):
+                return sources.open_workload(given)
+            if isinstance(given, list | Mapping):
+                values = given if isinstance(given, Mapping) else {"jobs": given}
+                document = Fields(values, "the job list", "", self.findings)
+                return sources.open_document(document, None, options, self.files)
+            path = self.find(given, self.configuration.jobs_file, "jobs_file", "--jobs")
+            return path and sources.open_file(path, options, self.files)
+        except InputError as error:
+            self.findings.add(error)
+            return None
+
+    def _read_machine(
+        self, site: SlurmSite | None, source: sources.Source | None, options: WorkloadOptions
+    ) -> bool:
+        """True if the machine is a plain one, which is made once the jobs are known."""
+        request, named = self.request, self.configuration.platform_file
+        if site:
+            unit = (source and source.unit) or options.log.unit or "node"
+            if unit == "gpu":
+                raise InputError("with --slurm-conf, jobs replay by core or node; give --unit node")
+            keys = site.configuration(unit)
+            if request.scheduler:  # the site's priorities hold under any policy
+                keys["scheduler"] = request.scheduler.partition(":")[0]
+            self.configuration = self._configure(keys | self.keys if self.path else keys)
+            name = os.fspath(request.slurm_conf or "")
+            self.platform = read_platform(site.platform_xml(unit), name, Path(), self.findings)
+        elif request.nodes is not None or (request.platform is None and not named):
+            if request.nodes is not None and not (
+                isinstance(request.nodes, Integral) and request.nodes >= 1
+            ):
+                self.findings.error("--nodes", "give a whole number of at least one node")
+                return False
+            self.configuration = self._configure(_CROSSBAR_LINKS)
+            return True
+        elif (path := self.find(request.platform, named, "platform_file", _MACHINES)) and (
+            text := self.files.read_text(path)
+        ) is not None:
+            text = mark_roles(text) if source and source.is_batsim else text
+            self.platform = read_platform(text, str(path), path.parent, self.findings)
+        return False
+
+    def _build_workload(self, source: sources.Source, options: WorkloadOptions) -> Workload | None:
+        hosts = self.platform.nodes if self.platform else ()
+        target = Target(
+            nodes=len(hosts) or self.request.nodes,
+            gpu_counts=Counter(host.hardware.num_gpus for host in hosts),
+            partitions=self.configuration.settings.partitions,
+            narrows_jobs=options.shape == "narrow",
+        )
+        try:
+            workload = source.build(target)
+            if not self.findings.error_count:
+                workload = transform(workload, options, target.partitions)
+        except InputError as error:
+            self.findings.add(error)
+            return None
+        return workload
+
+    def _make_crossbar(self, options: WorkloadOptions) -> None:
+        workload = self.workload
+        if nodes := self.request.nodes or (workload and workload.nodes):
+            is_by_gpu = workload and workload.origin.get("unit") == "gpu"
+            gpus = (
+                1
+                if is_by_gpu
+                else options.log.gpus_per_node or (workload and workload.gpus_per_node)
+            )
+            self.platform = read_platform(
+                crossbar_xml(nodes, gpus or 0), "--nodes", Path(), self.findings
+            )
+        elif workload:
+            self.find(None, "", "platform_file", _MACHINES)

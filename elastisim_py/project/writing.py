@@ -1,0 +1,103 @@
+"""Writes a project folder: a configuration, a platform, jobs and their application models."""
+
+from __future__ import annotations
+
+import filecmp
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from elastisim_py.formats.configuration import FORMAT_VERSION
+from elastisim_py.formats.jobs import write_jobs
+from elastisim_py.formats.tables import TABLES
+from elastisim_py.model.application import Application
+from elastisim_py.model.errors import InputError
+from elastisim_py.project.loading import Project
+
+CONFIGURATION = "configuration.yaml"
+ACCOUNT = "import.json"
+_ACCOUNT_VERSION = 1
+_REPLACED_KEYS = ("format_version", "jobs_file", "platform_file", "workload", "zmq_url", *TABLES)
+
+
+def write_project_files(project: Project, folder: Path, *, force: bool = False) -> list[Path]:
+    """Unless `force`, it replaces no file by another content. Raises `InputError`."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
+            _write(project, Path(scratch), folder)
+            moves = {folder / staged.name: staged for staged in sorted(Path(scratch).iterdir())}
+            inputs = set(map(os.path.realpath, project.hashes))
+            for path, staged in moves.items():
+                if path.exists() and not filecmp.cmp(path, staged, shallow=False):
+                    if os.path.realpath(path) in inputs:
+                        raise InputError(f"{path}: it is an input; choose another folder")
+                    if not force:
+                        raise InputError(f"{path}: it exists and differs; --force replaces it")
+            for path, staged in moves.items():
+                staged.replace(path)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be written: {error.strerror}") from None
+    return list(moves)
+
+
+def _write(project: Project, scratch: Path, folder: Path) -> None:
+    def write(name: str, text: str) -> None:
+        (scratch / name).write_text(text, encoding="utf-8")
+
+    jobs = project.scenario.jobs
+    models: dict[Application, str] = {}
+    for model in dict.fromkeys(job.application for job in jobs):
+        models[model] = f"model_{len(models) + 1}.json" if models else "model.json"
+        document = _with_own_graphs(model.document, project.hashes, scratch)
+        text = json.dumps(document, default=os.fspath)
+        write(
+            models[model],
+            f"{text if len(text) > 1 << 16 else json.dumps(json.loads(text), indent=2)}\n",
+        )
+    origin = {key: value for key, value in project.origin.items() if key != "rows"}
+    write_jobs(jobs, models, origin, scratch / "jobs.json")
+    write("platform.xml", project.scenario.platform.xml)
+    keys = {key: value for key, value in project.keys.items() if key not in _REPLACED_KEYS}
+    files = {"jobs_file": "jobs.json", "platform_file": "platform.xml"}
+    if project.script:
+        keys["scheduler"] = os.path.relpath(project.script, folder)
+    keys = {"format_version": FORMAT_VERSION, **files, "scheduler": "easy"} | keys
+    write(
+        CONFIGURATION,
+        yaml.safe_dump(json.loads(json.dumps(keys)), sort_keys=False, default_flow_style=None),
+    )
+    if "rows" in project.origin:
+        write(ACCOUNT, json.dumps(account_of(project), indent=2) + "\n")
+
+
+def account_of(project: Project) -> dict[str, Any]:
+    """Where the jobs came from, and what became of each row."""
+    sizes = {"jobs": len(project.scenario.jobs), "nodes": len(project.scenario.platform.nodes)}
+    return {"format_version": _ACCOUNT_VERSION, **project.origin, **sizes, "notes": project.notes}
+
+
+def _with_own_graphs(value: Any, inputs: Mapping[str, str], folder: Path) -> Any:
+    """Copies the graph files that a model names into the project."""
+    if isinstance(value, list | tuple):
+        return [_with_own_graphs(item, inputs, folder) for item in value]
+    if not isinstance(value, Mapping) or "vertices" in value:
+        return value
+    copy = {key: _with_own_graphs(item, inputs, folder) for key, item in value.items()}
+    if isinstance(named := value.get("graph"), str | os.PathLike):
+        tail = [part for part in Path(named).parts if part != ".."]
+        alike = [
+            path
+            for path in map(Path, inputs)
+            if path.name.removesuffix(".gz") == tail[-1].removesuffix(".gz")
+        ]
+        source = max(alike, key=lambda path: list(path.parts[-len(tail) :]) == tail)
+        copy["graph"] = f"{inputs[str(source)][:8]}_{source.name}"
+        shutil.copyfile(source, folder / copy["graph"])
+    return copy

@@ -1,0 +1,121 @@
+"""Transformations of when jobs arrive: a window of time, and another load."""
+
+from __future__ import annotations
+
+import math
+from operator import attrgetter
+
+from msgspec import structs
+
+from elastisim_py.formats.fields import as_number
+from elastisim_py.formats.tables import number_cell
+from elastisim_py.formats.windows import Clock, Window
+from elastisim_py.model.errors import InputError
+from elastisim_py.model.job import JobSpec
+from elastisim_py.workloads.replay import run_time_of, work_of
+from elastisim_py.workloads.workload import Workload, transformed
+
+
+def cut_window(workload: Workload, window: str) -> Workload:
+    """The jobs submitted in `START..END`, on a clock that begins at START.
+
+    Jobs that the log has running then come first, with the time that they had left, and after them
+    those that it has waiting.
+    """
+    origin, times = workload.origin, [job.submit_time for job in workload.jobs] or [0.0]
+    clock = Clock(min(times), max(times), origin.get("epoch"), origin.get("zone") or "")
+    start, end = Window(window).bounds(clock, workload.source)
+    start = max(start, 0.0)
+    running, waiting, later = [], [], []
+    for job in sorted(workload.jobs, key=attrgetter("submit_time")):
+        if start <= job.submit_time < end:
+            later.append(structs.replace(job, submit_time=job.submit_time - start))
+        elif job.submit_time < start and (run_time := run_time_of(job)) is not None:
+            wait = as_number(job.attributes.get("recorded_wait"))
+            done = start - job.submit_time - (wait if wait >= 0 else 0.0)
+            if done <= 0:
+                waiting.append(_carried_over(job, "waiting", run_time, done))
+            elif done < run_time:
+                running.append(_carried_over(job, "running", run_time, done))
+    if not later:
+        raise InputError(
+            f"{workload.source}: no job is submitted in the window {window}; "
+            f"its submissions go from {clock.first:,.0f} to {clock.last:,.0f} s"
+        )
+    note = f"the window holds {len(later):,} of {len(workload.jobs):,} submissions"
+    note += f", after {len(running):,} running and {len(waiting):,} waiting jobs"
+    step = {"window": window, "start": start, "running": len(running), "waiting": len(waiting)}
+    epoch = None if clock.epoch is None else clock.epoch + start
+    jobs = _without_lost_parents(running + waiting + later)
+    return transformed(workload, jobs, step, note, epoch=epoch)
+
+
+def _carried_over(job: JobSpec, state: str, run_time: float, done: float) -> JobSpec:
+    """Its recorded times count from the window's start, as the simulated ones do."""
+    left = run_time - max(done, 0.0)
+    recorded = {"recorded_wait": max(0.0, -done), "recorded_run_time": left}
+    changes = {key: number_cell(value) for key, value in recorded.items() if key in job.attributes}
+    attributes = job.attributes | changes | {"carried_over": state}
+    job = structs.replace(job, submit_time=0.0, attributes=attributes)
+    if state == "waiting":
+        return job
+    walltime = job.walltime - done if job.walltime > done else left  # it has overrun its request
+    return structs.replace(
+        job,
+        arguments=job.arguments | {"run_time": number_cell(left)},
+        walltime=job.walltime and walltime,
+        kill_after=left if left > walltime else 0.0,
+        depends_on=(),
+    )
+
+
+def _without_lost_parents(jobs: list[JobSpec]) -> list[JobSpec]:
+    names = {job.name for job in jobs}
+    return [
+        structs.replace(job, depends_on=tuple(filter(names.__contains__, job.depends_on)))
+        if job.depends_on
+        else job
+        for job in jobs
+    ]
+
+
+def scale_load(
+    workload: Workload, *, load: float | None = None, factor: float | None = None
+) -> Workload:
+    """Divides the gaps between submissions by `factor`, or by what makes the offered `load`.
+
+    That is the jobs' node seconds over those of the machine from the first submission to the last.
+    """
+    given = [value for value in (load, factor) if value is not None]
+    if len(given) != 1 or not 1e-9 < given[0] < 1e9:
+        raise InputError("give either a load or a factor for it, above 0")
+    times = [job.submit_time for job in workload.jobs] or [0.0]
+    first, notes = min(times), []
+    factor = given[0]
+    if load is not None:
+        offered = _offered_load(workload, max(times) - first)
+        factor = load / offered
+        notes.append(
+            f"its load of {offered:.3g} becomes {load:g}: jobs arrive {factor:.4g} times as fast"
+        )
+    jobs = [
+        structs.replace(job, submit_time=first + (job.submit_time - first) / factor)
+        for job in workload.jobs
+    ]
+    return transformed(workload, jobs, {"load": load, "load_factor": factor}, *notes)
+
+
+def _offered_load(workload: Workload, span: float) -> float:
+    work = list(map(work_of, workload.jobs))
+    total = math.fsum(filter(None, work))
+    if None in work:
+        obstacle = "the run times of jobs with an application model are not known ahead"
+    elif not workload.nodes:
+        obstacle = "the machine's size is not known"
+    elif not (span and total):
+        obstacle = "its jobs are all submitted at once, or take no time"
+    else:
+        return total / (workload.nodes * span)
+    raise InputError(
+        f"{workload.source}: it has no load to scale, since {obstacle}; see load_factor"
+    )

@@ -1,0 +1,88 @@
+"""The keys under `workload`: how to read a source of jobs, and how to transform them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct, structs
+
+from elastisim_py.formats.fields import Fields
+from elastisim_py.formats.logs.options import LogOptions, read_log_options
+from elastisim_py.model.site_rules import Partition
+from elastisim_py.workloads.workload import Workload, transformed
+
+_FLEXIBILITY = (
+    *("malleable", "moldable", "min_factor", "max_factor", "preferred_factor"),
+    *("serial_fraction", "efficiency", "point_interval", "resize_cost"),
+)
+
+
+class WorkloadOptions(Struct, frozen=True, kw_only=True):
+    """`load` and `flexibility` hold the arguments of their functions, if there are any."""
+
+    log: LogOptions
+    seed: int | None
+    parameters: dict[str, Any]
+    window: str
+    load: dict[str, float]
+    shape: str
+    shape_factor: float
+    flexibility: dict[str, float]
+    arguments: dict[str, str]
+
+
+def read_workload_options(fields: Fields) -> WorkloadOptions:
+    def numbers(names: dict[str, str]) -> dict[str, float]:
+        return {name: fields.number(key) for key, name in names.items() if fields.has(key)}
+
+    parameters = fields.child("parameters")
+    directions = {"narrow": "narrow", "wide": "wide", "none": ""}
+    options = WorkloadOptions(
+        log=read_log_options(fields),
+        seed=fields.integer("seed") if fields.has("seed") else None,
+        parameters=dict(parameters.values) if parameters else {},
+        window=fields.text("window", ""),
+        load=numbers({"load": "load", "load_factor": "factor"}),
+        shape=(fields.choice("shape", directions) or "") if fields.has("shape") else "",
+        shape_factor=fields.number("shape_factor", 2.0),
+        flexibility=numbers({key: key for key in _FLEXIBILITY}),
+        arguments=fields.text_map("arguments"),
+    )
+    if options.flexibility and options.flexibility.keys().isdisjoint(_FLEXIBILITY[:2]):
+        key = next(iter(options.flexibility))
+        fields.findings.note(fields.place(key), "it does nothing without malleable or moldable")
+    if fields.has("shape_factor") and not fields.has("shape"):
+        fields.refuse("shape_factor needs shape, which is narrow or wide")
+    fields.refuse_unknown_keys(fields.values)
+    return options
+
+
+def transform(
+    workload: Workload, options: WorkloadOptions, queues: tuple[Partition, ...]
+) -> Workload:
+    """In the order window, load, shaping, flexibility, arguments. Raises `InputError`."""
+    if options.window or options.load:
+        from elastisim_py.workloads.arrivals import cut_window, scale_load
+
+        workload = cut_window(workload, options.window) if options.window else workload
+        workload = scale_load(workload, **options.load) if options.load else workload
+    if options.shape:
+        from elastisim_py.workloads.shaping import shape_jobs
+
+        workload = shape_jobs(
+            workload, queues, direction=options.shape, factor=options.shape_factor
+        )
+    if options.flexibility:
+        from elastisim_py.workloads.elasticity import make_flexible
+
+        workload = make_flexible(workload, seed=seed_of(workload, options), **options.flexibility)
+    if given := options.arguments:
+        jobs = [structs.replace(job, arguments=job.arguments | given) for job in workload.jobs]
+        named = {name for job in workload.jobs for name in job.arguments}
+        notes = [f"no job had the argument '{name}'" for name in given.keys() - named]
+        workload = transformed(workload, jobs, {"arguments": given}, *sorted(notes))
+    return workload
+
+
+def seed_of(workload: Workload, options: WorkloadOptions) -> int:
+    return int(workload.origin.get("seed") or 0) if options.seed is None else options.seed

@@ -1,0 +1,123 @@
+"""Tells what a source of jobs is: a jobs file, a spec, a Batsim workload, a graph or a log."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec import structs
+
+from elastisim_py.formats.batsim import is_batsim
+from elastisim_py.formats.documents import parse_document
+from elastisim_py.formats.fields import Fields, is_list
+from elastisim_py.formats.files import InputFiles, is_parquet
+from elastisim_py.formats.findings import UnreadableError
+from elastisim_py.formats.graphs import graph_job, is_graph
+from elastisim_py.formats.jobs import read_jobs, read_origin
+from elastisim_py.formats.logs import read_log
+from elastisim_py.model.errors import InputError
+from elastisim_py.workloads.generators import Context, generate, is_spec
+from elastisim_py.workloads.options import WorkloadOptions
+from elastisim_py.workloads.target import Target
+from elastisim_py.workloads.workload import Workload
+
+_HEAD = 1 << 16
+_DOCUMENT = re.compile(
+    r"""\A\s*(\{|\[\s*[{\]])|^["']?(jobs|generator|preset)["']?\s*:(\s*$|\s*[\[&#]|\s+\w+\s*$)""",
+    re.M,
+)
+
+
+class Source(NamedTuple):
+    """Reading takes two steps, since the machine can depend on the `unit`, and the jobs on it."""
+
+    build: Callable[[Target], Workload]
+    unit: str = ""
+    is_batsim: bool = False
+
+
+def open_file(path: Path, options: WorkloadOptions, files: InputFiles) -> Source:
+    """Raises `InputError`."""
+    if is_parquet(path):
+        files.add_hash(path)
+        return _open_log(path, None, options)
+    if (text := files.read_text(path)) is None:
+        raise files.findings.failure()
+    if is_graph(path, text):
+        return Source(partial(_graph, path, files))
+    is_named = {".json", ".yaml", ".yml"}.intersection(map(str.lower, path.suffixes[-2:]))
+    if not (is_named or _DOCUMENT.search(text, 0, _HEAD) or not text.strip()):
+        return _open_log(path, text, options)
+    try:
+        document = parse_document(path, text)
+    except UnreadableError as error:
+        raise InputError(f"{path}{error.position}: {error}") from None
+    if _is_log(document):
+        del document
+        return _open_log(path, text, options)
+    if (fields := Fields.of(document, str(path), "", files.findings)) is None:
+        raise files.findings.failure()
+    return open_document(fields, path, options, files)
+
+
+def open_document(
+    document: Fields, path: Path | None, options: WorkloadOptions, files: InputFiles
+) -> Source:
+    if is_spec(document.values):
+        return Source(partial(_generated, document, path, options, files))
+    _refuse_parameters(document.file, options)
+    if is_batsim(document.values):
+        from elastisim_py.workloads.from_batsim import workload_of_batsim
+
+        return Source(partial(workload_of_batsim, document), is_batsim=True)
+    jobs, origin = read_jobs(document, path, files), read_origin(document)
+    return open_workload(Workload(jobs, document.file, origin=origin))
+
+
+def open_workload(workload: Workload) -> Source:
+    def build(target: Target) -> Workload:
+        return structs.replace(workload, nodes=target.nodes or workload.nodes)
+
+    return Source(build, workload.origin.get("unit", ""))
+
+
+def _is_log(document: Any) -> bool:
+    entries = document.get("jobs") if isinstance(document, Mapping) else document
+    first = next(iter(entries), None) if is_list(entries) else None
+    if isinstance(first, Mapping):
+        return "attempts" in first or {"job_id", "time"} <= first.keys()
+    return isinstance(document, Mapping) and {"meta", "errors", "jobs"} <= document.keys()
+
+
+def _refuse_parameters(source: object, options: WorkloadOptions) -> None:
+    if options.parameters:
+        raise InputError(f"{source}: it is no generator's spec, so it takes no parameters")
+
+
+def _open_log(path: Path, text: str | None, options: WorkloadOptions) -> Source:
+    from elastisim_py.workloads.from_log import workload_of_log
+
+    _refuse_parameters(path, options)
+    log = read_log(path, options.log, text)
+    return Source(partial(workload_of_log, log), log.unit)
+
+
+def _graph(path: Path, files: InputFiles, target: Target) -> Workload:
+    if not target.nodes:
+        raise InputError(f"{path}: a graph needs --nodes or --platform")
+    context = Context(0, target.nodes, target.gpus_per_node, path, files)
+    return context.workload_of([graph_job(path, target.nodes)])
+
+
+def _generated(
+    spec: Fields, path: Path | None, options: WorkloadOptions, files: InputFiles, target: Target
+) -> Workload:
+    spec = Fields({**spec.values, **options.parameters}, spec.file, "", spec.findings)
+    seed = spec.integer("seed", 0) if options.seed is None else options.seed
+    gpus = target.gpus_per_node if target.gpu_counts else options.log.gpus_per_node or None
+    workload = generate(spec, Context(seed, target.nodes, gpus, path, files))
+    spec.refuse_unknown_keys(options.parameters)
+    return workload
