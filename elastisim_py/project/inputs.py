@@ -53,6 +53,7 @@ class Inputs:
             options = structs.replace(options, log=log)
         source = self._open_source(options)
         self.platform: Platform | None = None
+        self.platform_text = ""
         self.workload: Workload | None = None
         errors_before = self.findings.error_count
         is_crossbar = self._read_machine(site, source, options)
@@ -148,7 +149,7 @@ class Inputs:
                 keys["scheduler"] = request.scheduler.partition(":")[0]
             self.configuration = self._configure(keys | self.keys if self.path else keys)
             name = os.fspath(request.slurm_conf or "")
-            self.platform = read_platform(site.platform_xml(unit), name, Path(), self.findings)
+            self._read_platform(site.platform_xml(unit), name, Path())
         elif request.nodes is not None or (request.platform is None and not named):
             if request.nodes is not None and not (
                 isinstance(request.nodes, Integral) and request.nodes >= 1
@@ -161,8 +162,15 @@ class Inputs:
             text := self.files.read_text(path)
         ) is not None:
             text = mark_roles(text) if source and source.is_batsim else text
-            self.platform = read_platform(text, str(path), path.parent, self.findings)
+            self._read_platform(text, str(path), path.parent)
         return False
+
+    def _read_platform(self, text: str, name: str, folder: Path) -> None:
+        self.platform = read_platform(text, name, folder, self.findings)
+        # The cleaned text names its profiles by whole paths, so it works from any folder.
+        self.platform_text = (
+            self.platform.xml if self.platform and self.platform.profile_files else text
+        )
 
     def _build_workload(self, source: sources.Source, options: WorkloadOptions) -> Workload | None:
         hosts = self.platform.nodes if self.platform else ()
@@ -190,8 +198,6 @@ class Inputs:
                 if is_by_gpu
                 else options.log.gpus_per_node or (workload and workload.gpus_per_node)
             )
-            self.platform = read_platform(
-                crossbar_xml(nodes, gpus or 0), "--nodes", Path(), self.findings
-            )
+            self._read_platform(crossbar_xml(nodes, gpus or 0), "--nodes", Path())
         elif workload:
             self.find(None, "", "platform_file", _MACHINES)

@@ -29,7 +29,8 @@ _TRUE_RUN_TIMES = "the log has no time limits, so backfilling plans with the tru
 class Project(Struct, frozen=True):
     """Exactly one of `policy`, `script` and `url` says who schedules.
 
-    `origin` says where the jobs came from. `keys` is the configuration, with all overrides.
+    `origin` says where the jobs came from. `keys` (the configuration, with all overrides) and
+    `platform_text` are for writing the project out.
     """
 
     scenario: Scenario
@@ -39,6 +40,7 @@ class Project(Struct, frozen=True):
     jobs_source: str
     origin: dict[str, Any]
     keys: dict[str, Any]
+    platform_text: str
     policy: str = ""
     script: Path | None = None
     url: str = ""
@@ -78,7 +80,15 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     assert platform is not None
     scenario = Scenario(platform, by_id, settings, dependencies, request.simgrid_flags)
     return Project(
-        scenario, outputs, hashes, findings.notes, source, origin, inputs.keys, **scheduler
+        scenario,
+        outputs,
+        hashes,
+        findings.notes,
+        source,
+        origin,
+        inputs.keys,
+        inputs.platform_text,
+        **scheduler,
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import filecmp
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -63,7 +64,8 @@ def _write(project: Project, scratch: Path, folder: Path) -> None:
         )
     origin = {key: value for key, value in project.origin.items() if key != "rows"}
     write_jobs(jobs, models, origin, scratch / "jobs.json")
-    write("platform.xml", project.scenario.platform.xml)
+    # Its declaration may name the encoding that it had before.
+    write("platform.xml", re.sub(r"^<\?xml.*?\?>", '<?xml version="1.0"?>', project.platform_text))
     keys = {key: value for key, value in project.keys.items() if key not in _REPLACED_KEYS}
     files = {"jobs_file": "jobs.json", "platform_file": "platform.xml"}
     if project.script:
