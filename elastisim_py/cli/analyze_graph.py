@@ -53,5 +53,7 @@ def main(arguments: argparse.Namespace) -> int:
         print()
     if len(rows) > _MOST_RUNS_PRINTED:
         say(f"note: these are the first {_MOST_RUNS_PRINTED} of {len(rows):,} runs")
-    print_rows({"Table": str(Path(arguments.out, TABLE_NAME)), "Page": str(Path(arguments.out, PAGE_NAME))})
+    print_rows(
+        {"Table": str(Path(arguments.out, TABLE_NAME)), "Page": str(Path(arguments.out, PAGE_NAME))}
+    )
     return 0

@@ -60,7 +60,12 @@ class Team:
         if isinstance(operation, Live):
             return operation.start()
         self.context.totals.timers += 1
-        return Fold(self.context.kernel, operation)
+        return self.metered(Fold(self.context.kernel, operation))
+
+    def metered(self, fold: Fold) -> Fold:
+        if meter := self.context.machine.gpu_meter:
+            meter.follow(fold, self.placement.job)
+        return fold
 
     def loads_at(self, time: float) -> list[Load]:
         loads = []
@@ -144,7 +149,7 @@ class Runner:
     def start_fold(self, rhythm: Rhythm, count: int) -> Fold:
         track, context = rhythm.tracks[self.index], self._context
         fold = self._fold = Fold(context.kernel, track, rhythm.periods[self.index], count)
-        self.started.append(fold)
+        self.started.append(self.team.metered(fold))
         context.totals.timers += 1
         if context.task_log and track.logs:
             context.task_log.follow(fold, self.team.placement.job, self._nodes)

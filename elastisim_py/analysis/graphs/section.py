@@ -35,7 +35,9 @@ def add_runs(page: Page, runs: pd.DataFrame, steps: pd.DataFrame) -> None:
     if len(listed) == 1:
         page.figures(in_words(listed[0]))
     else:
-        page.table(pd.DataFrame([{"Run": run_name(r)} | in_words(r) for r in listed]).fillna(UNKNOWN))
+        page.table(
+            pd.DataFrame([{"Run": run_name(r)} | in_words(r) for r in listed]).fillna(UNKNOWN)
+        )
     # Each job's first run comes before any job's second.
     drawn = runs.sort_values(["run", "job"]).head(MOST_RUNS_DRAWN).to_dict("records")
     if len(runs) > len(drawn):

@@ -15,7 +15,6 @@ from elastisim_py.engine.graphs.dynamic import Dynamic, Item, Worker
 from elastisim_py.engine.graphs.pool import Flight, Pool
 
 
-
 class Stealing(Dynamic):
     def __init__(self, pool: Pool) -> None:
         super().__init__(pool)
