@@ -6,19 +6,16 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.node_intervals import NodeIntervals, read_node_intervals
 from elastisim_py.analysis.result_folder import ResultFolder, find_results
+from elastisim_py.formats.logs import LogOptions, read_log
 from elastisim_py.formats.tables import UNKNOWN
 from elastisim_py.formats.windows import Clock
 from elastisim_py.model.errors import InputError
-
-if TYPE_CHECKING:
-    from elastisim_py.formats.logs import LogOptions
 
 _TEXTS = ("original_id", "name", "type", "user", "account", "queue", "status")
 _NUMBERS = (
@@ -112,9 +109,7 @@ def read_job_table(path: str | os.PathLike[str], options: LogOptions | None = No
 
 
 def _of_log(path: Path, options: LogOptions | None) -> JobTable:
-    from elastisim_py.formats.logs import LogOptions, read_log
-
-    log = read_log(path, options or LogOptions())
+    log = read_log(path, options)
     rows = log.jobs.reset_index(drop=True)
     start = rows["submit"] + rows["wait"].fillna(0)
     jobs = rows.assign(

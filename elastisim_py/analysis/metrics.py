@@ -37,6 +37,7 @@ METRICS = {
     "completed": Metric("Completed jobs", "count"),
     "killed": Metric("Killed jobs", "count"),
     "rejected": Metric("Rejected jobs", "count"),
+    "failed": Metric("Failed or cancelled jobs", "count"),
     "unfinished": Metric("Unfinished jobs", "count"),
     "makespan": Metric("Makespan", "s"),
     "node_utilization": Metric("Node utilization", "share"),
@@ -83,7 +84,7 @@ def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, fl
     resize_time = _total(jobs["resize_time"])
     figures = {
         "jobs": len(jobs) + (unfinished if window is None else 0),
-        **{s: (jobs["status"] == s).sum() for s in ("completed", "killed", "rejected")},
+        **_counts(table, jobs["status"]),
         "unfinished": unfinished,
         "makespan": jobs["end"].max() - jobs["submit"].min(),
         "node_utilization": _utilization(table.busy, table.capacity, start, end),
@@ -117,6 +118,15 @@ def gpu_holdings(table: JobTable) -> pd.DataFrame | None:
         return None
     per_node = (jobs["gpu_seconds"] / jobs["node_seconds"]).fillna(0)
     return table.holdings.assign(size=lambda rows: rows["size"] * rows["id"].map(per_node))
+
+
+def _counts(table: JobTable, status: pd.Series[str]) -> dict[str, float]:
+    counts = {name: float((status == name).sum()) for name in ("completed", "killed", "rejected")}
+    if table.results:
+        return counts
+    if (table.jobs["status"] == "").all():
+        return counts | {"completed": math.nan, "failed": math.nan}
+    return counts | {"failed": float((~status.isin([*counts, ""])).sum())}
 
 
 def _utilization(

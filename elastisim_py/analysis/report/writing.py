@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from elastisim_py.analysis.job_table import read_job_table
 from elastisim_py.analysis.pages import Page
@@ -14,11 +14,9 @@ from elastisim_py.analysis.report.over_time import add_occupation, add_sensed
 from elastisim_py.analysis.report.overview import add_metrics, add_overview
 from elastisim_py.analysis.report.time_spent import add_time_spent
 from elastisim_py.analysis.report.waits import add_recorded_waits, add_waits
+from elastisim_py.formats.logs import LogOptions
 from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError, listed
-
-if TYPE_CHECKING:
-    from elastisim_py.formats.logs import LogOptions
 
 
 class Report(NamedTuple):
