@@ -114,7 +114,9 @@ class Chart:
         script = """const canvas = arguments[0].querySelector("canvas");
             const box = canvas.getBoundingClientRect();
             const [x, y] = [arguments[1] - box.left, arguments[2] - box.top];
-            return [...canvas.getContext("2d").getImageData(x, y, 1, 1).data];"""
+            const pixel = new OffscreenCanvas(1, 1).getContext("2d");
+            pixel.drawImage(canvas, -Math.floor(x), -Math.floor(y));
+            return [...pixel.getImageData(0, 0, 1, 1).data];"""
         return self._browser.run(script, self.figure, *self._pixel(x, y))
 
     def save(self, kind):
