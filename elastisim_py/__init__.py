@@ -9,6 +9,7 @@ from elastisim_py.model.errors import ElastisimError, InputError, SetupError, Si
 from elastisim_py.model.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
+    from elastisim_py.analysis.graphs.analysis import analyze_graph
     from elastisim_py.analysis.results import Results, read_results
     from elastisim_py.analysis.sweeps import Sweep, read_sweep
     from elastisim_py.experiments.simulate import simulate
@@ -28,6 +29,7 @@ __all__ = [
     "Sweep",
     "Workload",
     "__version__",
+    "analyze_graph",
     "cut_window",
     "make_flexible",
     "read_results",
@@ -42,6 +44,7 @@ __all__ = [
 
 # Imported on first use, so that the command line and schedulers start quickly.
 _HOMES = {
+    "analyze_graph": "analysis.graphs.analysis",
     "Results": "analysis.results",
     "read_results": "analysis.results",
     "simulate": "experiments.simulate",

@@ -6,6 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from elastisim_py.formats.fields import as_number
 from elastisim_py.model.records import JobResult, Totals
 from elastisim_py.model.settings import Scenario
 
@@ -19,6 +20,8 @@ def headline_metrics(
     makespan = None
     if scenario.jobs and totals.simulated_time >= scenario.jobs[0].submit_time:
         makespan = totals.simulated_time - scenario.jobs[0].submit_time
+    waits = (scenario.jobs[job.id].attributes.get("recorded_wait") for job in results)
+    recorded = [wait for wait in map(as_number, filter(None, waits)) if 0 <= wait < math.inf]
     offered = len(scenario.platform.nodes) * (makespan or 0.0)
     return {
         "jobs": len(scenario.jobs),
@@ -33,6 +36,7 @@ def headline_metrics(
         "node_utilization": totals.busy_node_seconds / offered if offered else None,
         "reconfigurations": totals.reconfigurations,
         "invocations": totals.invocations,
+        **({"mean_recorded_wait_time": _mean(recorded)} if recorded else {}),
         **totals.task_metrics,
     }
 

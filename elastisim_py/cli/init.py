@@ -22,16 +22,22 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def main(arguments: Namespace) -> int:
-    from elastisim_py.project.samples import DEFAULT_EXAMPLE, describe_examples, write_example
+    from elastisim_py.project.samples import (
+        DEFAULT_EXAMPLE,
+        command_of,
+        describe_examples,
+        write_example,
+    )
 
     if arguments.list:
         return print_list(describe_examples(), as_json=arguments.json)
     if arguments.folder is None:
         raise InputError("name the folder to write: elastisim init DIR")
-    files = write_example(arguments.example or DEFAULT_EXAMPLE, Path(arguments.folder))
+    name = arguments.example or DEFAULT_EXAMPLE
+    files = write_example(name, Path(arguments.folder))
     if arguments.json:
-        print_json({"files": list(map(str, files))})
+        print_json({"files": list(map(str, files)), "command": command_of(name)})
     else:
         print("Wrote", *files, sep="\n  ")
-        print(f"Run it:\n  cd {shlex.quote(arguments.folder)} && elastisim run configuration.yaml")
+        print(f"Run it:\n  cd {shlex.quote(arguments.folder)} && {command_of(name)}")
     return 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from elastisim_py.model.errors import ElastisimError, InputError
@@ -69,11 +70,18 @@ def print_summary(summary: dict[str, Any], folder: object) -> None:
         "Node utilization": "-" if utilization is None else f"{utilization:.1%}",
         "Reconfigurations": f"{metrics['reconfigurations']:,}",
     }
+    if (recorded := metrics.get("mean_recorded_wait_time")) is not None:
+        rows["Mean wait"] += f" (in the log: {_seconds(recorded)})"
     if (used := metrics.get("cumulative_accelerator_utilization")) is not None:
         rows["Accelerators"] = f"{metrics['accelerators']:.0f}, cumulative utilization {used:.1%}"
     rows["Results"] = f"{folder}" + ("" if summary["complete"] else " (incomplete)")
+    print_rows(rows)
+
+
+def print_rows(rows: Mapping[str, str]) -> None:
+    width = max(map(len, rows)) + 2
     for label, value in rows.items():
-        show(f"{label:<18}{value}")
+        show(f"{label:<{width}}{value}")
 
 
 def _seconds(value: float | None) -> str:

@@ -11,11 +11,11 @@ from typing import Any
 from elastisim_py.analysis.results import Results, read_results
 from elastisim_py.experiments.pipe import Notice, Order, Progress
 from elastisim_py.experiments.run import prepare, run
-from elastisim_py.formats.fields import is_list
 from elastisim_py.project.request import FilePath, Request
 from elastisim_py.scheduling.mirror import Schedule
 from elastisim_py.workloads.workload import Workload
 
+_WHOLE = (str, os.PathLike, Mapping, Workload)
 _log = logging.getLogger("elastisim_py")
 
 
@@ -46,7 +46,7 @@ def simulate(
     with tempfile.TemporaryDirectory(prefix="elastisim-") as scratch:
         request = Request(
             configuration=configuration,
-            jobs=list(jobs) if is_list(jobs) else jobs,
+            jobs=jobs if jobs is None or isinstance(jobs, _WHOLE) else list(jobs),
             platform=platform,
             nodes=nodes,
             slurm_conf=slurm_conf,

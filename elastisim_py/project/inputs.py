@@ -130,7 +130,7 @@ class Inputs:
                 document = Fields(values, "the job list", "", self.findings)
                 return sources.open_document(document, None, options, self.files)
             path = self.find(given, self.configuration.jobs_file, "jobs_file", "--jobs")
-            return path and sources.open_file(path, options, self.files)
+            return sources.open_file(path, options, self.files) if path else None
         except InputError as error:
             self.findings.add(error)
             return None

@@ -8,6 +8,12 @@ from pathlib import Path
 from elastisim_py.model.errors import InputError, did_you_mean
 
 DEFAULT_EXAMPLE = "malleable"
+# Of several in one folder, the last counts.
+_COMMANDS = {
+    "configuration.yaml": "elastisim run configuration.yaml",
+    "sweep.yaml": "elastisim sweep sweep.yaml --out results",
+    "study.py": "python study.py --out results",
+}
 _SAMPLE = re.compile(r"\.\./\.\./((?:platforms|workloads|schedulers)/([\w.-]+))")
 
 
@@ -17,11 +23,23 @@ def samples_folder() -> Path:
     return package / "samples" if (package / "samples").is_dir() else package.parent
 
 
+def _entries() -> dict[str, Path]:
+    """The file that each example starts from."""
+    folder = samples_folder() / "examples"
+    found = {path.parent.name: path for name in _COMMANDS for path in folder.glob(f"*/{name}")}
+    return dict(sorted(found.items()))
+
+
 def describe_examples() -> dict[str, str]:
-    """Each example's name, and the comment that its configuration opens with."""
-    examples = sorted((samples_folder() / "examples").glob("*/configuration.yaml"))
-    openings = {path.parent.name: path.read_text("utf-8").partition("\n\n")[0] for path in examples}
-    return {name: " ".join(text.replace("#", "").split()) for name, text in openings.items()}
+    """Each example's name, and the comment or docstring that it opens with."""
+    openings = {
+        name: path.read_text("utf-8").partition("\n\n")[0] for name, path in _entries().items()
+    }
+    return {name: " ".join(re.sub('#|"""', "", text).split()) for name, text in openings.items()}
+
+
+def command_of(example: str) -> str:
+    return _COMMANDS[_entries()[example].name]
 
 
 def write_example(name: str, folder: Path) -> list[Path]:

@@ -80,7 +80,7 @@ def _jobs_in(rows: pd.DataFrame, path: Path, tally: Tally) -> pd.DataFrame:
     is_part = jobs["status"].isin(_PARTS)
     jobs = tally.skip(jobs, is_part, "part of a job that another row sums up (status 2 to 4)")
     # Some logs give such a job the time until it was cancelled for a run time.
-    got_nothing = (jobs["cores"] <= 0) & ((jobs["run_time"] == 0) | (jobs["cores"] > 0).any())
+    got_nothing = (jobs["cores"] <= 0) & ((jobs["run_time"] == 0) | bool((jobs["cores"] > 0).any()))
     never_ran = (jobs["status"] == 5) & got_nothing & (jobs["run_time"] >= 0)
     jobs = tally.skip(jobs, never_ran, "cancelled before start")
     return jobs.assign(

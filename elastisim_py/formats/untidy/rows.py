@@ -104,7 +104,7 @@ class _Splitter:
     def frame(self, lines: list[str], first: int) -> pd.DataFrame:
         array = pa.array(lines, pa.large_string())
         columns, is_plain = self._split_plain(array)
-        odd = {}
+        odd: dict[int, list[str]] = {}
         for index in np.flatnonzero(~is_plain).tolist():
             odd |= dict(self._split_odd(first + index, lines[index]))
         numbers = np.flatnonzero(is_plain) + first
@@ -112,7 +112,8 @@ class _Splitter:
         if not odd:
             return frame
         cells = {name: [row[at] for row in odd.values()] for name, at in self._kept.items()}
-        return pd.concat([frame, pd.DataFrame(cells, index=list(odd), dtype="str")]).sort_index()
+        parts: list[pd.DataFrame] = [frame, pd.DataFrame(cells, index=list(odd), dtype="str")]
+        return pd.concat(parts).sort_index()
 
     def _split_plain(self, lines: Any) -> tuple[dict[str, Any], Any]:
         """The kept columns of the lines that need no care, and which lines those are."""
