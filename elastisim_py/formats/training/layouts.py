@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,11 +37,14 @@ class Defaults(NamedTuple):
     samples: int | None = None
 
 
-def holds_times(header: Iterable[str]) -> bool:
-    keys = [column_key(name) for name in header]
-    columns = {_COLUMNS.get(key) for key in keys}
-    is_elasticflow = "global_batch_size" in columns and any(map(str.isdecimal, keys))
+def holds_times(header: Collection[str]) -> bool:
+    columns = {_COLUMNS.get(column_key(name)) for name in header}
+    is_elasticflow = "global_batch_size" in columns and any(map(_is_gpu_count, header))
     return is_elasticflow or bool(columns & {"step_time", "epoch_time"})
+
+
+def _is_gpu_count(name: str) -> bool:
+    return name[:1].isdecimal()
 
 
 def read_rows(table: pd.DataFrame, path: Path, defaults: Defaults) -> pd.DataFrame:
@@ -66,7 +69,7 @@ def read_rows(table: pd.DataFrame, path: Path, defaults: Defaults) -> pd.DataFra
     cells.refuse(is_timed_by_epoch & samples.isna(), "an epoch_time needs samples, or --samples")
     steps = np.ceil(batches_of(samples, batch_size) / gpus)
     rows = {
-        "network": cells.texts("network"),
+        "network": cells.texts("network").str.split().str.join(" "),
         "nodes": nodes,
         "gpus_per_node": (gpus / nodes).where(is_even),
         "batch_size": batch_size,
@@ -141,7 +144,7 @@ def _sizes(
 
 def _from_elasticflow(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """From a column of steps per second for each GPU count. A blank or 0 was not measured."""
-    counts = [name for name in table if column_key(str(name)).isdecimal()]
+    counts = list(filter(_is_gpu_count, table.columns))
     parts = []
     for gpus in counts:
         rates = as_numbers(table[gpus], str(path))

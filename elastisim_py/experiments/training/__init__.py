@@ -1,0 +1,1 @@
+"""Calibrates the model of data-parallel training, and tries it against measured times."""
