@@ -36,7 +36,7 @@ def analyze_graph(
     """The figures of a graph file in one row, or those of a run in a row for each graph task.
 
     For a file, `nodes` (workers), `bandwidth` (bytes/s) and `rate` (graphs/s) give the loads, and
-    `speed` (flop/s) turns flops into time. The table and a page are written if `out` names a folder.
+    `speed` (flop/s) turns flops into time. With `out`, a folder, the table and a page are written.
     """
     machine = {"nodes": nodes, "bandwidth": bandwidth, "rate": rate, "speed": speed}
     given = {name: value for name, value in machine.items() if value is not None}
