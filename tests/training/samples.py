@@ -7,6 +7,8 @@ from support.inputs import ROOT
 from elastisim_py.model.training import Network, Parameters
 
 MODEL = ROOT / "workloads" / "training.yaml"
+# What a node reads in a second, as the TCP window limits it at a latency of 510 µs.
+READ_RATE = 2**22 / (2 * 510e-6)
 
 # On one GPU a sample takes 10 ms and an update 20 ms. The gradients cross a node's link in 0.1 s.
 PLAIN = Parameters(

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support.inputs import ROOT
-from training.samples import MODEL, PLAIN
+from training.samples import MODEL, PLAIN, READ_RATE
 
 from elastisim_py import InputError, read_sweep, simulate
 from elastisim_py.formats.training.networks import networks_text
@@ -58,7 +58,7 @@ def test_the_stand_in_is_labelled_meets_the_load_and_follows_the_seed(draw):
 
 
 def test_networks_can_be_chosen_and_changed(draw):
-    results = draw(log="log.csv", jobs=4, networks={"slow": {"training_bytes": 125e9}})
+    results = draw(log="log.csv", jobs=4, networks={"slow": {"training_bytes": 10 * READ_RATE}})
     assert results.job_statistics["Makespan"][0] == pytest.approx(1200 + 10, abs=0.01)
 
 

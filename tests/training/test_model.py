@@ -3,7 +3,7 @@
 import random
 
 import pytest
-from training.samples import PLAIN, training_job
+from training.samples import PLAIN, READ_RATE, training_job
 
 from elastisim_py.formats.platform import crossbar_xml
 from elastisim_py.model.training import Network, Parameters
@@ -40,7 +40,7 @@ def test_the_closed_form_equals_the_simulator(run_both):
         nodes, gpus = draw.choice([1, 1, 2, 3, 5, 12]), draw.choice([1, 2, 3, 4, 8])
         batch_size, batches = draw.choice([0.5, 7, 64]), draw.randint(1, 3 * nodes * gpus)
         jobs.append(training_job(parameters, nodes, gpus, batch_size, batches))
-        expected.append(Network(parameters, batch_size, batches).epoch_time(nodes, gpus))
+        expected.append(float(Network(parameters, batch_size, batches).epoch_time(nodes, gpus)))
     times = run_both(jobs, crossbar_xml(12, 8)).job_statistics["Makespan"]
     assert list(times) == pytest.approx(expected, rel=1e-9, abs=1e-9)
 
@@ -53,7 +53,8 @@ def test_an_epoch_has_a_step_for_each_batch_of_a_gpu(run):
 
 
 def test_a_job_grows_between_epochs_and_only_the_new_node_reads_the_data(run):
-    job = training_job(PLAIN, 1, 1, batches=100, epochs=2, training_bytes=25e9, validation_bytes=1)
+    sizes = {"training_bytes": 1.5 * READ_RATE, "validation_bytes": 0.5 * READ_RATE}
+    job = training_job(PLAIN, 1, 1, batches=100, epochs=2, **sizes)
     bounds = {"num_nodes_min": 1, "num_nodes_max": 2}
     job |= bounds | {"type": "malleable", "num_gpus_per_node_min": 1, "num_gpus_per_node_max": 1}
     results = run([job], crossbar_xml(2, 1), "malleable_min", log_task_times=True)
