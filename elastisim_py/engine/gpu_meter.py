@@ -80,8 +80,8 @@ class GpuMeter:
             self._accounts[job.id] = account
 
     def sample(self, time: float) -> None:
-        for node in self._machine.gpus.values():
-            for device in node.gpus:
+        for devices in self._machine.gpus.values():
+            for device in devices.gpus:
                 device.count_work(time)
         for job, account in sorted(self._accounts.items()):
             for fold in account.folds:

@@ -1,0 +1,1 @@
+"""How well jobs use their GPUs: from samples, by way of each GPU's features, to jobs' measures."""
