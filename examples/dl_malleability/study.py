@@ -14,7 +14,8 @@ MIN_FACTOR, MAX_FACTOR = 0.25, 4
 METHOD = f"""
 Each seed draws its own jobs. A job keeps its GPU count, on nodes with one GPU each. It trains one
 of the calibrated networks in which its run time makes 10 to 200 epochs, or else the nearest. The
-arrivals are scaled to the load that jobs.yaml names.
+arrivals are scaled to the load that jobs.yaml names. That is the offered load: a few long jobs hold
+most of the work and outlast the arrivals, so the utilization is far lower.
 
 A malleable job may have from {MIN_FACTOR:g} to {MAX_FACTOR:g} times its GPUs, and is resized
 between epochs. The batch of each GPU and the number of epochs stay fixed, so the global batch grows
@@ -27,9 +28,12 @@ FIGURES = {
 }
 
 
-def spec_of(log, seeds, jobs):
+def spec_of(log, seeds, jobs, max_hours):
     source = f"drawn from {log.name}" if log else "a generated stand-in, not the Philly trace"
     parameters = {"jobs": jobs} | ({"log": str(log.absolute())} if log else {})
+    if max_hours is not None:
+        source += f", cut to {max_hours:g} h each"
+        parameters["max_run_time"] = max_hours * 3600
     return {
         "title": f"Malleable training: {jobs} jobs, {source}",
         "description": METHOD,
@@ -50,16 +54,20 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("results"), help="default: results")
     parser.add_argument("--seeds", type=int, default=5, help="how many draws (default: 5)")
     parser.add_argument("--jobs", type=int, default=400, help="jobs in a draw (default: 400)")
+    parser.add_argument("--max-hours", type=float, help="cut longer jobs to this run time")
     arguments = parser.parse_args()
+    spec = spec_of(arguments.log, arguments.seeds, arguments.jobs, arguments.max_hours)
     try:
-        result = sweep(spec_of(arguments.log, arguments.seeds, arguments.jobs), arguments.out)
+        result = sweep(spec, arguments.out)
         result.write_report()
     except ElastisimError as error:
         sys.exit(f"error: {error}")
 
     if not result.failures:
-        hours = result.runs.groupby(["scheduler", SHARE])[list(FIGURES)].mean() / 3600
-        print(result.title, hours.rename(columns=FIGURES).round(2).to_string(), sep="\n")
+        cases = result.runs.groupby(["scheduler", SHARE])
+        means = (cases[list(FIGURES)].mean() / 3600).rename(columns=FIGURES)
+        means["Utilization"] = cases["node_utilization"].mean()
+        print(result.title, means.round(2).to_string(), sep="\n")
     print(f"Report: {arguments.out / 'report.html'}")
     return 1 if result.failures else 0
 

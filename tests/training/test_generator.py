@@ -57,6 +57,11 @@ def test_the_stand_in_is_labelled_meets_the_load_and_follows_the_seed(draw):
     assert not first.job_statistics.equals(other.job_statistics)
 
 
+def test_long_jobs_can_be_cut(draw):
+    results = draw(log="log.csv", jobs=4, max_run_time=1200)
+    assert list(results.job_statistics["Makespan"][:2]) == pytest.approx([600, 1200])
+
+
 def test_networks_can_be_chosen_and_changed(draw):
     results = draw(log="log.csv", jobs=4, networks={"slow": {"training_bytes": 10 * READ_RATE}})
     assert results.job_statistics["Makespan"][0] == pytest.approx(1200 + 10, abs=0.01)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,7 +26,8 @@ _MOST_JOBS = 1_000_000
 _FITTING_EPOCHS = (10, 200)
 # Rounded from Microsoft's Philly trace (Jeon et al., USENIX ATC 2019), as Pollux filtered it.
 _STAND_IN_GPUS = {1: 93.2, 2: 2.2, 4: 2.3, 8: 2.0, 16: 0.2, 32: 0.1}
-_STAND_IN_MEDIAN, _STAND_IN_SIGMA = 900.0, 2.2
+_STAND_IN_NARROW, _STAND_IN_WIDE = (6.7, 2.0), (9.3, 2.8)  # log(run time), under and from 4 GPUs
+_STAND_IN_LONGEST = 4.6e6
 
 
 class _Draw(NamedTuple):
@@ -44,6 +46,7 @@ def generate(spec: Fields, context: Context) -> Workload:
     per_node = spec.integer("gpus_per_node", 1, least=1)
     nodes, per_node = context.nodes or nodes, context.gpus_per_node or per_node
     load = spec.number("load", 0.9, least=1e-6)
+    longest = spec.number("max_run_time", math.inf, least=1)
     networks, model = _read_calibration(spec, context)
     log = _find(spec, "log", context) if spec.has("log") else None
     spec.refuse_unknown_keys(spec.values)
@@ -52,11 +55,11 @@ def generate(spec: Fields, context: Context) -> Workload:
     rng = np.random.default_rng(context.seed)
     most = nodes * per_node
     draw = _from_log(log, count, most, rng, context) if log else _stand_in(count, most, rng)
-    sizes = np.ceil(draw.gpus / per_node)
+    sizes, wanted_time = np.ceil(draw.gpus / per_node), draw.run_time.clip(max=longest)
     epoch_times = np.array([network.epoch_time(sizes, per_node) for network in networks.values()])
-    chosen = _choose_networks(draw.run_time / epoch_times, rng)
+    chosen = _choose_networks(wanted_time / epoch_times, rng)
     epoch_time = epoch_times[chosen, np.arange(count)]
-    epochs = np.maximum(1, np.round(draw.run_time / epoch_time))
+    epochs = np.maximum(1, np.round(wanted_time / epoch_time))
     run_time = epochs * epoch_time
     submit = _stretched(draw.submit, span=(sizes @ run_time) / (nodes * load))
 
@@ -113,11 +116,10 @@ def _from_log(
 
 def _stand_in(count: int, most_gpus: int, rng: np.random.Generator) -> _Draw:
     shares = {gpus: share for gpus, share in _STAND_IN_GPUS.items() if gpus <= most_gpus}
-    return _Draw(
-        submit=np.sort(rng.random(count)),
-        gpus=weighted(list(shares), list(shares.values())).sample(rng, count),
-        run_time=_STAND_IN_MEDIAN * rng.lognormal(0.0, _STAND_IN_SIGMA, count),
-    )
+    gpus = weighted(list(shares), list(shares.values())).sample(rng, count)
+    narrow, wide = rng.lognormal(*_STAND_IN_NARROW, count), rng.lognormal(*_STAND_IN_WIDE, count)
+    run_time = np.where(gpus < 4, narrow, wide).clip(max=_STAND_IN_LONGEST)
+    return _Draw(np.sort(rng.random(count)), gpus, run_time)
 
 
 def _choose_networks(epochs: Floats, rng: np.random.Generator) -> Any:
