@@ -43,12 +43,16 @@ def has_simgrid() -> bool:
     return find_spec("simgrid") is not None
 
 
+def require_simgrid() -> None:
+    if not has_simgrid():
+        raise SetupError("SimGrid is not installed yet. Run `elastisim setup` once to build it")
+
+
 def run(
     order: Order, listener: Listener, function: Schedule | None = None, *, fork: bool
 ) -> Outcome:
     """`fork` spares a second start-up, but only a process without threads, like ours, can do it."""
-    if not has_simgrid():
-        raise SetupError("SimGrid is not installed yet. Run `elastisim setup` once to build it")
+    require_simgrid()
     with tempfile.TemporaryFile() as native_log:
         child = _Child(order, native_log, fork=fork)
         try:

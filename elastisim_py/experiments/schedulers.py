@@ -41,9 +41,9 @@ class Connection:
 
 class InProcess(Connection):
     def __init__(self, policy: str) -> None:
-        from elastisim_py.scheduling.policies.catalog import make_policy
+        from elastisim_py.scheduling.policies.catalog import is_built_in, make_policy
 
-        self._mirror = Mirror(make_policy(policy))
+        self._mirror = Mirror(make_policy(policy), forgets=is_built_in(policy))
 
     def invoke(self, invocation: Invocation) -> Reply:
         try:

@@ -1,0 +1,88 @@
+"""A run as it travels to a machine that shares no folder with ours, and its results on return."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import tempfile
+import zlib
+from contextlib import chdir
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from elastisim_py.experiments.sweep.attempts import Attempt, Loaded, Terms, load, perform
+from elastisim_py.experiments.sweep.identity import code_digest
+from elastisim_py.experiments.sweep.store import Store
+from elastisim_py.formats.sweeps.folder import Result
+from elastisim_py.model.errors import SetupError
+from elastisim_py.model.version import VERSION
+from elastisim_py.project.request import Request
+
+_FASTEST = 1
+
+
+class Parcel(NamedTuple):
+    """The run goes already loaded. `files` are those that are read later, by absolute path."""
+
+    policy: str
+    code: str
+    loaded: bytes
+    files: dict[str, bytes]
+    working_folder: str
+
+
+class Delivery(NamedTuple):
+    result: Result
+    packed_files: dict[str, bytes]
+
+
+def pack(request: Request, terms: Terms, store: Store) -> Parcel | Attempt:
+    loaded = load(request, terms, store)
+    if isinstance(loaded, Attempt):
+        return loaded
+    project = loaded.project
+    paths = [*loaded.companions, *project.scenario.platform.profile_files]
+    if project.script:
+        paths.append(project.script)
+        project = replace(project, script=Path(os.path.relpath(project.script.resolve())))
+    files = {
+        name: path.read_bytes()
+        for path in paths
+        for name in {os.path.abspath(path), os.path.realpath(path)}
+    }
+    packed = zlib.compress(pickle.dumps(loaded._replace(project=project)), _FASTEST)
+    return Parcel(project.policy, code_digest(project.policy), packed, files, os.getcwd())
+
+
+def run_parcel(parcel: Parcel, terms: Terms) -> Delivery:
+    """Rebuilds the sender's folders under a temporary one, so that relative paths still hold."""
+    if code_digest(parcel.policy) != parcel.code:
+        raise SetupError(
+            f"the code of elastisim-py ({VERSION} on the worker) or of the policy's plug-in "
+            "differs between the worker and this machine. Install the same on both"
+        )
+    loaded: Loaded = pickle.loads(zlib.decompress(parcel.loaded))
+    with tempfile.TemporaryDirectory() as scratch:
+        root, results = Path(scratch, "root"), Path(scratch, "results")
+        working_folder = root / parcel.working_folder.lstrip("/")
+        working_folder.mkdir(parents=True)
+        results.mkdir()
+        for name, data in parcel.files.items():
+            copy = root / name.lstrip("/")
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(data)
+        with chdir(working_folder):
+            result = perform(loaded, terms, results)
+        packed = {
+            path.name: zlib.compress(path.read_bytes(), _FASTEST) for path in results.iterdir()
+        }
+    return Delivery(result, packed)
+
+
+def unpack(delivery: Delivery, store: Store) -> Attempt:
+    with store.staging(delivery.result.folder) as folder:
+        for name, packed in delivery.packed_files.items():
+            (folder / name).write_bytes(zlib.decompress(packed))
+    return Attempt("simulated", delivery.result)

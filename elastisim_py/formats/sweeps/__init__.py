@@ -1,0 +1,1 @@
+"""A sweep's spec, and the files of its folder."""
