@@ -35,9 +35,11 @@ def add_accelerators(page: Page, results: Results) -> None:
     page.chart("Use", *bars(use, "Accelerator", "Time (s)", by="State", stacked=True))
     longest = jobs.nlargest(_MOST_JOBS, "Queueing time").sort_values("Job")
     times = longest.melt("Job", _PARTS, "Part", "Time (s)")
+    times["Part"] = times["Part"].str.removesuffix(" time").str.lower()
     which = "each job" if len(jobs) <= _MOST_JOBS else f"the {_MOST_JOBS} jobs that queued longest"
     page.chart(f"The time of {which}", *bars(times, "Job", "Time (s)", by="Part", stacked=True))
-    page.table(accelerators.assign(Utilization=accelerators["Utilization"].map(percent)))
+    shown = accelerators.assign(Utilization=accelerators["Utilization"].map(percent))
+    page.table(shown.rename(columns=lambda name: name.replace("time", "time (s)")))
 
 
 def _add_timeline(page: Page, results: Results) -> None:
