@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import cache
 from itertools import combinations, product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +28,23 @@ class Sample(NamedTuple):
     values: Floats
     positions: Floats
 
+    def halves(self) -> tuple[Sample, Sample]:
+        early, late = self.positions < 0.5, self.positions >= 0.5
+        return (
+            Sample(self.values[early], self.positions[early] * 2),
+            Sample(self.values[late], self.positions[late] * 2 - 1),
+        )
+
 
 class Lobe(NamedTuple):
     """A peak of the gap. A positive height means that the second period's values are higher."""
 
-    index: int
+    place: int
     height: float
+
+    @property
+    def direction(self) -> Literal["higher", "lower"]:
+        return "higher" if self.height > 0 else "lower"
 
 
 class Crossing(NamedTuple):
@@ -57,6 +68,7 @@ class Gap:
         totals = self._counts.sum(axis=1)
         self._ecdfs = totals / totals[:, -1:]
         self._heights = self._ecdfs[0] - self._ecdfs[1]
+        self.width = float(np.abs(self._heights).max())
 
     def chance(self) -> float:
         """The share of all ways to deal the stretches to two periods that give as wide a gap."""
@@ -82,9 +94,9 @@ class Gap:
 
     def crossing(self, left: Lobe, right: Lobe) -> Crossing:
         """Noise can make ECDFs cross many times. This is the one that parts the lobes best."""
-        between = slice(left.index, right.index)
+        between = slice(left.place, right.place)
         area = np.cumsum(np.sign(left.height) * self._heights[between] * self._weights[between])
-        beyond = right.index - int(area[::-1].argmax())
+        beyond = right.place - int(area[::-1].argmax())
         return Crossing(float(self._values[beyond]), min(abs(left.height), abs(right.height)))
 
     def _cumulative_counts(self, sample: Sample) -> Floats:

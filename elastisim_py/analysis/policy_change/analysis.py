@@ -1,0 +1,71 @@
+"""From one job table and a time, or from two job tables, to all the findings."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import pandas as pd
+
+from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.policy_change.comparison import Comparison, compare, project_column
+from elastisim_py.analysis.policy_change.job_by_job import JobByJob, job_by_job, match_jobs
+from elastisim_py.analysis.policy_change.periods import (
+    Periods,
+    common_periods,
+    periods_around,
+    periods_of,
+)
+from elastisim_py.formats.windows import time_on
+
+
+class Group(NamedTuple):
+    """All the jobs of the two periods, or a cohort of them."""
+
+    periods: Periods
+    comparison: Comparison
+
+
+class Analysis(NamedTuple):
+    """`cohorts` has `short` and `long` if there is a `split`. `pairs` is as in `Match`."""
+
+    overall: Group
+    projects_by: str
+    split: float | None
+    cohorts: dict[str, Group]
+    pairs: pd.DataFrame | None
+    job_by_job: JobByJob | None
+
+    @property
+    def groups(self) -> dict[str, Group]:
+        return {"all": self.overall, **self.cohorts}
+
+
+def analyze_change(table: JobTable, change_at: str, split: float | None = None) -> Analysis:
+    """`change_at` is as the user wrote it."""
+    change = time_on(table.clock, change_at, "--change-at", table.label)
+    return _analyze(periods_around(table, change), None, split)
+
+
+def analyze_two(first: JobTable, second: JobTable, split: float | None = None) -> Analysis:
+    if match := match_jobs(first, second):
+        return _analyze(common_periods(first, second, match.offset), match.pairs, split)
+    return _analyze(periods_of(first, second), None, split)
+
+
+def _analyze(periods: Periods, pairs: pd.DataFrame | None, split: float | None) -> Analysis:
+    projects_by = project_column(periods)
+
+    def group(periods: Periods) -> Group:
+        return Group(periods, compare(periods, projects_by, paired=pairs is not None))
+
+    overall = group(periods)
+    if split is None:
+        split = overall.comparison.verdicts["qwt"].main_crossing
+    cohorts = {}
+    if split is not None:
+        first, second = periods
+        before, after = first.jobs["qwt"], second.jobs["qwt"]
+        cohorts["short"] = group((first.only(before < split), second.only(after < split)))
+        cohorts["long"] = group((first.only(before >= split), second.only(after >= split)))
+    changes = None if pairs is None else job_by_job(pairs)
+    return Analysis(overall, projects_by, split, cohorts, pairs, changes)

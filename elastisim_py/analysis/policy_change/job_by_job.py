@@ -1,0 +1,80 @@
+"""Two runs of one workload, compared job by job."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import pandas as pd
+from msgspec import Struct
+
+from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.policy_change.periods import DECIMALS, ROUNDING, clock_offset
+from elastisim_py.analysis.policy_change.statistics import Quartiles, quartiles
+
+_COLUMNS = ("status", "size", "limit", "wait", "run_time")
+
+
+class Match(NamedTuple):
+    """`pairs` has a row for each job. `offset` turns the second's clock into the first's."""
+
+    pairs: pd.DataFrame
+    offset: float
+
+
+class JobByJob(Struct, frozen=True):
+    """A change is the second run's value less the first's, over the jobs that started in both."""
+
+    jobs: int
+    longer: int
+    shorter: int
+    same: int
+    started_only_in_first: int
+    started_only_in_second: int
+    other_size: int
+    wait_change: Quartiles
+    turnaround_change: Quartiles
+
+
+def match_jobs(first: JobTable, second: JobTable) -> Match | None:
+    """None unless most jobs of the smaller table have the same id and submission in the other."""
+    pairs = (
+        _keyed(first).add_suffix("_first").join(_keyed(second).add_suffix("_second"), how="inner")
+    )
+    offsets = pairs["submit_first"] - pairs["submit_second"]
+    offset = clock_offset(first, second)
+    if offset is None:
+        offset = float(offsets.median())
+    pairs = pairs[(offsets - offset).abs() <= ROUNDING]
+    if len(pairs) <= max(min(len(first.jobs), len(second.jobs)) / 2, 1):
+        return None
+    wait, run_time = (pairs[f"{c}_second"] - pairs[f"{c}_first"] for c in ("wait", "run_time"))
+    pairs = pairs.assign(
+        wait_change=wait.round(DECIMALS), turnaround_change=(wait + run_time).round(DECIMALS)
+    )
+    pairs = pairs.drop(columns="submit_second").rename(columns={"submit_first": "submit"})
+    return Match(pairs.droplevel(1).reset_index(names="job"), offset)
+
+
+def job_by_job(pairs: pd.DataFrame) -> JobByJob:
+    in_first, in_second = pairs["wait_first"].notna(), pairs["wait_second"].notna()
+    both = pairs[in_first & in_second]
+    changes = both["wait_change"]
+    return JobByJob(
+        jobs=len(pairs),
+        longer=int((changes > 0).sum()),
+        shorter=int((changes < 0).sum()),
+        same=int((changes == 0).sum()),
+        started_only_in_first=int((in_first & ~in_second).sum()),
+        started_only_in_second=int((in_second & ~in_first).sum()),
+        other_size=int((both["size_first"] != both["size_second"]).sum()),
+        wait_change=quartiles(changes.to_numpy(float)),
+        turnaround_change=quartiles(both["turnaround_change"].dropna().to_numpy(float)),
+    )
+
+
+def _keyed(table: JobTable) -> pd.DataFrame:
+    """By the log's id if there is one. A log may use an id again, so the uses are numbered."""
+    jobs = table.jobs
+    ids = jobs["original_id"].where(jobs["original_id"] != "", jobs["id"].astype(str))
+    key = pd.MultiIndex.from_arrays([ids, ids.groupby(ids).cumcount()], names=["job", "use"])
+    return jobs[["submit", *_COLUMNS]].set_axis(key)

@@ -1,0 +1,173 @@
+"""`elastisim analyze policy`, from files to its JSON, text and folder."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support.inputs import SHARED, needs_shared, timed
+from support.logs_with_waits import queue_waits, write_swf
+
+from elastisim_py.cli import main
+
+STOCKHOLM = "; UnixStartTime: 1704067200\n; TimeZoneString: Europe/Stockholm\n"
+
+
+@pytest.fixture
+def analyze(tmp_path, capsys):
+    def analyze(*words, status=0):
+        words = ["analyze", "policy", *map(str, words), "--json", "--out", str(tmp_path / "out")]
+        assert main(words) == status
+        return json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+
+    return analyze
+
+
+def test_every_test_is_scipys_on_the_trimmed_periods(tmp_path, analyze):
+    rng = np.random.default_rng(0)
+    submit = np.sort(rng.choice(np.arange(1, 100_000), 3000, replace=False))
+    submit[[0, -1]] = 0, 100_000
+    wait, cores, limit = rng.integers(1, [[5000], [65], [9000]], (3, 3000))
+    log = write_swf(tmp_path / "log.swf", submit, wait, cores, limit + 60)
+    found = analyze(log, "--change-at", 60_000)
+
+    jobs = pd.DataFrame({"submit": submit, "qwt": wait, "geo": cores * (limit + 60)})
+    before, after = (
+        part.assign(iat=part["submit"].diff())
+        for part in (jobs.query("20000 <= submit < 60000"), jobs.query("submit >= 60000"))
+    )
+    scenarios = {
+        "cp": (before, after),
+        "ncp1": (before.query("submit < 40000"), before.query("submit >= 40000")),
+        "ncp2": (after.query("submit < 80000"), after.query("submit >= 80000")),
+    }
+    for scenario, parts in scenarios.items():
+        for measure in ("iat", "geo", "qwt"):
+            first, second = (part[measure].dropna() for part in parts)
+            for name, test in found["ks"][scenario][measure].items():
+                expected = stats.ks_2samp(first, second, name.replace("_", "-"), method="asymp")
+                assert test["statistic"] == pytest.approx(expected.statistic)
+                assert test["p_value"] == pytest.approx(expected.pvalue, abs=0.02)
+            assert found["quartiles"][scenario][measure]["second"]["q3"] == second.quantile(0.75)
+    assert list(found["ks"]["cp"]["qwt"]) == ["two_sided", "less", "greater"]
+    correlation = stats.spearmanr(after["geo"], after["qwt"]).statistic
+    assert found["spearman"]["second"]["geo_qwt"] == pytest.approx(correlation)
+    assert [(p["start"], p["end"]) for p in found["periods"].values()] == [(2e4, 6e4), (6e4, 1e5)]
+    assert (found["verdicts"]["qwt"]["finding"], found["cohorts"]) == ("none", None)
+    assert found["conclusions"][0].startswith("No change in the waits")
+
+
+def test_a_planted_crossing_splits_the_cohorts(tmp_path, analyze):
+    submit, wait = queue_waits(1, 20_000)
+    planted = np.where(submit < 1e6, wait, 300 * (wait / 300) ** 0.4)
+    found = analyze(write_swf(tmp_path / "log.swf", submit, planted), "--change-at", "1000000")
+    verdict, cohorts = found["verdicts"]["qwt"], found["cohorts"]
+    assert verdict["finding"] == "changed"
+    assert verdict["crossings"] == [cohorts["split"]] == [pytest.approx(300, rel=0.15)]
+    directions = [cohorts[name]["verdicts"]["qwt"]["direction"] for name in ("short", "long")]
+    assert directions == ["higher", "lower"]
+    jobs = [cohorts[name]["quartiles"]["cp"]["qwt"]["first"]["jobs"] for name in ("short", "long")]
+    assert sum(jobs) == found["periods"]["first"]["jobs"]
+    assert "became longer, and those above it shorter" in found["conclusions"][0]
+    assert json.loads((tmp_path / "out" / "analysis.json").read_text()) == found
+    assert len(pd.read_csv(tmp_path / "out" / "ks.csv")) == 81
+    assert "Cohort of long waits" in (tmp_path / "out" / "report.html").read_text()
+
+
+def test_a_projects_ratio_is_of_its_medians(tmp_path, analyze):
+    groups = [1, 1, 1, 2, 2, 3, 1, 1, 2, 2, 2, 4, 4]
+    waits = [10, 20, 90, 0, 0, 5, 50, 70, 1, 2, 3, 5, 5]
+    limits = [600] * 6 + [300] * 7
+    log = write_swf(tmp_path / "log.swf", np.arange(13) * 10, waits, 2, limits, groups)
+    found = analyze(log, "--change-at", 60)
+    assert found["projects_by"] == "account"
+    assert {project["name"]: project["ratios"] for project in found["projects"]} == {
+        "1": {"iat": 1, "geo": 0.5, "qwt": 3},
+        "2": {"iat": 1, "geo": 0.5, "qwt": None},
+    }
+    assert found["verdicts"]["qwt"]["finding"] == "too_few_jobs"
+
+
+@pytest.mark.parametrize("time", ["2024-01-02", "2024-01-01T23:00Z", "82800", "23h"])
+def test_a_date_is_in_the_logs_zone(tmp_path, analyze, time):
+    log = write_swf(tmp_path / "log.swf", np.arange(9) * 20_000, 5, header=STOCKHOLM)
+    assert analyze(log, "--change-at", time)["periods"]["second"]["start"] == 82_800
+
+
+@pytest.mark.parametrize(
+    ("submits", "spans"),
+    [(np.arange(200, 241, 8), [(60, 100), (200, 240)]), (np.arange(3, 44, 8), [(0, 40), (3, 43)])],
+    ids=["one after the other", "at the same time"],
+)
+def test_the_longer_of_two_logs_is_trimmed(tmp_path, analyze, submits, spans):
+    first = write_swf(tmp_path / "first.swf", np.arange(0, 101, 10), 5)
+    found = analyze(first, write_swf(tmp_path / "second.swf", submits, 5))
+    assert [(period["start"], period["end"]) for period in found["periods"].values()] == spans
+    assert found["job_by_job"] is None
+
+
+def test_two_runs_are_compared_job_by_job(tmp_path, run, analyze):
+    jobs = [timed(3, 100), timed(4, 100, submit=1), timed(1, 50, submit=2), timed(1, 999, submit=3)]
+    run(jobs, out=tmp_path / "fcfs")
+    run(
+        jobs,
+        scheduler="easy",
+        out=tmp_path / "easy",
+        partitions=[{"name": "p", "max_walltime": 500}],
+    )
+    found = analyze(tmp_path / "fcfs", tmp_path / "easy")
+    changes = found["job_by_job"]
+    counts = [
+        changes[key] for key in ("jobs", "shorter", "longer", "same", "started_only_in_first")
+    ]
+    assert counts == [4, 1, 0, 2, 1]
+    assert changes["wait_change"]["mean"] == -198 / 3
+    assert list(pd.read_csv(tmp_path / "out" / "job_by_job.csv")["wait_change"][:3]) == [0, 0, -198]
+    assert "leave out 0 jobs of the first period and 1 of the second" in found["conclusions"][-1]
+
+
+def test_a_change_in_the_workload_is_not_put_down_to_the_policy(tmp_path, capsys):
+    submit, wait = queue_waits(2, 2000, load=0.5)
+    is_after = submit >= 1e5
+    log = write_swf(tmp_path / "log.swf", submit, wait + 500 * is_after, 1 + 3 * is_after)
+    words = ["analyze", "policy", str(log), "--change-at", "100000", "--out", str(tmp_path)]
+    assert main(words) == 0
+    text = " ".join(capsys.readouterr().out.split())
+    assert "The waits changed: they became longer." in text
+    assert "job geometries (larger)" in text
+    assert "cannot be put down to the policy alone" in text
+
+
+def test_without_limits_there_is_no_geometry_and_a_cohort_may_be_empty(tmp_path, analyze):
+    log = write_swf(tmp_path / "log.swf", np.arange(100), 7, limits=-1)
+    found = analyze(log, "--change-at", 50, "--split-at", 3)
+    unknown = {"statistic": None, "p_value": None}
+    assert found["ks"]["cp"]["geo"]["less"] == unknown
+    assert found["cohorts"]["short"]["ks"]["cp"]["qwt"]["less"] == unknown
+    assert "geometry is unknown" in found["conclusions"][-1]
+
+
+@pytest.mark.parametrize(
+    ("words", "waits", "message"),
+    [
+        ([], 5, "give either"),
+        (["other.swf", "--change-at", "5"], 5, "give either"),
+        (["--change-at", "500"], 5, "between the first submission, at 0 s, and the last, at 99 s"),
+        (["--change-at", "2024-01-01"], 5, "has no dates"),
+        (["--change-at", "soon"], 5, "--change-at: expected"),
+        (["--change-at", "50", "--split-at", "nan"], 5, "--split-at: expected"),
+        (["--change-at", "50"], -1, "no job with a known wait"),
+    ],
+)
+def test_bad_input_gets_a_message(tmp_path, analyze, words, waits, message):
+    log = write_swf(tmp_path / "log.swf", np.arange(100), waits)
+    assert message in analyze(log, *words, status=2)["errors"][0]
+    assert not (tmp_path / "out").exists()
+
+
+@needs_shared
+def test_the_middle_of_kths_log_shows_no_change(analyze):
+    found = analyze(SHARED / "data/swf/KTH-SP2-1996-2.1-cln.swf.gz", "--change-at", "50%")
+    assert found["ks"]["cp"]["qwt"]["two_sided"]["p_value"] < 1e-9
+    assert found["verdicts"]["qwt"]["finding"] == "none"
