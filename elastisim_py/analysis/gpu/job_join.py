@@ -82,7 +82,7 @@ class Allocations:
         nodes = jobs["node_list"].map(self._sizes)
         counts = np.ceil(jobs["gpus"] / nodes).groupby(jobs["id"]).max()
         ranks = gpus.groupby([JOB, NODE])[f"{COMPUTE}_mean"].rank(method="first", ascending=False)
-        return ~(ranks > gpus[JOB].map(counts))
+        return ~(ranks > gpus[JOB].map(counts).astype(float))
 
 
 def _gpu_jobs(log: Log) -> pd.DataFrame:

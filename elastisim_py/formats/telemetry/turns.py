@@ -9,6 +9,7 @@ from elastisim_py.model.errors import InputError
 
 _MOST_GPUS = 32
 _CLEAR_SHARE = 0.8
+_SLOWEST_QUERY = 0.08  # seconds, for one GPU; a few milliseconds are usual
 _CHECKED_TURNS = 10
 
 
@@ -19,10 +20,12 @@ def gpus_in_turn(times: NDArray[np.float64]) -> int | None:
         return len(times) if len(times) <= _MOST_GPUS else None
     for count in range(2, min(_MOST_GPUS, len(gaps)) + 1):
         turns = gaps[: len(gaps) // count * count].reshape(-1, count)
-        if np.mean(turns[:, -1] > 2 * turns[:, :-1].max(axis=1)) >= _CLEAR_SHARE:
+        pauses = turns[:, -1] > 2 * turns[:, :-1].max(axis=1)
+        if pauses.mean() >= _CLEAR_SHARE and np.median(turns[:, :-1]) < _SLOWEST_QUERY:
             return count
     usual = np.median(gaps)
-    return 1 if np.mean(np.abs(gaps - usual) < usual / 2) >= _CLEAR_SHARE else None
+    is_steady = np.mean(np.abs(gaps - usual) < usual / 2) >= _CLEAR_SHARE
+    return 1 if is_steady and usual >= _SLOWEST_QUERY else None
 
 
 def check_turns(

@@ -21,7 +21,6 @@ from elastisim_py.formats.untidy.cells import refuse_first
 # Tools that say MB or GB of a GPU's memory mean the powers of two.
 _MIB_IN = {"b": 2**-20, "bytes": 2**-20, "kb": 2**-10, "kib": 2**-10}
 _MIB_IN |= {"": 1, "mb": 1, "mib": 1, "gb": 2**10, "gib": 2**10}
-_UNIT = r"(\d)\s*(%|[a-zA-Z]+)$"
 _REMARK = r"^\[.*\]$|^(?i:not supported|err!)$"
 # For a value that it does not have, DCGM gives one just below 2^31, 2^47 or 2^63.
 _BLANKS = ((2**31 - 16, 2**31 - 1), (2**47, 2**47 + 15), (2**63 - 2**11, 2**63))
@@ -52,7 +51,9 @@ def _numbers(cells: pd.Series[str], meaning: Meaning, place: object) -> pd.Serie
     is_strict = is_memory or meaning.name in (COMPUTE, MEMORY, PERIOD)
     units: pd.Series[str] | None = None
     if cells.str.contains(r"\D$").any():
-        plain = cells.str.replace(_UNIT, r"\1", regex=True).str.replace(_REMARK, "", regex=True)
+        unit = "%" if meaning.name in (COMPUTE, MEMORY) else "%|[a-zA-Z]+"
+        plain = cells.str.replace(rf"(\d)\s*({unit})$", r"\1", regex=True)
+        plain = plain.str.replace(_REMARK, "", regex=True)
         units = cells.str.replace(r"^.*[^a-zA-Z]", "", regex=True).str.lower()
     values = as_numbers(plain, place, strict=is_strict)
     if values.max() >= _BLANKS[0][0]:
