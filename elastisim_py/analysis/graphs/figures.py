@@ -7,9 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from elastisim_py.analysis.pages.quantities import duration, number, percent
+from elastisim_py.analysis.pages.quantities import duration, number
 
 _RHO, _BETA = "\N{GREEK SMALL LETTER RHO}", "\N{GREEK SMALL LETTER BETA}"
+
+
+def _time(seconds: float) -> str:
+    return f"{number(seconds)} s" if seconds >= 1 else duration(seconds)
+
+
+def _share(value: float) -> str:
+    """A network is often used to far less than a per cent."""
+    return f"{100 * value:.2g}%" if abs(value) < 0.01 else f"{value:.1%}"
 
 
 def _size(value: float) -> str:
@@ -29,23 +38,23 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "completed": ("Graphs completed", number),
     "vertices": ("Vertices", number),
     "edges": ("Edges", number),
-    "sequential_time": ("Sequential time, Fcomp", duration),
-    "critical_path": ("Critical path", duration),
-    "response_time": ("Response time", duration),
+    "sequential_time": ("Sequential time, Fcomp", _time),
+    "critical_path": ("Critical path", _time),
+    "response_time": ("Response time", _time),
     "max_speedup": ("Greatest speed-up", number),
     "speedup": ("Measured speed-up", number),
-    "overhead": ("Overhead", percent),
+    "overhead": ("Overhead", _share),
     "f_comm": ("Bytes, Fcomm", _size),
     "b_eq": ("Beq", _bandwidth),
     "bandwidth": ("Bandwidth, B", _bandwidth),
     "zeta": ("ζ = B / Beq", number),
     "arrival_rate": (f"Arrivals per second, {_BETA}", number),
-    "rho_comp": (f"{_RHO}comp", percent),
-    "node_utilization": ("Node utilization", percent),
-    "rho_comm": (f"{_RHO}comm", percent),
-    "network_utilization": ("Network utilization", percent),
-    "control_utilization": ("Control messages' share", percent),
-    "scheduler_link_utilization": ("Scheduler's link", percent),
+    "rho_comp": (f"{_RHO}comp", _share),
+    "node_utilization": ("Node utilization", _share),
+    "rho_comm": (f"{_RHO}comm", _share),
+    "network_utilization": ("Network utilization", _share),
+    "control_utilization": ("Control traffic", _share),
+    "scheduler_link_utilization": ("Scheduler's link", _share),
 }
 
 
