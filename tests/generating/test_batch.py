@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 from support.inputs import SHARED, needs_shared
 
+from elastisim_py import simulate
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import Findings
@@ -129,6 +130,18 @@ def test_type_shares_are_exact():
     types = {"moldable": 0.1, "malleable": 0.2, "evolving": 0.15, "adaptive": 0.05}
     counts = Counter(jobs_of(PLAIN | {"types": types}).type)
     assert counts == {name: 2000 * share for name, share in (types | {"rigid": 0.5}).items()}
+
+
+@pytest.mark.parametrize("kind", ["evolving", "adaptive"])
+def test_a_request_comes_halfway(kind):
+    """Alone on its machine, with perfect scaling: 4 nodes for 300 s, then what it asked for."""
+    spec = {"jobs": 4, "nodes": 8, "interarrival": DAY, "size": 4, "run_time": 600}
+    workload = workload_of(spec | {"types": {kind: 1}, "efficiency": 1, "resize_cost": 5})
+    wanted = [int(job.arguments["later_nodes"]) for job in workload.jobs]
+    assert len(set(wanted)) > 1
+    ran = simulate(jobs=workload, scheduler="fcfs").job_statistics
+    expected = [300 + 5 * (nodes != 4) + 300 * 4 / nodes for nodes in wanted]
+    assert list(ran["End Time"] - ran["Start Time"]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -53,12 +53,13 @@ def read_tree(lines: list[Record], nodes: Collection[str], defined: Collection[s
 def _switch_lines(lines: list[Record]) -> dict[str, Record]:
     switches: dict[str, Record] = {}
     for line in lines:
+        name = line.text("switchname")
         if line.kind != "switchname":
             line.note(line.kind, "only SwitchName lines are modelled")
-        elif line.text(line.kind) in switches or not line.text(line.kind):
-            line.refuse(line.kind, "each switch needs a name of its own")
+        elif name in switches or not (name and name.isprintable()):
+            line.refuse(line.kind, "each switch needs a printable name of its own")
         else:
-            switches[line.text(line.kind)] = line
+            switches[name] = line
     return switches
 
 

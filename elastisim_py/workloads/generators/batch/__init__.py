@@ -51,7 +51,8 @@ def generate(spec: Fields, context: Context) -> Workload:
         replay_job(number, submit, size, time, walltime=limit, gpus_per_node=gpu, attributes=of_job)
         for number, (submit, size, time, limit, gpu, of_job) in enumerate(rows)
     ]
-    workload = Workload(jobs, context.source, nodes, int(gpus.max()), notes=tuple(notes))
+    origin = {"unit": basis.unit} if spec.has("log") else {}
+    workload = Workload(jobs, context.source, nodes, int(gpus.max()), origin, tuple(notes))
     workload = mix_types(workload, draws)
     spec.refuse_unknown_keys(spec.values)
     return workload
@@ -76,6 +77,7 @@ def _draw_basis(draws: Draws, context: Context, nodes: int | None) -> Basis:
 
 
 def _draw_from_log(draws: Draws, context: Context) -> Basis:
+    from elastisim_py.formats.untidy import is_parquet
     from elastisim_py.workloads.generators.batch.histograms import draw_like
 
     spec, options = draws.spec, None
@@ -83,9 +85,10 @@ def _draw_from_log(draws: Draws, context: Context) -> Basis:
     if fields := spec.child("log_options"):
         options = read_log_options(fields)
         fields.refuse_unknown_keys(fields.values)
+    text = context.files.read_text(path) if path and not is_parquet(path) else None
     spec.findings.raise_errors()
     assert path
-    return draw_like(read_log(path, options), draws)
+    return draw_like(read_log(path, options, text), draws)
 
 
 def _whole(values: Floats, least: int, most: int, what: str, notes: list[str]) -> np.ndarray:

@@ -35,6 +35,7 @@ class Basis(NamedTuple):
     """
 
     nodes: int | None = None
+    unit: str = "node"
     sizes: Floats | None = None
     run_times: Floats | None = None
     gpus_per_node: Floats | float = 0.0

@@ -35,6 +35,7 @@ def draw_like(log: Log, draws: Draws) -> Basis:
     gpus = np.ceil(jobs["gpus"].fillna(0) / jobs["size"]).to_numpy(float)
     return Basis(
         nodes=log.capacity,
+        unit=log.unit,
         sizes=jobs["size"].to_numpy(float)[rows],
         run_times=run_times,
         gpus_per_node=0 if log.unit == "core" else gpus[rows],

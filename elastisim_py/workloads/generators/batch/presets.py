@@ -112,7 +112,7 @@ def draw_preset(preset: Preset, draws: Draws, nodes: int | None, gpus: int | Non
             f"{100 * of_jobs:.1f} points, and of node-hours by up to {100 * of_hours:.1f}"
         )
     gpus = preset.gpus_per_node if gpus is None else min(gpus, preset.gpus_per_node)
-    return Basis(nodes, sizes.values, run_times.values, gpus, notes=tuple(notes))
+    return Basis(nodes, "node", sizes.values, run_times.values, gpus, notes=tuple(notes))
 
 
 def _shares(percentages: list[float]) -> Floats:
