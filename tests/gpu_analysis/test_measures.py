@@ -70,7 +70,7 @@ def test_an_outage_adds_no_hours_and_a_repeated_sample_no_weight(analyze, write)
     printed = analyze(write("n.csv", "timestamp,gpu_id,gpu_utilization\n" + text))
     job = printed["jobs"]["all"]
     assert job["gpu_utilization"]["mean"] == approx(20)
-    # The gaps are 10, 10, 4980 and 20. Their median stands for the outage, and for the first sample.
+    # The gaps are 10, 10, 4980 and 20. Their median stands for the outage and the first sample.
     assert 3600 * job["gpu_hours"] == approx(40 + 2 * 15)
     counts = {name: count for name, count in printed["samples"].items() if count}
     assert counts == {"used": 5, "repeated": 1, "without_value": 1}
