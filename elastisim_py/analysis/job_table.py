@@ -13,7 +13,6 @@ import pandas as pd
 from elastisim_py.analysis.node_intervals import NodeIntervals, read_node_intervals
 from elastisim_py.analysis.result_folder import ResultFolder, find_results
 from elastisim_py.formats.logs import LogOptions, read_log
-from elastisim_py.formats.tables import UNKNOWN
 from elastisim_py.formats.windows import Clock
 from elastisim_py.model.errors import InputError
 
@@ -135,7 +134,6 @@ def _of_log(path: Path, options: LogOptions | None) -> JobTable:
 def _of_run(path: Path, results: ResultFolder) -> JobTable:
     summary = results.summary
     jobs = results.read("job_statistics")[list(_STATISTICS)].rename(columns=_STATISTICS)
-    jobs.loc[jobs["start"] == UNKNOWN, ["start", "wait", "run_time"]] = np.nan
     jobs = jobs.assign(type=jobs["type"].str.lower(), status=jobs["status"].str.lower())
     _check_statistics(jobs, results.paths["job_statistics"])
     if not summary:  # ElastiSim's rounding leaves waits such as -1e-12

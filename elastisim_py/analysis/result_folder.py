@@ -10,7 +10,7 @@ import pandas as pd
 from elastisim_py.analysis.results import read_result_table
 from elastisim_py.analysis.table_pieces import table_in, table_pieces
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
-from elastisim_py.formats.tables import DECLARED_TABLES, FIXED_HEADERS
+from elastisim_py.formats.tables import DECLARED_TABLES, FIXED_HEADERS, UNKNOWN
 from elastisim_py.model.errors import InputError, listed
 
 _KINDS: dict[str, type] = {"ID": int, "Job": int, "Type": str, "Status": str}
@@ -23,13 +23,17 @@ class ResultFolder(NamedTuple):
     paths: dict[str, Path]
 
     def read(self, table: str) -> pd.DataFrame:
-        """A table of fixed columns, as it stands in its file."""
+        """A table of fixed columns, as `read_results` gives it."""
         path, header = self.paths[table], FIXED_HEADERS[table].split(",")
         if table not in DECLARED_TABLES:
             kinds = {column: _KINDS.get(column, float) for column in header}
             pieces = [piece.to_pandas() for piece in table_pieces(path, table, kinds)]
             nothing = pd.DataFrame(columns=header).astype(kinds)
-            return pd.concat(pieces or [nothing], ignore_index=True)
+            frame: pd.DataFrame = pd.concat(pieces or [nothing], ignore_index=True)
+            if table == "job_statistics":
+                never_started = frame["Start Time"] == UNKNOWN
+                frame.loc[never_started, ["Start Time", "Wait Time", "Makespan"]] = None
+            return frame
         frame = read_result_table(table, path)
         if missing := [column for column in header if column not in frame]:
             raise InputError(f"{path}: lacks the columns {listed(missing)}")

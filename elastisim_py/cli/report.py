@@ -5,7 +5,8 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from elastisim_py.cli.printing import print_json, say
+from elastisim_py.cli.printing import print_json, say, show
+from elastisim_py.cli.workload_options import add_log_options, log_options
 from elastisim_py.formats.windows import WINDOW_HELP, Window
 
 EXAMPLE = (
@@ -19,17 +20,21 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("inputs", nargs="+", metavar="DIR|LOG", type=Path, help="results, job logs or a sweep")
     add("--out", metavar="FILE.html", type=Path, default="report.html", help="default: %(default)s")
     add("--window", help="count only the jobs submitted in " + WINDOW_HELP.replace("%", "%%"))
+    add_log_options(parser)
 
 
 def main(arguments: Namespace) -> int:
+    from elastisim_py.analysis.report import headline_table, write_report
+
     window = None if arguments.window is None else Window(arguments.window, "--window")
-
-    from elastisim_py.analysis.report import write_report
-
-    report = write_report(arguments.inputs, arguments.out, window)
-    for side in report.sides:
+    report = write_report(arguments.inputs, arguments.out, window, log_options(arguments))
+    for side in report.comparison.sides:
         for note in side.table.notes:
             say(f"note: {side.table.label}: {note}")
     if arguments.json:
-        print_json([side.metrics for side in report.sides])
+        print_json({"report": str(arguments.out), **report.as_json()})
+        return 0
+    if report.comparison.sides:
+        show(headline_table(report.comparison).to_string(index_names=False))
+    show(f"Wrote {arguments.out}")
     return 0

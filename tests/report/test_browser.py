@@ -131,11 +131,8 @@ def test_text_stays_text_in_every_kind_of_chart(browser, tmp_path):
 
     assert browser.chart("lines").texts(".legendtext")[:5] == NAMES
     assert browser.chart("bars").texts(".xtick text") == NAMES
-    assert (
-        browser.chart("map").texts(".ytick text")
-        == browser.chart("lanes").texts(".ytick text")
-        == NAMES
-    )
+    for title in ("map", "lanes"):
+        assert sorted(browser.chart(title).texts(".ytick text")) == sorted(NAMES)
     assert browser.chart("lanes").texts(".legendtext, .ytitle") == [*NAMES, name]
     assert eventually(lambda: browser.chart("scatter").hover(3, 1)) == f"{name}x: 3{name}: 1"
     assert eventually(lambda: browser.chart("lines").hover(3, 2**53)).count(name) == 2

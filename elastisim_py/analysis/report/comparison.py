@@ -38,7 +38,10 @@ class Comparison:
         for (path, table), label in zip(tables, _labels(tables), strict=True):
             table = table if table.results else _beside_its_replay(table, runs)
             table = table if table.label == label else replace(table, label=label)
-            self.sides.append(Side(path, table, metrics(table, window), *select(table, window)))
+            selection = select(table, window)
+            if window and selection.jobs.empty:
+                table = replace(table, notes=(*table.notes, "no job was submitted in the window"))
+            self.sides.append(Side(path, table, metrics(table, window), *selection))
         self.timed = [side for side in self.sides if side.start < side.end]
         start = min((side.start for side in self.timed), default=0.0)
         self.span = (start, max((side.end for side in self.timed), default=1.0))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
@@ -11,7 +12,7 @@ from elastisim_py.analysis.pages import Page, duration, number, percent, time_un
 from elastisim_py.analysis.report.comparison import UNIT_NAMES, Comparison, Side
 from elastisim_py.formats.windows import Window
 
-HEADLINE = (
+_HEADLINE = (
     *("jobs", "killed", "rejected", "makespan", "node_utilization", "gpu_utilization"),
     *("mean_wait_time", "p95_wait_time", "mean_turnaround_time", "mean_bounded_slowdown"),
     *("reconfigurations", "user_fairness"),
@@ -20,7 +21,7 @@ _FORMATS = {"s": duration, "share": percent}
 _UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
-def metric_text(key: str, value: float | None) -> str:
+def _metric_text(key: str, value: float | None) -> str:
     return _FORMATS.get(METRICS[key].unit, number)(value)
 
 
@@ -36,16 +37,13 @@ def add_overview(page: Page, comparison: Comparison, window: Window | None) -> N
     if len(sides) > 1:
         add_metrics(page, comparison)
         return
-    known = {key: value for key in HEADLINE if (value := sides[0].metrics[key]) is not None}
-    page.figures({METRICS[key].label: metric_text(key, value) for key, value in known.items()})
+    known = {key: value for key in _HEADLINE if (value := sides[0].metrics[key]) is not None}
+    page.figures({METRICS[key].label: _metric_text(key, value) for key, value in known.items()})
 
 
 def add_metrics(page: Page, comparison: Comparison) -> None:
-    sides = comparison.sides
-    keys = [key for key in METRICS if any(side.metrics.get(key) is not None for side in sides)]
-    rows = [_row(key, [side.metrics.get(key) for side in sides]) for key in keys]
     page.heading("Metrics")
-    page.table(pd.DataFrame(rows, columns=["Metric", *(side.table.label for side in sides)]))
+    page.table(_table(comparison.sides, METRICS).reset_index(allow_duplicates=True))
     page.paragraph(
         "Times are over the jobs that started, killed ones included. Bounded slowdown is "
         f"turnaround over run time, which counts as at least {SLOWDOWN_BOUND:g} s. Utilization is "
@@ -54,11 +52,23 @@ def add_metrics(page: Page, comparison: Comparison) -> None:
     )
 
 
+def headline_table(comparison: Comparison) -> pd.DataFrame:
+    return _table(comparison.sides, _HEADLINE)
+
+
+def _table(sides: Sequence[Side], keys: Iterable[str]) -> pd.DataFrame:
+    """A row for each metric that any side has."""
+    values = {key: [side.metrics.get(key) for side in sides] for key in keys}
+    rows = [_row(key, each) for key, each in values.items() if each.count(None) < len(sides)]
+    table = pd.DataFrame(rows).set_index(0).rename_axis("Metric")
+    return table.set_axis([side.table.label for side in sides], axis=1)
+
+
 def _row(key: str, values: list[float | None]) -> list[str]:
     """Times share one unit, so that they can be compared at a glance."""
     label, unit = METRICS[key]
     if unit != "s":
-        return [label, *(metric_text(key, value) for value in values)]
+        return [label, *(_metric_text(key, value) for value in values)]
     unit, seconds = time_unit(max(value or 0 for value in values))
     return [f"{label} ({unit})", *(number(value and value / seconds) for value in values)]
 

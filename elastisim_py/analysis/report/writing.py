@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from elastisim_py.analysis.accelerators.section import add_accelerators
+from elastisim_py.analysis.graphs.section import add_graphs
 from elastisim_py.analysis.job_table import read_job_table
 from elastisim_py.analysis.pages import Page
 from elastisim_py.analysis.report.comparison import Comparison, Side
@@ -14,13 +16,33 @@ from elastisim_py.analysis.report.over_time import add_occupation, add_sensed
 from elastisim_py.analysis.report.overview import add_metrics, add_overview
 from elastisim_py.analysis.report.time_spent import add_time_spent
 from elastisim_py.analysis.report.waits import add_recorded_waits, add_waits
+from elastisim_py.analysis.results import Results
+from elastisim_py.analysis.sweeps import Sweep, add_sweep, is_sweep, read_sweep
 from elastisim_py.formats.logs import LogOptions
 from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError, listed
+from elastisim_py.model.task_types import TASK_TYPES
 
 
 class Report(NamedTuple):
-    sides: list[Side]
+    comparison: Comparison
+    sweeps: list[Sweep]
+
+    def as_json(self) -> dict[str, Any]:
+        inputs = [
+            {
+                "path": str(side.path),
+                "kind": "run" if side.table.results else "log",
+                "metrics": side.metrics,
+                "notes": side.table.notes,
+            }
+            for side in self.comparison.sides
+        ]
+        sweeps = [
+            {"path": str(sweep.folder), "table": _records(sweep), "notes": sweep.notes}
+            for sweep in self.sweeps
+        ]
+        return {"inputs": inputs, "sweeps": sweeps}
 
 
 def write_report(
@@ -32,11 +54,22 @@ def write_report(
     """Each input is a result folder, a log, to which `options` apply, or a sweep's folder."""
     if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: exists and is no page, so it is kept; name a file FILE.html")
-    comparison = Comparison([(path, read_job_table(path, options)) for path in inputs], window)
-    page = Page(f"Report on {listed((side.table.label for side in comparison.sides), 4)}")
-    _add_comparison(page, comparison, window)
+    sweeps = [read_sweep(path) for path in inputs if is_sweep(path)]
+    if sweeps and window:
+        raise InputError(f"{sweeps[0].folder}: a sweep's window is 'metrics_window' in its spec")
+    tables = [(path, read_job_table(path, options)) for path in inputs if not is_sweep(path)]
+    comparison = Comparison(tables, window)
+    labels = [*(side.table.label for side in comparison.sides), *(sweep.title for sweep in sweeps)]
+    is_one_sweep = len(inputs) == len(sweeps) == 1
+    page = Page(labels[0] if is_one_sweep else f"Report on {listed(labels, 4)}")
+    if tables:
+        _add_comparison(page, comparison, window)
+    for sweep in sweeps:
+        if not is_one_sweep:
+            page.heading(f"{sweep.title} ({sweep.folder})")
+        add_sweep(page, sweep)
     page.write(out)
-    return Report(comparison.sides)
+    return Report(comparison, sweeps)
 
 
 def _add_comparison(page: Page, comparison: Comparison, window: Window | None) -> None:
@@ -49,3 +82,25 @@ def _add_comparison(page: Page, comparison: Comparison, window: Window | None) -
     add_time_spent(page, comparison)
     if not comparison.by:
         add_metrics(page, comparison)
+    for side in comparison.sides:
+        if results := _results_of_tasks(side):
+            if comparison.by or window:
+                page.heading(f"The whole run of {side.table.label}")
+            add_accelerators(page, results)
+            add_graphs(page, results)
+
+
+def _results_of_tasks(side: Side) -> Results | None:
+    """The tables that task types add, without the others, which may be huge."""
+    folder = side.table.results
+    if not folder or not folder.summary:
+        return None
+    names = [table.name for kind in TASK_TYPES.values() for table in kind.tables]
+    tables = {name: folder.read(name) for name in names if name in folder.paths}
+    if not tables:
+        return None
+    return Results(folder.summary, tables | {"job_statistics": folder.read("job_statistics")})
+
+
+def _records(sweep: Sweep) -> object:
+    return sweep.table.astype(object).where(sweep.table.notna(), None).to_dict("records")
