@@ -5,6 +5,7 @@ import gzip
 import html
 import json
 import re
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -33,10 +34,14 @@ def charts_in(path):
     charts = {}
     for title, packed in re.findall(r'<h3>(.*?)</h3>.*?"text/plain">(.*?)<', path.read_text()):
         head, _, body = gzip.decompress(base64.b64decode(packed)).partition(b"\n")
-        columns, data = json.loads(head)["columns"], {}
-        planes = np.frombuffer(body, np.uint8).reshape(len(columns), 8, -1)
-        for column, plane in zip(columns, planes, strict=True):
-            values = pd.Series(plane.T.copy().view("<f8").ravel())
+        chart, data, stream = json.loads(head), {}, BytesIO(body)
+        for column in chart["columns"]:
+            is_new, planes = (
+                np.frombuffer(stream.read(size), np.uint8)
+                for size in (-(-chart["rows"] // 8), 8 * column["changes"])
+            )
+            places = np.unpackbits(is_new, count=chart["rows"], bitorder="little").cumsum() - 1
+            values = pd.Series(planes.reshape(8, -1).T.copy().view("<f8").ravel()[places])
             texts = column["texts"]
             data[column["name"]] = values if texts is None else values.map(dict(enumerate(texts)))
         charts[html.unescape(title)] = pd.DataFrame(data)
@@ -99,7 +104,28 @@ def test_many_steps_become_means_with_the_same_area(charts, monkeypatch):
 def test_of_too_many_bars_each_job_keeps_its_largest(charts, monkeypatch, tmp_path):
     monkeypatch.setattr(nodes, "MOST_BARS", 2)
     assert rows(charts(STORED)["Nodes over time"], "Job", "End (s)") == [[0, 11], [1, 26]]
-    assert "They cover 73.9%" in (tmp_path / "report.html").read_text()  # 17 of 23 node seconds
+    assert (
+        "2 of 2 jobs and 73.9%" in (tmp_path / "report.html").read_text()
+    )  # 17 of 23 node seconds
+
+
+def test_long_names_cannot_swell_the_page(run, charts, monkeypatch, tmp_path):
+    monkeypatch.setattr(nodes, "MOST_BYTES", 20_000)
+    rng = np.random.default_rng(1)
+    run([timed(1, 1 + n, name=rng.bytes(1000).hex()) for n in range(40)], out=tmp_path / "run")
+    shown = charts(tmp_path / "run")["Nodes over time"]["Job"].tolist()
+    assert 8 < len(shown) < 15
+    assert shown == list(range(40 - len(shown), 40))
+
+
+def test_a_log_is_cut_like_the_replay_of_its_window(tmp_path):
+    log = tmp_path / "jobs.swf"
+    log.write_text(LOG)
+    simulate(jobs=log, scheduler="fcfs", workload={"window": "2024-01-01T00:16:55.."}, out=tmp_path)
+    run, real = write_report([tmp_path, log], tmp_path / "x.html").comparison.sides
+    assert real.jobs["submit"].tolist() == run.jobs["submit"].tolist() == [0, 0, 5, 985]
+    assert real.jobs["wait"].tolist() == run.jobs["recorded_wait"].tolist() == [0, 90, 99, 1]
+    assert real.jobs["run_time"].tolist() == [90, 50, 30, 10]
 
 
 def test_runs_of_one_name_are_told_apart(run, charts, tmp_path):

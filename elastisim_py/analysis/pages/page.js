@@ -13,11 +13,16 @@ async function unpack(element) {
   let at = bytes.indexOf(10);
   const chart = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at++)));
   for (const column of chart.columns) {
-    const ordered = new Uint8Array(8 * chart.rows);
+    const isNew = bytes.subarray(at, (at += Math.ceil(chart.rows / 8)));
+    const ordered = new Uint8Array(8 * column.changes);
     for (let byte = 0; byte < 8; byte++) {
-      for (let row = 0; row < chart.rows; row++) ordered[8 * row + byte] = bytes[at++];
+      for (let i = byte; i < ordered.length; i += 8) ordered[i] = bytes[at++];
     }
-    column.values = new Float64Array(ordered.buffer);
+    const changes = new Float64Array(ordered.buffer);
+    const values = (column.values = new Float64Array(chart.rows));
+    for (let row = 0, change = -1; row < values.length; row++) {
+      values[row] = changes[(change += (isNew[row >> 3] >> (row & 7)) & 1)];
+    }
   }
   return chart;
 }

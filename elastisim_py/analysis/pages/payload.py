@@ -27,18 +27,28 @@ def as_markup(text: str) -> str:
 
 
 def packed_chart(figure: Figure, data: pd.DataFrame, **more: object) -> str:
-    """A line of JSON, then the columns of `data` as numbers; text is a place in a list."""
     drawing = json.loads(figure.to_json())
     drawing["layout"].pop("template", None)
     drawing = _escaped(drawing)
     drawing["layout"]["template"] = TEMPLATE
+    return packed_table(data, **drawing, **more)
+
+
+def packed_table(table: pd.DataFrame, **more: object) -> str:
+    """A line of JSON, then each column as numbers; text is a place in a list.
+
+    A column is a bit for each row, set where the value changes, and then those values. Neighbours
+    share their leading bytes, so all first bytes come first, which compresses far better.
+    """
     columns, blocks = [], []
-    for name, column in data.items():
+    for name, column in table.items():
         values, texts = _as_numbers(column)
-        columns.append({"name": str(name), "texts": texts})
-        # Neighbours share their leading bytes, so storing byte by byte compresses far better.
-        blocks.append(np.ascontiguousarray(values, "<f8").view(np.uint8).reshape(-1, 8).T.tobytes())
-    head = json.dumps({**drawing, "rows": len(data), "columns": columns, **more})
+        bits = np.ascontiguousarray(values, "<f8").view("<u8")
+        is_new = np.append(True, bits[1:] != bits[:-1])[: len(bits)]
+        columns.append({"name": str(name), "texts": texts, "changes": int(is_new.sum())})
+        blocks.append(np.packbits(is_new, bitorder="little").tobytes())
+        blocks.append(bits[is_new].view(np.uint8).reshape(-1, 8).T.tobytes())
+    head = json.dumps({"rows": len(table), "columns": columns, **more})
     return compressed(b"".join([head.encode(), b"\n", *blocks]))
 
 

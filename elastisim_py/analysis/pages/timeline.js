@@ -1,5 +1,38 @@
 "use strict";
 
+// Mixes into each pixel the colours of the bars on it, by their areas. Unlike `fillRect`, that is
+// quick and true for bars far smaller than a pixel.
+class Raster {
+  constructor(width, height, scale) {
+    Object.assign(this, { width, height, scale, sums: new Float32Array(4 * width * height) });
+  }
+
+  add(tone, x, y, w, h) {
+    const { width, height, scale, sums } = this;
+    const left = x * scale, right = Math.min((x + w) * scale, width);
+    const top = y * scale, bottom = Math.min((y + h) * scale, height);
+    for (let row = Math.floor(top); row < bottom; row++) {
+      const high = Math.min(bottom, row + 1) - Math.max(top, row);
+      for (let column = Math.floor(left); column < right; column++) {
+        const area = high * (Math.min(right, column + 1) - Math.max(left, column));
+        const at = 4 * (row * width + column);
+        for (let i = 0; i < 3; i++) sums[at + i] += area * tone[i];
+        sums[at + 3] += area;
+      }
+    }
+  }
+
+  image() {
+    const { sums } = this;
+    const pixels = new Uint8ClampedArray(sums.length);
+    for (let at = 0; at < sums.length; at += 4) {
+      for (let i = 0; i < 3; i++) pixels[at + i] = sums[at + i] / sums[at + 3];
+      pixels[at + 3] = 255 * sums[at + 3];
+    }
+    return new ImageData(pixels, this.width);
+  }
+}
+
 // Paints a timeline's bars on a canvas behind plotly's axes: as SVG, so many would stall the page.
 class Timeline {
   constructor(plot, { columns, rows, timeline }) {
@@ -42,11 +75,12 @@ class Timeline {
     return { ...area, from, to, bottom, top };
   }
 
-  // Calls `fill(color, x, y, width, height)` for all that is in view.
-  eachRectangle({ width, height, from, to, bottom, top }, fill) {
+  // Calls `fill(color, x, y, width, height)` for the bars in view, and returns the resizes' strokes.
+  eachBar({ width, height, from, to, bottom, top }, fill) {
     const perSecond = width / (to - from);
     const perLane = height / (top - bottom);
-    const least = 0.3; // of a pixel, so that the shortest bar leaves a trace
+    // Even the shortest bar leaves a trace, unless so many would make the machine look fuller.
+    const least = this.rows > 20000 ? 0 : 0.5;
     const strokes = [];
     for (let bar = 0; bar < this.rows; bar++) {
       const start = this.start[bar], end = this.end[bar], lane = this.lane[bar];
@@ -60,42 +94,45 @@ class Timeline {
       // Neighbours may have one colour, so a hairline parts those that can spare it.
       const gap = w > 6 ? 0.6 : 0;
       const margin = h > 6 ? 0.4 : 0;
-      const color = this.colors[group % this.colors.length];
+      const color = group % this.colors.length;
       fill(color, x, y + margin, Math.max(w - gap, least), Math.max(h - 2 * margin, least));
       // Strokes on a job that is hardly wider than they are would hide it.
       if (!this.showsResizes || (this.last[group] - this.first[group]) * perSecond < 8) continue;
-      if (start > this.first[group] && start >= from) strokes.push([x, y, h]);
-      if (end < this.last[group] && end <= to) strokes.push([x + w, y, h]);
+      if (start > this.first[group] && start >= from) strokes.push([x - 1, y, 2, h]);
+      if (end < this.last[group] && end <= to) strokes.push([x + w - 1, y, 2, h]);
     }
-    for (const [x, y, h] of strokes) fill(this.ink, x - 0.75, y, 1.5, h);
+    return strokes;
   }
 
   paint() {
     const view = this.view();
     const key = JSON.stringify(view);
-    if (key === this.painted) return;
+    if (key === this.painted || !(view.width >= 1 && view.height >= 1)) return;
     this.painted = key;
     const { canvas } = this;
     const place = { left: view.x, top: view.y, width: view.width, height: view.height };
     for (const side in place) canvas.style[side] = `${place[side]}px`;
     canvas.width = view.width * devicePixelRatio;
     canvas.height = view.height * devicePixelRatio;
+    const raster = new Raster(canvas.width, canvas.height, devicePixelRatio);
+    const tones = this.colors.map((hex) => hex.match(/\w\w/g).map((pair) => parseInt(pair, 16)));
+    const strokes = this.eachBar(view, (color, x, y, w, h) => raster.add(tones[color], x, y, w, h));
     const context = canvas.getContext("2d");
+    context.putImageData(raster.image(), 0, 0);
     context.scale(devicePixelRatio, devicePixelRatio);
-    let current;
-    this.eachRectangle(view, (color, x, y, width, height) => {
-      if (color !== current) context.fillStyle = current = color;
-      context.fillRect(x, y, width, height);
-    });
+    context.fillStyle = this.ink;
+    for (const stroke of strokes) context.fillRect(...stroke);
   }
 
   asSvg() {
     const view = this.view();
-    const paths = new Map([...this.colors, this.ink].map((color) => [color, []]));
-    this.eachRectangle(view, (color, ...box) => {
-      const [x, y, width, height] = box.map((pixels) => +pixels.toFixed(2));
-      paths.get(color).push(`M${x} ${y}h${width}v${height}h${-width}z`);
-    });
+    const outline = (...box) => {
+      const [x, y, width, height] = box.map((pixels) => +pixels.toPrecision(Math.abs(pixels) < 1 ? 2 : 6));
+      return `M${x} ${y}h${width}v${height}h${-width}z`;
+    };
+    const paths = this.colors.map((color) => [color, []]);
+    const strokes = this.eachBar(view, (color, ...box) => paths[color][1].push(outline(...box)));
+    paths.push([this.ink, strokes.map((stroke) => outline(...stroke))]);
     let shapes = "";
     for (const [color, boxes] of paths) {
       // XML parsers refuse attributes of many megabytes.

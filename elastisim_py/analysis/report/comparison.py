@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +17,8 @@ from elastisim_py.formats.windows import Window
 SOURCE = "Source"
 CLOCK = "time"
 UNIT_NAMES = {"node": "Node", "core": "Core", "gpu": "GPU"}
+
+_SAME_TIME = 1e-3
 
 
 class Side(NamedTuple):
@@ -81,19 +82,32 @@ def _beside_its_replay(log: JobTable, runs: Sequence[JobTable]) -> JobTable:
     known = log.jobs.drop_duplicates("original_id", keep=False)
     for run in runs:
         pairs = run.jobs.merge(known, on="original_id", suffixes=("", "_log"))
-        shifts = pairs["submit_log"] - pairs["submit"]
+        # Jobs from before a replay's window all arrive at its start, and tell nothing of the shift.
+        later = pairs[pairs["submit"] > run.clock.first]
+        shifts = later["submit_log"] - later["submit"]
         # Logs often number their jobs alike, so the arrivals must agree too.
-        if 2 * len(pairs) <= len(run.jobs) or shifts.max() - shifts.min() > 1e-3:
-            continue
-        shift = float(shifts.median())
-        jobs = log.jobs.assign(**{key: log.jobs[key] - shift for key in ("submit", "start", "end")})
-        jobs = jobs[jobs["submit"].between(run.clock.first - 1e-3, run.clock.last + 1e-3)]
-        notes = list(log.notes)
-        if not math.isclose(shift, 0, abs_tol=1e-3):
-            notes.append(f"its times are moved by {-shift:,.0f} s, onto the clock of {run.label}")
-        if len(jobs) < len(log.jobs):
-            counts = f"{len(jobs):,} of its {len(log.jobs):,} jobs"
-            notes.append(f"only the {counts} from the period that {run.label} replays are counted")
-        epoch = None if log.epoch is None else log.epoch + shift
-        return replace(log, jobs=jobs, epoch=epoch, notes=tuple(notes))
+        if 2 * len(pairs) > len(run.jobs) and shifts.max() - shifts.min() < _SAME_TIME:
+            return _moved(log, run, float(shifts.median()))
     return log
+
+
+def _moved(log: JobTable, run: JobTable, shift: float) -> JobTable:
+    first, last = run.clock.first, run.clock.last
+    jobs = log.jobs.assign(**{key: log.jobs[key] - shift for key in ("submit", "start", "end")})
+    is_earlier = jobs["submit"] < first - _SAME_TIME
+    is_carried = is_earlier & jobs["original_id"].isin(run.jobs["original_id"])
+    jobs = jobs[is_carried | (~is_earlier & (jobs["submit"] <= last + _SAME_TIME))]
+    jobs = jobs.assign(
+        submit=jobs["submit"].clip(lower=first),
+        start=jobs["start"].clip(lower=first),
+        wait=(jobs["wait"] - (first - jobs["submit"]).clip(lower=0)).clip(lower=0),
+        run_time=jobs["run_time"] - (first - jobs["start"]).clip(lower=0),
+    )
+    notes = list(log.notes)
+    if abs(shift) > _SAME_TIME:
+        notes.append(f"its times are moved by {-shift:,.0f} s, onto the clock of {run.label}")
+    if len(jobs) < len(log.jobs) or is_carried.any():
+        counts = f"{len(jobs):,} of its {len(log.jobs):,} jobs"
+        notes.append(f"only the {counts} that {run.label} replays count, from that run's start on")
+    epoch = None if log.epoch is None else log.epoch + shift
+    return replace(log, jobs=jobs, epoch=epoch, notes=tuple(notes))

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.pages import Page, percent
+from elastisim_py.analysis.pages.payload import packed_table
 from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Comparison, Side
 from elastisim_py.analysis.report.stacking import stacked
 
-MOST_BARS = 200_000
+MOST_BARS = 600_000
+MOST_BYTES = 6_500_000  # with plotly and the other charts, a page then stays under 10 MB
 _HOVER = {
     "name": "Name",
     "original_id": "ID in the log",
@@ -41,11 +43,7 @@ def _add_side(page: Page, comparison: Comparison, side: Side) -> None:
     if held.empty:
         page.paragraph(f"{table.label} does not tell of any nodes that its jobs held in this time.")
         return
-    shown, share = _largest(held)
-    details = table.jobs.set_index("id")[list(_HOVER)].rename(columns=_HOVER)
-    details = details.loc[:, (details.notna() & (details != "")).any()]
-    bars = shown.join(details, on="job")
-    bars = bars.rename(columns={"job": "Job", "first": "lane", "count": "height"})
+    bars = _bars_that_fit(held, table.jobs)
     page.timeline(
         comparison.titled(f"{lane}s over time", side),
         bars,
@@ -56,22 +54,31 @@ def _add_side(page: Page, comparison: Comparison, side: Side) -> None:
         span=comparison.span,
         clock=CLOCK,
     )
-    if len(shown) < len(held):
+    if len(bars) < len(held):
+        share = _areas(held.loc[bars.index]).sum() / (_areas(held).sum() or 1)
         remarks.append(
-            f"Of {len(held):,} bars, {len(shown):,} are drawn: each job's largest, then the "
-            f"largest others. They cover {percent(share)} of the time held; a shorter --window "
-            "shows more."
+            f"To keep the page small, {len(bars):,} of {len(held):,} bars are drawn, each job's "
+            f"largest first. They show {bars['Job'].nunique():,} of {held['job'].nunique():,} jobs "
+            f"and {percent(share)} of the area; a shorter --window shows more."
         )
     if remarks:
         page.paragraph(" ".join(remarks))
 
 
-def _largest(held: pd.DataFrame) -> tuple[pd.DataFrame, float]:
-    """At most `MOST_BARS`, and their share of the area."""
-    if len(held) <= MOST_BARS:
-        return held, 1.0
-    area = ((held["end"] - held["start"]) * held["count"]).to_numpy()
-    by_area = np.argsort(-area, kind="stable")
-    is_further = pd.Series(held["job"].to_numpy()[by_area]).duplicated().to_numpy()
-    chosen = np.sort(by_area[np.argsort(is_further, kind="stable")[:MOST_BARS]])
-    return held.iloc[chosen], area[chosen].sum() / (area.sum() or 1)
+def _bars_that_fit(held: pd.DataFrame, jobs: pd.DataFrame) -> pd.DataFrame:
+    details = jobs.set_index("id")[list(_HOVER)].rename(columns=_HOVER)
+    details = details.loc[:, (details.notna() & (details != "")).any()]
+    by_area = np.argsort(-_areas(held).to_numpy(), kind="stable")
+    is_further = held["job"].iloc[by_area].duplicated().to_numpy()
+    ranking = by_area[np.argsort(is_further, kind="stable")]
+    count = min(len(held), MOST_BARS)
+    while True:
+        bars = held.iloc[np.sort(ranking[:count])].join(details, on="job")
+        size = len(packed_table(bars))
+        if size <= MOST_BYTES:
+            return bars.rename(columns={"job": "Job", "first": "lane", "count": "height"})
+        count = int(0.85 * count * MOST_BYTES / size)
+
+
+def _areas(held: pd.DataFrame) -> pd.Series[float]:
+    return (held["end"] - held["start"]) * held["count"]

@@ -58,9 +58,11 @@ def _tasks(side: Side) -> pd.DataFrame | None:
     path = side.table.results and side.table.results.paths.get("task_times")
     if not path:
         return None
-    seconds = task_seconds(path, side.jobs)
+    seconds = task_seconds(path, side.jobs).drop("", errors="ignore")
     held = side.jobs["node_seconds"].sum()
-    if len(seconds) and (rest := held - seconds.sum()) > 1e-6 * held:
+    if seconds.empty:
+        return None
+    if (rest := held - seconds.sum()) > 1e-6 * held:
         seconds[_NO_TASK] = rest
     return pd.DataFrame({"Task": seconds.index, "seconds": seconds.to_numpy()})
 
