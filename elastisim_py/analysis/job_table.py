@@ -155,6 +155,8 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
     jobs.loc[jobs["start"].isna(), "size"] = np.nan
 
     workload = summary.get("workload") or {}
+    if workload.get("limits") == "run times":  # they stood in for limits that the log lacks
+        jobs["limit"] = np.nan
     is_incomplete = bool(summary) and not summary.get("complete")
     table = JobTable(
         jobs,

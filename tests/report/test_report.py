@@ -13,7 +13,7 @@ import pytest
 from support.inputs import PFS_LINKS, ROOT, SHARED, cpu, io, model, needs_shared, rigid, timed
 from support.processes import elastisim
 
-from elastisim_py import InputError, SimulationError, simulate
+from elastisim_py import InputError, SimulationError, simulate, sweep
 from elastisim_py.analysis.pages import duration, ecdfs, number
 from elastisim_py.analysis.report import nodes, over_time, write_report
 from elastisim_py.formats.windows import Window
@@ -153,6 +153,17 @@ def test_a_replay_beside_its_log(tmp_path):
         found[f"Cores over time: {name}"]["Start (s)"] for name in ("run", "jobs.swf")
     )
     assert (real - simulated).tolist() == [5, 5, 19, 1]
+
+
+def test_a_sweep_is_drawn(tmp_path):
+    spec = {"jobs": [timed(2, 10), timed(2, 10)], "scheduler": "fcfs", "vary": {"nodes": [2, 4]}}
+    sweep(spec, tmp_path / "sweep", workers=1)
+    report = write_report([tmp_path / "sweep"], tmp_path / "x.html")
+    table = json.loads(json.dumps(report.as_json(), allow_nan=False))["sweeps"][0]["table"]
+    assert [row["mean"] for row in table if row["metric"] == "makespan"] == [20, 10]
+    assert any(title.startswith("Makespan") for title in charts_in(tmp_path / "x.html"))
+    with pytest.raises(InputError, match="metrics_window"):
+        write_report([tmp_path / "sweep"], tmp_path / "x.html", Window("1.."))
 
 
 def test_a_run_that_stopped_early_says_so(run, charts, tmp_path):
