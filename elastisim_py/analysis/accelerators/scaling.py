@@ -119,9 +119,9 @@ def _z_scores(fits: list[Fit]) -> Iterator[ZScores]:
     )
     for fit in fits:
         for point in fit.points:
-            groups = {"all": "", **fit.series.labels, "accelerators": point.accelerators}
+            groups = [("all", ""), *fit.series.labels.items(), ("accelerators", point.accelerators)]
             if point.z_score is not None:
-                for key, value in groups.items():
+                for key, value in groups:
                     scores[key][value].append(point.z_score)
     for key, by_value in scores.items():
         for value, each in by_value.items():

@@ -15,10 +15,9 @@ from typing import Any, NamedTuple
 from elastisim_py.analysis.accelerators.law import JobTimes, drain_bounds
 from elastisim_py.analysis.accelerators.series import Labels, Run, Series
 from elastisim_py.analysis.results import read_result_table
-from elastisim_py.analysis.sweeps.sweep import describe
 from elastisim_py.formats.job_details import JOB_DETAILS
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
-from elastisim_py.formats.sweeps.folder import Entry, read_index
+from elastisim_py.formats.sweeps.folder import Entry, describe, read_index
 from elastisim_py.model.accelerators import JOBS, AcceleratorMode
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.tables import Table

@@ -6,6 +6,7 @@ there, even those of jobs that it started or resized, and they line up by job id
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Callable
 from operator import attrgetter
 
@@ -26,6 +27,7 @@ class Tenant:
         self.accelerator = accelerator
         self.is_pinned = False  # by the scheduler's choice
         self.holds: list[Accelerator] = []
+        self.queued: list[Request] = []
         self.first_arrival: float | None = None
         self.requests = 0
         self.queueing_time = self.service_time = self.held_time = 0.0
@@ -72,7 +74,7 @@ class Accelerator:
         self.tenants: dict[int, Tenant] = {}
         self.holder: Tenant | None = None
         self.serving: Request | None = None
-        self.queue: list[Request] = []
+        self.queue: OrderedDict[Request, None] = OrderedDict()
         self.requests = 0
         self.service_time = self.held_time = 0.0
         self._log = log
@@ -90,8 +92,10 @@ class Accelerator:
     def withdraw(self, request: Request) -> None:
         if request is self.serving:
             self.kernel.cancel(self._timer)
+        elif request in self.queue:
+            self._dequeue(request)
         else:
-            (self._arrivals if request in self._arrivals else self.queue).remove(request)
+            self._arrivals.remove(request)
         self._account_for(request)
 
     def release(self) -> None:
@@ -115,19 +119,25 @@ class Accelerator:
 
     def _take_turn(self) -> None:
         self._write_log()
-        self.queue += sorted(self._arrivals, key=attrgetter("order"))
+        for arrival in sorted(self._arrivals, key=attrgetter("order")):
+            self.queue[arrival] = None
+            arrival.tenant.queued.append(arrival)
         self._arrivals.clear()
         if not self.serving:
             if self.holder and self.holder.accelerator is not self:
                 self.release()  # the scheduler has moved the job
-            admitted = (r for r in self.queue if self.holder is None or r.tenant is self.holder)
-            if request := next(admitted, None):
+            admitted = self.holder.queued if self.holder else self.queue
+            if request := next((each for each in admitted if each.accelerator is self), None):
                 self._serve(request)
         self._is_awake = False
 
+    def _dequeue(self, request: Request) -> None:
+        del self.queue[request]
+        request.tenant.queued.remove(request)
+
     def _serve(self, request: Request) -> None:
         now = request.start = self.kernel.now
-        self.queue.remove(request)
+        self._dequeue(request)
         self.serving = request
         if self._is_exclusive and not self.holder:
             self.holder, self._held_since = request.tenant, now

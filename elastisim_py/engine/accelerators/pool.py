@@ -117,7 +117,8 @@ class Pool:
         """Among equals, the one with the fewest jobs, and then the first."""
         if self._mapping is AcceleratorMapping.NEAREST:
             distances = [self._distance(nodes, each) for each in self.accelerators]
-            best = [distance == min(distances) for distance in distances]
+            least = min(distances)
+            best = [distance == least for distance in distances]
         elif self._mapping is AcceleratorMapping.LEAST_LOADED:
             loads = [_load(each) for each in self.accelerators]
             limit = min(loads) + window(max(self._kernel.now, *loads))
