@@ -44,7 +44,7 @@ def analyze_graph(
         if not 0 < value < math.inf:
             raise InputError(f"{name} must be finite and above 0, but is {value}")
     name = "the run" if isinstance(source, Results) else os.fspath(source)
-    page = Page(f"Task graphs of {name}")
+    page = Page(f"Analysis of {Path(name).name or name}")
     if isinstance(source, Results) or os.path.isdir(source):
         if given:
             raise InputError(f"{name}: a run has its own machine, so leave out {', '.join(given)}")

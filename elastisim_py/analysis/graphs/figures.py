@@ -9,7 +9,7 @@ import pandas as pd
 
 from elastisim_py.analysis.pages.quantities import duration, number
 
-_RHO, _BETA = "\N{GREEK SMALL LETTER RHO}", "\N{GREEK SMALL LETTER BETA}"
+_RHO = "\N{GREEK SMALL LETTER RHO}"
 
 
 def _time(seconds: float) -> str:
@@ -48,7 +48,7 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "b_eq": ("Beq", _bandwidth),
     "bandwidth": ("Bandwidth, B", _bandwidth),
     "zeta": ("ζ = B / Beq", number),
-    "arrival_rate": (f"Arrivals per second, {_BETA}", number),
+    "arrival_rate": ("Arrivals per second, β", number),
     "rho_comp": (f"{_RHO}comp", _share),
     "node_utilization": ("Node utilization", _share),
     "rho_comm": (f"{_RHO}comm", _share),

@@ -31,7 +31,7 @@ def generate(spec: Fields, context: Context) -> Workload:
     load, rate = spec.number("load", 0.0), spec.number("rate", 0.0)
     if (load and rate) or (count > 1 and not (load or rate)):
         spec.refuse("a stream needs either 'load' (of the workers) or 'rate' (graphs per second)")
-    task = {"type": "graph", "placement": placement.value, "seed": context.seed}
+    task: dict[str, Any] = {"type": "graph", "placement": placement.value, "seed": context.seed}
     task |= {key: spec.get(key) for key in ("keep", "control_bytes") if spec.has(key)}
     # Apart, so that runs that differ in their load or their number of graphs share the graphs.
     shapes, arrivals = np.random.default_rng(context.seed).spawn(2)
@@ -70,7 +70,7 @@ def _copies(spec: Fields, context: Context, count: int) -> tuple[list[Any], floa
 
 def _drawn(spec: Fields, rng: np.random.Generator, count: int) -> tuple[list[Any], float]:
     shape = read_shape(spec)
-    spec.findings.raise_errors()
+    spec.findings.raise_errors()  # without a shape, its keys would be called unknown
     _end_of_spec(spec)
     assert shape is not None
     graphs, total, work = [], 0, 0.0
@@ -83,6 +83,5 @@ def _drawn(spec: Fields, rng: np.random.Generator, count: int) -> tuple[list[Any
 
 
 def _end_of_spec(spec: Fields) -> None:
-    spec.allow("generator")
     spec.refuse_unknown_keys(spec.values)
     spec.findings.raise_errors()
