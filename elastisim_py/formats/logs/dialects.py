@@ -9,7 +9,7 @@ from elastisim_py.formats.untidy import column_key
 from elastisim_py.model.errors import InputError, did_you_mean, listed
 
 _SECONDS = {"s": 1.0, "ms": 1e-3, "seconds": 1.0, "minutes": 60.0, "hours": 3600.0, "days": 86400.0}
-_LENGTHS = ("wait", "run_time", "limit")
+LENGTHS = ("wait", "run_time", "limit")
 
 
 class Column(NamedTuple):
@@ -177,8 +177,8 @@ def _mapped(field: str, text: str, by_key: Mapping[str, str], source: object) ->
     if column_key(name) not in by_key:
         hint = did_you_mean(name, by_key.values()) or f"; it has {listed(by_key.values(), 20)}"
         raise InputError(f"{source}: it has no column {name!r} for '{field}'{hint}")
-    if scale and field not in _LENGTHS:
-        raise InputError(f"{source}: only {', '.join(_LENGTHS)} take a unit, not '{field}'")
+    if scale and field not in LENGTHS:
+        raise InputError(f"{source}: only {', '.join(LENGTHS)} take a unit, not '{field}'")
     return Column(by_key[column_key(name)], scale or 1.0)
 
 

@@ -15,7 +15,7 @@ _FREE_TEXT = (
     *("workdir", "extra", "name"),
 )
 _TWO_WORDS = {"state": ("by", 3), "nodelist": ("assigned", 2)}
-_DATE, _COUNT = r"\d.*\d|unknown|none|", r"\d[\d.]*[kmg]?|"
+_DATE, _COUNT = r"(?:[a-z]{3,9},? +)*\d.*|unknown|none|", r"\d[\d.]*[kmg]?|"
 _SHAPES = {
     **dict.fromkeys(["submit", "start", "end", "eligible"], _DATE),
     **dict.fromkeys(["nnodes", "ncpus", "alloccpus", "reqcpus", "elapsedraw", "uid"], _COUNT),
@@ -79,7 +79,7 @@ def is_step(cells: pd.DataFrame) -> pd.Series[bool]:
 
 def plain_counts(column: pd.Series[str]) -> pd.Series[str]:
     """Without `--noconvert`, sacct writes 2048 as `2K`."""
-    has_suffix = column.str.fullmatch(r"\d+(?:\.\d+)?[kKmM]")
+    has_suffix = column.str.fullmatch(r"\d{1,9}(?:\.\d+)?[kKmM]")
     counts = column[has_suffix].map(lambda n: str(round(float(n[:-1]) * _SUFFIXES[n[-1].lower()])))
     return column.where(~has_suffix, counts)
 
@@ -92,7 +92,9 @@ def counts_in_tres(tres: pd.Series[str]) -> pd.DataFrame:
 
 
 def _counts(tres: str) -> tuple[float | None, float | None, float | None]:
-    items = re.findall(r"(?:^|[,;])\s*([^,;=]+?)[=:](\d{1,9})(?:\(\S*?\))?(?=[,;]|$)", tres.lower())
+    items = re.findall(
+        r"(?:^|[,;])\s*([^,;=]+?)[=:]([0-9]{1,9})(?:\.0+|\(\S*?\))?(?=[,;]|$)", tres.lower()
+    )
     counts = {name.removeprefix("gres/").removeprefix("gres:"): float(n) for name, n in items}
     by_model = sum(count for name, count in counts.items() if name.startswith("gpu:"))
     return counts.get("node"), counts.get("cpu"), counts.get("gpu", by_model) if counts else None

@@ -46,7 +46,9 @@ def read(path: Path, text: str, options: LogOptions) -> Log:
         tally.skip_lines([line], f"not {len(_COLUMNS)} fields")
         return None
 
-    chunks = table_chunks(path, text=text, names=_COLUMNS, mend=pass_over, comment=";")
+    chunks = table_chunks(
+        path, text=text, names=_COLUMNS, mend=pass_over, comment=";", has_blank_cells=False
+    )
     jobs = pd.concat([_jobs_in(rows, path, tally) for rows in chunks])
     header = _header(text)
     log = Log(str(path), "SWF", jobs, tally, unit="core", zone=options.zone)

@@ -10,7 +10,14 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.formats.logs import sacct
-from elastisim_py.formats.logs.dialects import SACCT, Column, Dialect, choose_columns, is_header
+from elastisim_py.formats.logs.dialects import (
+    LENGTHS,
+    SACCT,
+    Column,
+    Dialect,
+    choose_columns,
+    is_header,
+)
 from elastisim_py.formats.logs.log import TEXTS, Log, complete
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.tally import Tally
@@ -22,6 +29,7 @@ from elastisim_py.formats.untidy import (
     is_day_first,
     is_missing,
     table_chunks,
+    without_groups,
 )
 from elastisim_py.model.errors import InputError
 
@@ -29,7 +37,8 @@ _TIMES = ("submit", "start", "end")
 _COUNTS = ("nodes", "cores", "requested_cores", "gpus", "gpu_share")
 _NO_LIMIT = ("unlimited", "infinite", "partition_limit", "partition_+", "invalid")
 _STATUSES = {"timeout": "killed", "pass": "completed", "succeeded": "completed"}
-_UNIX_TIMES_FROM = 1e8 * 3  # 1979; a log that counts from its own start begins far below
+_SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
+_UNIX_TIMES_FROM = 3e8  # 1979; a log that counts from its own start begins far below
 
 
 def read(path: Path, text: str | None, options: LogOptions) -> Log:
@@ -48,6 +57,8 @@ def read(path: Path, text: str | None, options: LogOptions) -> Log:
             dialect, columns = chosen[0]
             cells = pd.DataFrame({field: rows[column.name] for field, column in columns.items()})
             tally.read += len(cells)
+            if "id" in cells and cells["id"].str.fullmatch(r"\d+[.,]0+").all():
+                cells["id"] = cells["id"].str.replace(r"[.,]0+", "", regex=True)  # saved as numbers
             if dialect is SACCT and "id" in cells:
                 cells = tally.skip(cells, sacct.is_step(cells), "a step of a job")
             parts.append(cells)
@@ -95,14 +106,28 @@ def _values(log: Log, columns: Mapping[str, Column], options: LogOptions) -> pd.
     if day_first is None:
         day_first = is_day_first((named[field] for field in _TIMES if field in named), source)
     values = {}
-    for field, text in named.items():
+    for field, cells in named.items():
+        is_whole = field in _COUNTS or (log.format == SACCT.name and field in _TIMES + LENGTHS)
+        text = without_groups(cells) if is_whole else cells
         if field in _TIMES:
             values[field] = as_times(text, source, day_first=day_first, zone=log.zone, strict=False)
-        elif field in ("wait", "run_time", "limit"):
+        elif field in LENGTHS:
             values[field] = as_durations(text, source, columns[field].scale)
         elif field in _COUNTS:
             numbers = as_numbers(sacct.plain_counts(text), source, strict=False)
             values[field] = (numbers * columns[field].scale).round(9)
+    submits = values["submit"].dropna()
+    if (
+        "submit" not in options.mapping
+        and submits.between(*_SPREADSHEET_DAYS).all()
+        and (submits % 1).any()
+    ):
+        name = columns["submit"].name
+        raise InputError(
+            f"{source}:{submits.index[0]}: {name} is {submits.iloc[0]:g}, which may be a "
+            "spreadsheet's count of days; save it as a date, or confirm that it is in seconds "
+            f"with --columns submit={name}"
+        )
     return pd.DataFrame(values)
 
 

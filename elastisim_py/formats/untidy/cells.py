@@ -48,11 +48,20 @@ def as_numbers(column: pd.Series[str], place: object, *, strict: bool = True) ->
         numbers = as_floats(pa.array(column))
     except pa.ArrowInvalid:
         text = _with_decimal_points(column.str.replace("\u2212", "-"), place)
+        text = text.where(text.str.isascii(), "")
         numbers = as_floats(pa.array(text.where(text.str.fullmatch(_PLAIN), "")))
     values = pd.Series(np.where(np.isfinite(numbers), numbers, np.nan), column.index)
     if strict and len(wrong := column[values.isna()].loc[lambda cells: ~is_missing(cells)]):
         refuse_first(wrong, place, "not a number")
     return values
+
+
+def without_groups(column: pd.Series[str]) -> pd.Series[str]:
+    """In a column of whole numbers, `20,160` and `20.160` are thousands, unless all end in 000."""
+    is_grouped = column.str.fullmatch(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
+    if column[~is_missing(column)].str.fullmatch(r"\d+[.,]000").all():
+        return column.str.replace(",", ".", regex=False)
+    return column.where(~is_grouped, column[is_grouped].str.replace("[.,]", "", regex=True))
 
 
 def _with_decimal_points(column: pd.Series[str], place: object) -> pd.Series[str]:

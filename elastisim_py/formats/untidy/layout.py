@@ -55,7 +55,7 @@ class Layout(NamedTuple):
         return self.separator if len(self.separator) == 1 else "\x1f"
 
     def _split_plainly(self, line: str) -> list[str]:
-        if self.spans:
+        if self.spans and not any(line[start : start + 1].strip() for start, _ in self.spans[1:]):
             return [line[start:end].strip() for start, end in self.spans]
         if self.separator == BLANKS:
             return line.split()
@@ -79,10 +79,10 @@ def find_header(head: list[str], is_header: HeaderTest | None) -> Layout | None:
 def _candidates(line: str, following: list[str]) -> Iterator[Layout]:
     if following and _RULER.fullmatch(following[0]):
         yield Layout(BLANKS, _spans([following[0]]))
-    # A separator such as `^|^` holds a usual one, so the longer goes first.
-    found = sorted(_separators([line]), key=lambda mark: (-line.count(mark), -len(mark)))
+    found = sorted(_separators([line]), key=line.count, reverse=True)
     yield from map(Layout, found)
-    if len(spans := _spans([line, *following])) == len(line.split()) > 1:
+    has_gaps = any(len(row.split()) != len(line.split()) for row in following)
+    if has_gaps and len(spans := _spans([line, *following])) == len(line.split()) > 1:
         yield Layout(BLANKS, spans)
     yield Layout(BLANKS)
 
@@ -91,7 +91,8 @@ def _separators(lines: list[str]) -> list[str]:
     text = re.sub(r"(?<=\d):(?=\d)", "", "\n".join(lines))  # the colons of a time of day
     odd = [mark for mark, _ in Counter(_ODD_SEPARATOR.findall(text)).most_common(4)]
     odd += sorted({character for mark in odd for character in mark if not character.isascii()})
-    return [mark for mark in dict.fromkeys([*_USUAL_SEPARATORS, *odd]) if mark in text]
+    found = (mark for mark in dict.fromkeys([*_USUAL_SEPARATORS, *odd]) if mark in text)
+    return sorted(found, key=len, reverse=True)  # `^|^` holds `|`
 
 
 def _spans(lines: list[str]) -> list[tuple[int, int | None]]:
@@ -120,7 +121,7 @@ def _separators_in(lines: list[str]) -> bool:
     return any(sum(mark in line for line in lines) > len(lines) / 2 for mark in ",;|")
 
 
-def fit_names(head: list[str], names: Sequence[str]) -> Layout:
+def fit_names(head: list[str], names: Sequence[str], *, has_blank_cells: bool) -> Layout:
     """For a table without a header: the layout that most often gives a cell for each name."""
     lines = [line for line in head if line.strip()] or [""]
 
@@ -132,7 +133,9 @@ def fit_names(head: list[str], names: Sequence[str]) -> Layout:
     best = max(layouts, key=fitting)
     if best.separator == BLANKS or not fitting(best):
         spans = _spans(lines)
-        is_fixed = len(spans) == len(names) and fitting(Layout(BLANKS)) < len(lines)
+        is_fixed = (
+            has_blank_cells and len(spans) == len(names) and fitting(Layout(BLANKS)) < len(lines)
+        )
         widest = max(layouts, key=lambda layout: min(len(layout.split(lines[-1])), len(names)))
         best = Layout(BLANKS, spans) if is_fixed else best if fitting(best) else widest
     first = (index for index, line in enumerate(head) if _is_row(best.split(line), names))

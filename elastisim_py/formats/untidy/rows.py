@@ -51,6 +51,7 @@ def table_chunks(
     keep: Callable[[Sequence[str]], Collection[str]] | None = None,
     mend: Mender | None = None,
     comment: str = "#",
+    has_blank_cells: bool = True,
 ) -> Iterator[pd.DataFrame]:
     """At least one frame of stripped text, indexed by line number (in Parquet, by row from 1).
 
@@ -70,7 +71,11 @@ def table_chunks(
     if start is None and not names:
         raise InputError(f"{path}: the file is empty")
     head = head[(start := start or 0) :][:HEAD_LINES]
-    layout = fit_names(head, names) if names else find_header(head, is_header)
+    layout = (
+        fit_names(head, names, has_blank_cells=has_blank_cells)
+        if names
+        else find_header(head, is_header)
+    )
     if layout is None:
         raise NoHeaderError(f"{path}: none of its first {HEAD_LINES} lines is the expected header")
     if len(layout.names) > MAX_COLUMNS:
@@ -121,6 +126,8 @@ class _Splitter:
         is_plain = _matches(lines, r"\d") & ~_matches(lines, rf"^\s*{re.escape(self._comment)}")
         is_plain &= ~pc.starts_with(lines, layout.names[0] or "\n").to_numpy(zero_copy_only=False)
         if layout.spans:
+            for start, _ in layout.spans[1:]:
+                is_plain &= ~_matches(pc.utf8_slice_codeunits(lines, start, start + 1), r"\S")
             plain = lines.filter(is_plain)
             cut = {name: layout.spans[at] for name, at in self._kept.items()}
             parts = {
