@@ -108,6 +108,19 @@ def test_job_ids_with_gaps(analyze, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("rows", "note"),
+    [
+        ("45488.4167,1,a,0,50\n45488.4174,1,a,0,50", "a spreadsheet's days"),
+        ("0,1,a,0,0.5\n1,1,a,0,0.9", "it is read as percent"),
+        ("0,1,a,0,50,1000\n1,1,a,0,50,1000", "give --gpu-memory"),
+        ("0,1,a,0,50\n0,1,a,1,,1000,2000", "each GPU has one sample"),
+    ],
+)
+def test_doubtful_input_gets_a_note(analyze, write, rows, note):
+    assert note in " ".join(analyze(write("t.csv", f"{HEADER},fb_used,fb_total\n{rows}"))["notes"])
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "t.csv: the file is empty"),
@@ -118,6 +131,7 @@ def test_job_ids_with_gaps(analyze, tmp_path):
         (f"{HEADER}\n0,1,a,0,busy", "t.csv:2: gpu_utilization is 'busy', not a number"),
         (f"{HEADER}\n0,1,a,0,5x3", "t.csv:2: gpu_utilization is '5x3', not a number"),
         (f"{HEADER}\n0,1,a,0,5 W", "t.csv:2: gpu_utilization is '5 W'"),
+        (f"{HEADER},sample_seconds\n0,1,a,0,5,0", "t.csv:2: sample_seconds is '0', but must"),
         (f"{HEADER}\nnoon,1,a,0,5", "t.csv:2: timestamp is 'noon'"),
         (f"{HEADER}\n0,1,a,0,5,6", "t.csv:2: this row has 6 cells"),
         (f"{HEADER},fb_used,fb_total\n0,1,a,0,5,9,3", "job 1 uses 300% of the memory of GPU 0"),

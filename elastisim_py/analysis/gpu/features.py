@@ -8,17 +8,11 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.gpu.store import Floats, Integers, Part, Store
-from elastisim_py.formats.telemetry.columns import (
-    COMPUTE,
-    FREE,
-    MEMORY,
-    PERIOD,
-    TOTAL,
-    USED,
-)
+from elastisim_py.formats.telemetry.columns import COMPUTE, FREE, MEMORY, PERIOD, TOTAL, USED
 
 # In a series' usual intervals. A longer silence is an outage, or the wait of a requeued job.
 _LONGEST_GAP = 10
+_FEW_SERIES = 2
 
 
 class Series:
@@ -44,14 +38,17 @@ class Series:
 
     def median(self, values: Floats) -> Floats:
         """Of the values that are not NaN."""
-        if len(self.starts) == 1:  # the only case in which a part can be huge
-            return np.array([pd.Series(values, copy=False).median() if _any(values) else np.nan])
-        series = self.spread(np.arange(len(self.starts), dtype=float))
-        return pd.Series(values, copy=False).groupby(series).median().to_numpy(float)
+        if len(self.starts) > _FEW_SERIES:
+            return np.asarray(pd.Series(values, copy=False).groupby(self.numbers).median(), float)
+        # Few series may be very long, and grouping would take several copies of them.
+        known = (own[~np.isnan(own)] for own in np.split(values, self.starts[1:]))
+        return np.array(
+            [np.median(own, overwrite_input=True) if len(own) else np.nan for own in known]
+        )
 
-
-def _any(values: Floats) -> bool:
-    return not np.isnan(values).all()
+    @property
+    def numbers(self) -> Integers:
+        return np.repeat(np.arange(len(self.starts)), self.sizes)
 
 
 def features_of(store: Store, gpu_memory: float | None) -> tuple[pd.DataFrame, int]:
@@ -108,7 +105,7 @@ def _memory(part: Part, gpu_memory: float | None) -> Floats:
         # An exporter may stamp the two a moment apart, so each value of one meets its neighbour.
         free = pd.Series(part.column(FREE), copy=False)
         if free.hasnans:
-            numbers = series.spread(np.arange(len(series.starts), dtype=float))
+            numbers = series.numbers
             near = free.groupby(numbers).ffill().groupby(numbers).bfill().to_numpy()
             free = free.fillna(pd.Series(series.spread(series.median(used + near)) - used))
         np.copyto(total, used + free.to_numpy(), where=np.isnan(total))
@@ -129,9 +126,8 @@ def _seconds(series: Series, times: Floats, periods: Floats | None) -> Floats:
     usual = series.median(gaps)
     is_regular = gaps <= series.spread(_LONGEST_GAP * usual)
     gaps[~is_regular] = 0.0
-    seconds: Floats = series.sum(gaps) + usual * np.add.reduceat(
-        ~is_regular, series.starts, dtype=int
-    )
+    irregular = np.add.reduceat(~is_regular, series.starts, dtype=int)
+    seconds: Floats = series.sum(gaps) + usual * irregular
     if periods is None:
         return seconds
     given = series.sum(periods)

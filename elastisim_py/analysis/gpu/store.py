@@ -6,7 +6,9 @@ A *series* is what one GPU of one node reports for one job. All its samples are 
 from __future__ import annotations
 
 import os
+import tempfile
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -94,6 +96,16 @@ class Store:
             keys, times, values = (_read(self._file, [piece], n) for n in (_KEY, TIME, column))
             if (is_its := keys.view(np.int64) == key).any():
                 yield times[is_its], values[is_its]
+
+
+@contextmanager
+def temporary_store() -> Iterator[Store]:
+    try:
+        with tempfile.TemporaryFile() as file:
+            yield Store(file)
+    except OSError as error:
+        cause = f"cannot hold the samples ({error.strerror}); name another folder in TMPDIR"
+        raise InputError(f"{tempfile.gettempdir()}: {cause}") from None
 
 
 class Part:

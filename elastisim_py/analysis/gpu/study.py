@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +20,7 @@ from elastisim_py.analysis.gpu.measures import (
     metrics_in,
     peak_bins,
 )
-from elastisim_py.analysis.gpu.store import Store
+from elastisim_py.analysis.gpu.store import Store, temporary_store
 from elastisim_py.formats.frames import write_parquet
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.telemetry.columns import COMPUTE, GPU, JOB, MEMORY, NODE, USED
@@ -31,8 +30,8 @@ from elastisim_py.model.errors import InputError, listed
 
 FORMAT_VERSION = 1
 _MOST_WASTEFUL = 10
-
 _MOST_NOTES = 8
+_SPREADSHEET_DAYS = 36_526, 73_051  # the years 2000 to 2099
 _LEFT_OUT = {
     "without_job": "belong to no job",
     "on_shared_nodes": "are of nodes that several GPU jobs held at once, so their job is unknown",
@@ -102,30 +101,25 @@ def study_gpus(
 ) -> GpuStudy:
     """`gpu_memory` is in MiB, for GPUs whose samples give no total."""
     allocations = Allocations(log) if log else None
-    try:
-        with tempfile.TemporaryFile() as file:
-            store = Store(file)
-            intake = Intake(store, allocations, notes)
-            for source in sources:
-                intake.take(source, options, advance)
-            intake.close()
-            gpus, intake.counts["repeated"] = features_of(store, gpu_memory)
-            if gpus.empty:
-                raise InputError(f"{listed((s.path for s in sources), 3)}: {intake.why_empty()}")
-            gpus = _named(gpus, store)
-            if allocations and intake.has_joined:
-                is_allocated = allocations.are_allocated(gpus)
-                intake.counts["not_allocated"] = int(gpus["samples"][~is_allocated].sum())
-                gpus = gpus[is_allocated].reset_index(drop=True)
-            _check_memory(gpus, store, notes)
-            jobs = job_measures(gpus).reset_index().astype({JOB: "str"})
-            worst = jobs[JOB].iloc[jobs["wasted_gpu_hours"].argmax()]
-            course = course_of(gpus[gpus[JOB] == worst], store)
-    except OSError as error:
-        place = tempfile.gettempdir()
-        raise InputError(
-            f"{place}: cannot hold the samples: {error.strerror}; set TMPDIR"
-        ) from None
+    with temporary_store() as store:
+        intake = Intake(store, allocations, notes)
+        for source in sources:
+            intake.take(source, options, advance)
+        intake.close()
+        gpus, intake.counts["repeated"] = features_of(store, gpu_memory)
+        if gpus.empty:
+            raise InputError(f"{listed((s.path for s in sources), 3)}: {intake.why_empty()}")
+        gpus = _named(gpus, store)
+        if allocations and intake.has_joined:
+            is_allocated = allocations.are_allocated(gpus)
+            intake.counts["not_allocated"] = int(gpus["samples"][~is_allocated].sum())
+            gpus = gpus[is_allocated].reset_index(drop=True)
+        gpus = gpus.dropna(axis=1, how="all")
+        _check_memory(gpus, store, notes)
+        _check_times(gpus, notes)
+        jobs = job_measures(gpus).reset_index().astype({JOB: "str"})
+        worst = jobs[JOB].iloc[jobs["wasted_gpu_hours"].argmax()]
+        course = course_of(gpus[gpus[JOB] == worst], store)
     intake.counts["used"] = int(gpus["samples"].sum())
     if len(notes) > _MOST_NOTES:  # a folder may have a thousand files alike
         notes = [*notes[:_MOST_NOTES], f"and {len(notes) - _MOST_NOTES:,} more notes on the files"]
@@ -160,6 +154,14 @@ def _check_memory(gpus: pd.DataFrame, store: Store, notes: list[str]) -> None:
         )
 
 
+def _check_times(gpus: pd.DataFrame, notes: list[str]) -> None:
+    interval = 3600 * gpus["hours"].sum() / gpus["samples"].sum()
+    if not interval:
+        notes.append("each GPU has one sample, so there are no hours and no temporal imbalance")
+    elif interval < 0.01 and gpus["first_time"].between(*_SPREADSHEET_DAYS).all():
+        notes.append("times are read as seconds; if they are a spreadsheet's days, save dates")
+
+
 def _remarks(intake: Intake, log: Log | None, jobs: pd.DataFrame) -> list[str]:
     counts = intake.counts
     notes = [
@@ -175,11 +177,7 @@ def _remarks(intake: Intake, log: Log | None, jobs: pd.DataFrame) -> list[str]:
     if log and not intake.has_joined:
         notes.append(f"the samples have a {JOB}, so the log gives only names, users and accounts")
     elif log and intake.has_zone and not log.zone:
-        notes.append(
-            "dates of the log that name no zone are read as UTC; if local, give --timezone"
-        )
+        notes.append("the log's dates are read as UTC; if they are local, give --timezone")
     if 0 < jobs[f"{COMPUTE}_peak"].max() <= 1:
         notes.append(f"no {COMPUTE} is above 1; it is read as percent, from 0 to 100")
-    if not jobs["gpu_hours"].any():
-        notes.append("each GPU has one sample, so there are no hours and no temporal imbalance")
     return notes

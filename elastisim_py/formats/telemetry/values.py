@@ -69,6 +69,6 @@ def _numbers(cells: pd.Series[str], meaning: Meaning, place: object) -> pd.Serie
     if meaning.name in (COMPUTE, MEMORY):
         if (is_outside := (values < 0) | (values > 100 + 1e-9)).any():
             refuse_first(cells[is_outside], place, "but utilization runs from 0 to 100")
-    elif is_strict and (values < 0).any():
-        refuse_first(cells[values < 0], place, "but must not be negative")
+    elif is_strict and (is_low := values < 0 if is_memory else values <= 0).any():
+        refuse_first(cells[is_low], place, f"but must be {'at least' if is_memory else 'above'} 0")
     return values
