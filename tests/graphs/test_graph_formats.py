@@ -163,6 +163,7 @@ def test_a_long_cycle_makes_a_short_message(read):
 
 def test_only_graphs_are_taken_for_graphs():
     graphs = {"a.txt": STG, "a": DOT, "a.json": json.dumps(workflow()), "a.yaml": "vertices: []"}
+    graphs["b.json"] = json.dumps(dag(generator=1, jobs=(1, {"generator": 1})))
     assert all(is_graph(Path(name), text) for name, text in graphs.items())
     others = {
         "jobs.json": json.dumps({"jobs": [rigid(1, model(graph_task(dag(a=1))))]}),

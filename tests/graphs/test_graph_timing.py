@@ -175,6 +175,11 @@ def test_many_messages_between_two_nodes_all_arrive_at_the_links_pace(run):
     assert (len(sent), sent["End"].max()) == (100, approx(1.1))
 
 
+def test_a_graph_runs_late_on_the_clock_too(run):
+    jobs = [on_workers(8, tree([3], init=1, aggregate=0), p, submit=3e7) for p in PLACEMENTS]
+    assert spans(run(jobs, platform_xml(40, lat="1us"))) == approx([2, 2, 2, 2], abs=1e-3)
+
+
 def test_central_placement_needs_a_worker():
     with pytest.raises(InputError, match="needs at least 2 nodes"):
         simulate(jobs=[on_workers(0, tree([2]), "central")], nodes=2)

@@ -13,8 +13,8 @@ _HEAD = 1 << 16
 _SUFFIXES = {".stg": "stg", ".dot": "dot", ".gv": "dot"}
 _DOT = re.compile(r"(?is)(?:\s|//[^\n]*|#[^\n]*|/\*.*?\*/)*+(?:strict\s+)?digraph\b[^{:]*\{")
 _STG = re.compile(r"(?:\s|#[^\n]*)*+\d+[ \t]*\r?\n\s*0[ \t]+0[ \t]+0[ \t]*\r?\n")
-_GRAPH_KEY = re.compile(r"""(?m)(?:^|[{,]\s*)["']?(?:vertices|workflow)["']?\s*:""")
-_OTHER_KEY = re.compile(r"""\b(?:application_model|generator|profiles|phases)["']?\s*:""")
+_TELLING_KEY = re.compile(r"""(?m)(?:^|[{,]\s*)["']?(vertices|workflow|jobs|phases)["']?\s*:""")
+_NO_GRAPH = re.compile(r"""application_model["']?\s*:|generator["']?\s*:\s*["']?graph_stream""")
 
 
 def text_format(path: Path, text: str) -> str:
@@ -30,7 +30,8 @@ def is_graph(path: Path, text: str) -> bool:
         return True
     head = text[:_HEAD]
     is_document = head.lstrip().startswith("{") or re.search(r"(?i)\.ya?ml(\.gz)?$", path.name)
-    return bool(is_document and _GRAPH_KEY.search(head) and not _OTHER_KEY.search(text))
+    first = _TELLING_KEY.search(head) if is_document else None
+    return bool(first and first[1] in ("vertices", "workflow") and not _NO_GRAPH.search(head))
 
 
 def graph_job(path: Path, nodes: int) -> dict[str, Any]:
