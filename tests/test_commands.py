@@ -15,15 +15,22 @@ from support.schedulers import start_narrow
 
 import elastisim_py
 from elastisim_py import scheduling, simulate, testing
+from elastisim_py.project.samples import command_of, write_example
 from elastisim_py.scheduling import policies
 
 EXAMPLES = sorted(path.name for path in (ROOT / "examples").iterdir())
+# The studies, which start from a sweep or a script, run in the tests of their features.
+SINGLE_RUNS = [name for name in EXAMPLES if command_of(name).startswith("elastisim run")]
+COMMANDS = [
+    *("setup", "init", "import", "generate", "check", "run", "schedule", "sweep", "report"),
+    *("export", "validate", "validate dl", "analyze", "analyze policy", "analyze gpu"),
+    *("analyze scaling", "analyze graph"),
+]
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", SINGLE_RUNS)
 def test_each_example_becomes_a_project_that_runs(tmp_path, name):
     assert elastisim("init", tmp_path, "--example", name).returncode == 0
-    assert "../" not in (tmp_path / "configuration.yaml").read_text()
     assert elastisim("check", "configuration.yaml", cwd=tmp_path).returncode == 0
     result = elastisim("run", "configuration.yaml", "--json", cwd=tmp_path)
     summary = json.loads(result.stdout)
@@ -34,7 +41,7 @@ def test_each_example_becomes_a_project_that_runs(tmp_path, name):
 
 def test_every_platform_and_workload_is_in_an_example(tmp_path):
     for name in EXAMPLES:
-        elastisim("init", tmp_path / name, "--example", name)
+        assert not any("../" in path.read_text() for path in write_example(name, tmp_path / name))
     samples = {
         path.name for folder in ("platforms", "workloads") for path in (ROOT / folder).iterdir()
     }
@@ -59,7 +66,7 @@ def test_init_overwrites_nothing(tmp_path):
     assert "exists already" in result.stderr
 
 
-@pytest.mark.parametrize("command", ["", "setup", "init", "check", "run", "schedule"])
+@pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_has_an_example(command):
     assert "example:\n  elastisim " in elastisim(*command.split(), "--help").stdout
 
@@ -155,8 +162,9 @@ def test_a_functions_exception_reaches_the_caller_and_the_results_are_kept(tmp_p
 def test_the_public_names():
     """Whatever stands here must keep working in every later release."""
     exported = {
-        elastisim_py: "ElastisimError InputError Results SetupError SimulationError __version__ "
-        "read_results simulate",
+        elastisim_py: "ElastisimError InputError Results SetupError SimulationError Sweep Workload "
+        "__version__ analyze_graph cut_window make_flexible read_results read_sweep read_workload "
+        "scale_load shape_jobs simulate sweep write_project",
         scheduling: "Cluster Gpu GpuState InvocationType Job JobState JobType Node NodeState "
         "NodeType pass_algorithm",
         policies: "Arrival Average ByProgress Conservative Easy Fcfs FewestSwitches FirstFit "

@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def main(arguments: Namespace) -> int:
     from elastisim_py.formats.configuration import read_overrides
 
-    if arguments.jobs is None and arguments.preset is None:
+    if arguments.jobs is None and arguments.preset is None and not arguments.parameters:
         raise InputError("name a spec, or a preset with --preset")
     parameters = read_overrides(arguments.parameters)
     if arguments.preset:
