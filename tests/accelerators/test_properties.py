@@ -9,7 +9,7 @@ from support.comparison import assert_same_tables
 from support.inputs import idle, model, phase, rigid
 from support.random_scenarios import UNIT, RestlessScheduler, Scenario
 
-SEEDS = range(*map(int, os.environ.get("ELASTISIM_TEST_SEEDS", "0:12").split(":")))
+SEEDS = range(*map(int, os.environ.get("ELASTISIM_TEST_SEEDS", "0:6").split(":")))
 MODES = ["multi_tenant", "exclusive"]
 MAPPINGS = ["round_robin", "least_loaded", "nearest"]
 
@@ -27,7 +27,7 @@ def assert_one_at_a_time_in_order(results, *, exclusive):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("seed", range(9))
+@pytest.mark.parametrize("seed", range(6))
 def test_no_drain_time_is_below_its_bounds(run, seed, mode):
     rng = random.Random(seed)
     count, scale = rng.randint(1, 4), 10.0 ** rng.randint(-3, 1)

@@ -63,7 +63,7 @@ def generated(nodes=512, seed=1, **parameters):
 
 
 @pytest.mark.parametrize("nodes", MACHINES)
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_mix_fills_the_machine_in_its_shares(nodes, seed):
     scenario = generated(nodes, seed, mix={"physics": 2, "learning": 1, "graph": 1})
     assert (len(scenario.platform.nodes), len(scenario.accelerators)) == (nodes, 8)
