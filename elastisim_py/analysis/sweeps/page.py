@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
 _LEADING = ("mean_wait_time", "mean_turnaround_time", "mean_bounded_slowdown", "node_utilization")
 _LOSSES = ("killed", "rejected")
+_SHARE_TITLES = {
+    "workload.malleable": "Malleable jobs (%)",
+    "workload.moldable": "Moldable jobs (%)",
+    "workload.load": "Offered load (%)",
+}
 _MOST_CHARTED = 100  # of metrics times sections
 _MOST_ROWS = 500
 
@@ -35,7 +40,8 @@ def add_sweep(page: Page, sweep: Sweep) -> None:
     is_constant = (ranges["low"] == ranges["high"]) & ~(ranges["top"] > ranges["high"])
     varying = [str(name) for name in ranges.index[~is_constant]]
     if layout.across:
-        _add_sections(page, sweep, layout, sorted(varying, key=lambda name: name not in _LEADING))
+        ordered = [name for name in dict.fromkeys([*_LEADING, *varying]) if name in varying]
+        _add_sections(page, sweep, layout, ordered)
     page.heading("Figures")
     _add_table(page, sweep)
     if is_constant.any():
@@ -65,7 +71,7 @@ def _add_overview(page: Page, sweep: Sweep) -> None:
     if sweep.baseline:
         method.append(
             f"Differences are taken seed by seed from the baseline, {describe(sweep.baseline)}. "
-            "Where such an interval includes 0, the seeds show no effect."
+            "Where such an interval includes 0, these seeds cannot tell the two apart."
         )
     if sweep.metrics_window:
         method.append(f"The metrics cover the window {sweep.metrics_window}.")
@@ -102,6 +108,9 @@ def _add_charts(
     title, divisor = _scale(metric, rows["mean"].abs().max())
     x, by = ", ".join(layout.across), ", ".join(layout.colored) or None
     places = {x: rows[x] if layout.is_numeric else _names(rows, layout.across)}
+    if layout.is_numeric and x in _SHARE_TITLES:
+        x, percent = _SHARE_TITLES[x], (100 * rows[x]).round(9)
+        places = {x: percent}
     if by:
         places[by] = _names(rows, layout.colored)
     label = _metric(metric).label

@@ -95,7 +95,7 @@ class Study:
                 if how == "simulated" and time.monotonic() >= due:
                     self.store.write_index(self._index())
                     due = time.monotonic() + _SAVE_EVERY
-        except (KeyboardInterrupt, SimulationError):
+        except (KeyboardInterrupt, SimulationError, OSError):
             if self._ways["simulated"]:
                 self.store.write_index(self._index())
             raise
