@@ -171,3 +171,20 @@ def test_the_middle_of_kths_log_shows_no_change(analyze):
     found = analyze(SHARED / "data/swf/KTH-SP2-1996-2.1-cln.swf.gz", "--change-at", "50%")
     assert found["ks"]["cp"]["qwt"]["two_sided"]["p_value"] < 1e-9
     assert found["verdicts"]["qwt"]["finding"] == "none"
+
+
+def test_jobs_that_all_come_at_once_have_a_geometry_in_nodes(tmp_path, run, analyze):
+    run([timed(3, 100), timed(4, 100), timed(1, 50)], out=tmp_path / "run")
+    found = analyze(tmp_path / "run", tmp_path / "run")
+    assert (found["geometry_unit"], found["job_by_job"]["same"]) == ("node", 3)
+    assert found["quartiles"]["cp"]["geo"]["first"]["mean"] == 250
+
+
+def test_a_shifted_clock_and_its_rounding_are_no_change(tmp_path, analyze):
+    logs = [
+        write_swf(tmp_path / f"{start}.swf", start + np.arange(200) / 10, np.arange(200) % 7)
+        for start in (0, 1.7e9)
+    ]
+    found = analyze(*logs)
+    assert found["job_by_job"]["same"] == found["periods"]["second"]["jobs"] == 200
+    assert found["ks"]["cp"]["iat"]["two_sided"]["statistic"] == 0

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from elastisim_py.analysis.pages import duration, percent
 from elastisim_py.analysis.policy_change.analysis import Analysis, Group
 from elastisim_py.analysis.policy_change.gap import SMALLEST_GAP
-from elastisim_py.analysis.policy_change.job_by_job import JobByJob
 from elastisim_py.analysis.policy_change.verdicts import FEWEST_JOBS, Verdict
 
 _WORDS = {
@@ -27,7 +26,7 @@ def conclusions(analysis: Analysis) -> list[str]:
         f"{_answer(verdict)} {_wait_figures(analysis.overall)}",
         _evidence(analysis.overall, is_paired=is_paired),
         _cohorts(analysis),
-        " ".join(_job_by_job(analysis.job_by_job)) if analysis.job_by_job else "",
+        " ".join(_job_by_job(analysis)),
         " ".join(_workload(analysis.overall, is_paired=is_paired)),
         " ".join(_gaps_in_the_data(analysis.overall)),
     ]
@@ -107,10 +106,16 @@ def _cohorts(analysis: Analysis) -> str:
     )
 
 
-def _job_by_job(changes: JobByJob) -> Iterator[str]:
+def _job_by_job(analysis: Analysis) -> Iterator[str]:
+    changes, (first, second) = analysis.job_by_job, analysis.overall.periods
+    if changes is None:
+        if first.table is not second.table:
+            yield "The jobs differ in id or submission, so they are not compared one by one."
+        return
     yield (
-        f"Job by job, {changes.longer:,} waited longer in the second run, {changes.shorter:,} less "
-        f"long and {changes.same:,} the same. On average, a job's wait changed by "
+        f"Job by job, the wait in the second run was longer for {changes.longer:,}, shorter for "
+        f"{changes.shorter:,} and the same for {changes.same:,}. "
+        f"On average, a job's wait changed by "
         f"{_signed(changes.wait_change.mean)} and its turnaround by "
         f"{_signed(changes.turnaround_change.mean)}."
     )

@@ -75,12 +75,14 @@ class Gap:
         ranks = np.cumsum(self._weights)
         grid = np.unique(np.searchsorted(ranks, np.linspace(1, ranks[-1], _GRID_POINTS)))
         counts = np.concatenate(self._counts[:, :, grid])
-        first = _deals(self._paired) @ counts
-        second = counts.sum(axis=0) - first
-        usable = (first[:, -1] > 0) & (second[:, -1] > 0)
-        first, second = first[usable], second[usable]
-        widths = np.abs(first / first[:, -1:] - second / second[:, -1:]).max(axis=1)
-        return float(np.mean(widths >= widths[0] - 1e-12))
+        jobs, deals = counts[:, -1], _deals(self._paired)
+        # A deal's gap is its first period's excess over the pooled ECDF, up to a factor.
+        excess = deals @ (counts - np.outer(jobs, counts.sum(axis=0) / jobs.sum()))
+        sizes = deals @ jobs
+        products = sizes * (jobs.sum() - sizes)
+        usable = products > 0
+        widths = np.abs(excess, out=excess).max(axis=1)[usable] * jobs.sum() / products[usable]
+        return float(np.mean(widths >= widths[0] - 1e-9))
 
     def lobes(self) -> list[Lobe]:
         """The widest point, and the peaks that stand out from the noise. Their signs alternate."""

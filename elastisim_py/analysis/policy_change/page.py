@@ -45,7 +45,9 @@ def draw(analysis: Analysis) -> Page:
     page.heading("Controls")
     page.chart("Waits over time, with the quartiles as a band", *_over_time(periods), wide=True)
     for measure in known_measures(analysis.overall.comparison):
-        page.chart(f"{NAMES[measure]} in the four halves", *_halves(periods, measure))
+        page.chart(
+            f"{NAMES[measure]} in half 1 and half 2 of each period", *_halves(periods, measure)
+        )
     if analysis.pairs is not None:
         _add_pairs(page, analysis.pairs)
     for name, cohort in analysis.cohorts.items():
@@ -80,8 +82,8 @@ def _ecdfs(samples: dict[str, Floats], axis: str) -> Chart:
 def _halves(periods: Periods, measure: str) -> Chart:
     samples = scenario_samples(periods, measure)
     halves = {
-        f"{side}, {order} half": samples[control][index].values
-        for index, order in enumerate(("1st", "2nd"))
+        f"{side} {index + 1}": samples[control][index].values
+        for index in (0, 1)
         for side, control in zip(_SIDES, ("ncp1", "ncp2"), strict=True)
     }
     return _ecdfs(halves, with_unit(measure, periods))
@@ -110,7 +112,7 @@ def _ratios(comparison: Comparison, axis: str) -> Chart:
     ]
     data = pd.DataFrame(rows, columns=[axis, "Measure", "Ratio"]).astype({"Ratio": float})
     chart = scatter(data, axis, "Ratio", by="Measure", log_y=True)
-    chart.figure.update_xaxes(type="category")
+    chart.figure.update_xaxes(type="category", dtick=1, tickfont_size=10)
     chart.figure.add_hline(1, line={"dash": "dot", "width": 1})
     return chart
 
