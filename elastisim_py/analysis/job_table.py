@@ -16,6 +16,8 @@ from elastisim_py.formats.logs import LogOptions, read_log
 from elastisim_py.formats.windows import Clock
 from elastisim_py.model.errors import InputError
 
+STATUSES = ("completed", "killed", "rejected")
+
 _TEXTS = ("original_id", "name", "type", "user", "account", "queue", "status")
 _NUMBERS = (
     *("submit", "start", "end", "wait", "run_time", "limit", "size", "requested_size"),
@@ -178,6 +180,7 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
 def _check_statistics(jobs: pd.DataFrame, path: Path) -> None:
     faults = {
         "has more than one row": jobs["id"].duplicated(),
+        "is neither completed, killed nor rejected": ~jobs["status"].isin(STATUSES),
         "ends before it starts": jobs["end"] < jobs["start"],
     }
     for fault, is_faulty in faults.items():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.job_table import STATUSES, JobTable
 from elastisim_py.formats.windows import Window
 
 SLOWDOWN_BOUND = 10.0
@@ -121,7 +121,7 @@ def gpu_holdings(table: JobTable) -> pd.DataFrame | None:
 
 
 def _counts(table: JobTable, status: pd.Series[str]) -> dict[str, float]:
-    counts = {name: float((status == name).sum()) for name in ("completed", "killed", "rejected")}
+    counts = {name: float((status == name).sum()) for name in STATUSES}
     if table.results:
         return counts
     if (table.jobs["status"] == "").all():

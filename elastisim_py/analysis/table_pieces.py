@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
@@ -19,7 +20,8 @@ from elastisim_py.model.errors import InputError
 BLOCK_BYTES = 1 << 22
 
 _HEAD_LINES = 20
-_BY_HEADER = {column_key(header): table for table, header in FIXED_HEADERS.items()}
+_MOST_OTHER_COLUMNS = 2
+_KEYS = {table: set(map(column_key, header.split(","))) for table, header in FIXED_HEADERS.items()}
 _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.large_string()}
 
 
@@ -33,8 +35,10 @@ def table_in(path: Path) -> str | None:
     except InputError:
         return None
     for line in lines:
-        if table := _BY_HEADER.get(column_key(line[:1000])):
-            return table
+        keys = set(map(column_key, re.split(r"[,;|\t]", line[:1000])))
+        for table, needed in _KEYS.items():
+            if needed <= keys and len(keys - needed) <= _MOST_OTHER_COLUMNS:
+                return table
     # The tables of CPUs and GPUs have the same header, so there the name must tell.
     named = [table for table in PER_NODE_TABLES if table[:3] in path.name.lower()]
     return named[0] if len(named) == 1 and lines[0].startswith("Time,") else None
@@ -68,10 +72,9 @@ def table_pieces(path: Path, table: str, kinds: Mapping[str, type]) -> Iterator[
 
 
 def _untidy_pieces(path: Path, table: str, kinds: Mapping[str, type]) -> Iterator[pd.DataFrame]:
-    header = FIXED_HEADERS[table].split(",")
-    keys = list(map(column_key, header))
-    for chunk in table_chunks(path, lambda names: list(map(column_key, names)) == keys):
-        rows = chunk.set_axis(header, axis=1)[list(kinds)]
+    for chunk in table_chunks(path, lambda names: _KEYS[table] <= set(map(column_key, names))):
+        names = {column_key(name): name for name in chunk.columns}
+        rows = pd.DataFrame({name: chunk[names[column_key(name)]] for name in kinds})
         for name in (name for name, kind in kinds.items() if kind is not str):
             numbers = as_numbers(rows[name], path)
             is_whole = kinds[name] is int

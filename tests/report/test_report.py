@@ -83,7 +83,7 @@ def test_the_charts_of_a_run(run, charts, tmp_path):
     assert "GPU load" not in found
     tasks = dict(rows(found["By task"], "Task", "Node time (node s)"))
     assert tasks == pytest.approx({"solve": 40, "save": 10, "(no named task)": 60})
-    states = found["From submission to end"].set_index(["Size at start (nodes)", "State"])
+    states = found["From submission to end"].set_index(["Job size (nodes)", "State"])
     assert states.loc["1"].squeeze().to_dict() == {"running": 10, "waiting": 15}
 
 

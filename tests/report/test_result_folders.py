@@ -37,6 +37,7 @@ SAVED = {
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ",").encode(),
     "utf-16 with tabs": lambda text: text.replace(",", "\t").encode("utf-16"),
     "title and capitals": lambda text: f"Run 7\n\n{text.upper()}\n".encode(),
+    "with an index": lambda text: "".join(f"x,{row}" for row in text.splitlines(True)).encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
 }
 
@@ -75,6 +76,7 @@ def test_two_runs_in_one_folder_are_not_mixed(folder):
         ("one.csv", STATISTICS.replace("2.5", "nan"), r"one.csv:3: Submit Time: expected a number"),
         ("one.csv", STATISTICS.replace("\n1,", "\n0,"), "job 0 has more than one row"),
         ("one.csv", STATISTICS[:-20], r"one.csv:3: "),
+        ("one.csv", STATISTICS.replace("killed", "gone"), "job 1 is neither completed"),
         ("one.csv", "", "neither summary.json nor job statistics"),
         ("two.txt", NODES.replace("allocated,1", "allocated,x"), "two.txt: expected job ids"),
         ("summary.json", '{"format_version": 1}', "is not the summary of a run"),

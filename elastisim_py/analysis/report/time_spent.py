@@ -8,7 +8,7 @@ import pandas as pd
 
 from elastisim_py.analysis.pages import Page, bars, time_unit
 from elastisim_py.analysis.report.comparison import SOURCE, Comparison, Side
-from elastisim_py.analysis.report.waits import size_classes
+from elastisim_py.analysis.report.waits import nominal_size, size_classes
 from elastisim_py.analysis.table_pieces import table_pieces
 from elastisim_py.formats.tables import cell_text
 
@@ -51,7 +51,7 @@ def _states(jobs: pd.DataFrame) -> pd.DataFrame:
     jobs = jobs.dropna(subset=["wait", "run_time"])
     resizing = jobs["resize_time"].fillna(0)
     states = {"running": jobs["run_time"] - resizing, "waiting": jobs["wait"], "resizing": resizing}
-    return pd.DataFrame({"size": jobs["size"], **states})
+    return pd.DataFrame({"size": nominal_size(jobs), **states})
 
 
 def _tasks(side: Side) -> pd.DataFrame | None:

@@ -9,7 +9,6 @@ from elastisim_py.analysis.metrics import job_measures
 from elastisim_py.analysis.pages import (
     Page,
     bars,
-    duration,
     ecdfs,
     number,
     percent,
@@ -47,9 +46,14 @@ def add_waits(page: Page, comparison: Comparison) -> None:
         _add_means(page, f"Mean wait by {which}", jobs, groups.rename("User"), comparison)
 
 
+def nominal_size(jobs: pd.DataFrame) -> pd.Series[float]:
+    """What a job asked for is the same under every policy; what it got stands in if need be."""
+    return jobs["requested_size"].fillna(jobs["size"])
+
+
 def size_classes(size: pd.Series[float], unit: str) -> pd.Series[str]:
     """Each size by itself if there are few, or else ranges between powers of two."""
-    title = f"Size at start ({'GPU' if unit == 'gpu' else unit}s)"
+    title = f"Job size ({'GPU' if unit == 'gpu' else unit}s)"
     sizes = np.unique(size.dropna())
     if len(sizes) <= _MOST_SIZES:
         classes = size.map({value: f"{value:.10g}" for value in sizes})
@@ -89,7 +93,7 @@ def add_recorded_waits(page: Page, comparison: Comparison) -> None:
 
 def _started(side: Side) -> pd.DataFrame:
     jobs = side.jobs.dropna(subset="wait")
-    return jobs[["type", "user", "size"]].join(job_measures(jobs))
+    return jobs[["type", "user"]].assign(size=nominal_size(jobs)).join(job_measures(jobs))
 
 
 def _add_means(
@@ -104,14 +108,16 @@ def _add_means(
 
 def _agreement(side: Side, jobs: pd.DataFrame) -> dict[str, str]:
     simulated, recorded = jobs["wait"], jobs["recorded_wait"]
+    unit, seconds = time_unit(max(simulated.mean(), recorded.mean()))
     has_spread = min(simulated.nunique(), recorded.nunique()) > 1
     return {
         "Run": side.table.label,
         "Jobs": number(len(jobs)),
-        "Mean, simulated": duration(simulated.mean()),
-        "Mean, recorded": duration(recorded.mean()),
-        "Median, simulated": duration(simulated.median()),
-        "Median, recorded": duration(recorded.median()),
+        **{
+            f"{statistic.title()}, {which}": f"{number(waits.agg(statistic) / seconds)} {unit}"
+            for statistic in ("mean", "median")
+            for which, waits in (("simulated", simulated), ("recorded", recorded))
+        },
         "Within a minute": percent(((simulated - recorded).abs() <= 60).mean()),
         "Rank correlation": number(simulated.rank().corr(recorded.rank()) if has_spread else None),
     }
