@@ -83,7 +83,9 @@ def gpu_page(study: GpuStudy, title: str) -> Page:
 
 def _add_waste(page: Page, study: GpuStudy) -> None:
     page.heading("The jobs that waste most")
-    page.paragraph("A GPU that is 25% utilized for an hour wastes 0.75 GPU hours.")
+    page.paragraph(
+        "A GPU that is 25% utilized for an hour wastes 0.75 GPU hours. Grey is no sample."
+    )
     page.table(_waste_table(study))
     job, course = study.most_wasteful.iloc[0], study.course
     unit, seconds = time_unit(float(course.columns[-1]))
