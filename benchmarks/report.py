@@ -21,30 +21,13 @@ from support.browser import CHROMIUM, DRIVER, open_browser
 
 MOST_MEGABYTES = 10
 
-# Each lasts until the frame after the change is on the screen.
+# It lasts until the frame after the change is on the screen.
 _TIMED = """
-const plot = document.querySelector(".plot"), done = arguments[0];
-const shown = () => new Promise((go) => requestAnimationFrame(() => setTimeout(go)));
-const timed = async (act) => {
-  const began = performance.now();
-  await act();
-  await shown();
-  return performance.now() - began;
-};
-const [first, last] = plot.layout.xaxis.range, box = plot.getBoundingClientRect();
-const zoom = (part) => () =>
-  Plotly.relayout(plot, { "xaxis.range": [first, first + part * (last - first)] });
-const hover = (x) => () =>
-  plot.dispatchEvent(new MouseEvent("mousemove", { clientX: box.x + x, clientY: box.y + 300 }));
-(async () => {
-  const times = [[], [], []];
-  for (let i = 0; i < 9; i++) {
-    for (const [k, act] of [zoom(0.01), zoom(1), hover(200 + 90 * i)].entries()) {
-      times[k].push(await timed(act));
-    }
-  }
-  done(times);
-})();
+const [zoom, x, done] = arguments, plot = document.querySelector(".plot");
+const box = plot.getBoundingClientRect(), began = performance.now();
+const pointer = new MouseEvent("mousemove", { clientX: box.x + x, clientY: box.y + 300 });
+Promise.resolve(zoom ? Plotly.relayout(plot, { "xaxis.range": zoom }) : plot.dispatchEvent(pointer))
+  .then(() => requestAnimationFrame(() => setTimeout(() => done(performance.now() - began))));
 """
 
 
@@ -58,15 +41,31 @@ def simulate(study: Study, folder: Path) -> None:
 
 
 def in_browser(page: Path) -> list[str]:
+    """Each time is followed by the CPU time of the page's thread, which other load hardly moves."""
     with tempfile.TemporaryDirectory() as scratch, open_browser(Path(scratch)) as browser:
+        driver = browser.driver
+
+        def cpu_seconds() -> float:
+            figures = driver.execute_cdp_cmd("Performance.getMetrics", {})["metrics"]
+            return next(figure["value"] for figure in figures if figure["name"] == "ThreadTime")
+
+        def timed(zoom: list[float] | None, x: int) -> tuple[float, float]:
+            before = cpu_seconds()
+            return driver.execute_async_script(_TIMED, zoom, x), 1000 * (cpu_seconds() - before)
+
+        driver.execute_cdp_cmd("Performance.enable", {})
         began = time.perf_counter()
         browser.open(page)
-        opening = time.perf_counter() - began
-        browser.chart("Nodes over time")
-        times = browser.driver.execute_async_script(_TIMED)
+        cells = [f"{time.perf_counter() - began:.1f} s ({cpu_seconds():.1f})"]
+        first, last = browser.chart("Nodes over time").x_range
+        zooms = ([first, first + (last - first) / 100], [first, last], None)
+        rounds = [[timed(zoom, x) for zoom in zooms] for x in range(200, 1000, 100)]
         if complaints := browser.complaints():
             sys.exit(f"{page}: {complaints}")
-    return [f"{opening:.1f} s", *(f"{statistics.median(each):.0f} ms" for each in times)]
+    for times in zip(*rounds, strict=True):
+        wall, cpu = map(statistics.median, zip(*times, strict=True))
+        cells.append(f"{wall:.0f} ms ({cpu:.0f})")
+    return cells
 
 
 def measure(what: str, study: Study, folder: Path) -> bool:

@@ -125,11 +125,10 @@ def _of_log(path: Path, options: LogOptions | None) -> JobTable:
         resizes=0.0,
         resize_time=0.0,
     )
-    gpus = log.capacity if log.unit == "gpu" else None
     notes = list(log.notes)
     if unknown := rows["wait"].isna().sum():
         notes.append(f"{unknown:,} jobs have no recorded wait; utilization starts them at once")
-    facts = (log.capacity, log.unit, gpus, log.epoch, log.zone, tuple(notes))
+    facts = (log.capacity, log.unit, log.machine.get("gpu"), log.epoch, log.zone, tuple(notes))
     return JobTable(_completed(jobs), path.name, *facts)
 
 
@@ -159,13 +158,16 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
     workload = summary.get("workload") or {}
     if workload.get("limits") == "run times":  # they stood in for limits that the log lacks
         jobs["limit"] = np.nan
+    gpus = summary.get("gpus") or None
+    if workload.get("unit") == "gpu" and not gpus:  # each node stands for one
+        gpus, jobs["gpu_seconds"] = summary["nodes"], jobs["node_seconds"]
     is_incomplete = bool(summary) and not summary.get("complete")
     table = JobTable(
         jobs,
         label=Path(os.path.abspath(path)).name,
         capacity=summary.get("nodes") or (intervals and len(intervals.names)) or None,
         unit=workload.get("unit") or "node",
-        gpus=summary.get("gpus") or None,
+        gpus=gpus,
         epoch=workload.get("epoch"),
         zone=workload.get("zone") or "",
         notes=(f"the run stopped early: {summary.get('error')}",) if is_incomplete else (),

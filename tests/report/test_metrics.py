@@ -15,7 +15,7 @@ from support.inputs import (
     timed,
 )
 
-from elastisim_py import InputError
+from elastisim_py import InputError, simulate
 from elastisim_py.analysis.job_table import read_job_table
 from elastisim_py.analysis.metrics import METRICS, metrics
 
@@ -200,3 +200,13 @@ def test_utilization_of_a_real_log():
     """The Parallel Workloads Archive lists the NASA iPSC/860 with 46.6%."""
     log = read_job_table(SHARED / "data/swf/NASA-iPSC-1993-3.1-cln.swf.gz")
     assert metrics(log)["node_utilization"] == pytest.approx(0.466, abs=5e-4)
+
+
+def test_a_log_of_gpus_and_its_replay_agree(tmp_path):
+    path = tmp_path / "jobs.csv"
+    path.write_text("job_id,submit_time,duration,num_gpus\n1,0,100,2\n2,50,150,4\n")
+    simulate(jobs=path, nodes=8, scheduler="fcfs", out=tmp_path / "run")
+    run = read_job_table(tmp_path / "run")
+    assert metrics(run)["gpu_utilization"] == pytest.approx((200 + 600) / (8 * 200))
+    assert run.jobs["gpu_seconds"].tolist() == read_job_table(path).jobs["gpu_seconds"].tolist()
+    assert run.jobs["limit"].isna().all()

@@ -90,7 +90,7 @@ def test_the_charts_of_a_run(run, charts, tmp_path):
 def test_a_window_cuts_the_charts(charts):
     found = charts(STORED, window="8..22")
     assert rows(found["Utilization"]) == [[8, 100], [11, 0], [20, 50], [22, 50]]
-    assert found["Mean wait by size"]["Jobs"].tolist() == [1]
+    assert rows(found["From submission to end"]) == [["running", 6], ["waiting", 0]]
     assert charts(STORED, window="12..15").keys() >= {"Utilization"}
     assert charts(STORED, window="100..200") == {}
 
@@ -222,6 +222,13 @@ def test_a_thinned_ecdf_is_exact_at_its_points():
     assert 500 < len(points) <= 1001
     assert points["Share of jobs"].tolist() == [(values <= x).mean() for x in points["x"]]
     assert points["x"].iloc[[0, -1]].tolist() == [values.min(), values.max()]
+
+
+def test_an_ecdf_of_zeros_is_still_a_line():
+    data = pd.DataFrame({"x": [0, 0, 2, 8], "policy": ["b", "b", "a", "a"]})
+    b, a = ecdfs(data, "x", by="policy", log_x=True).figure.data
+    assert (b.name, b.x, b.y) == ("b", (2, 8), (1, 1))
+    assert (a.x, a.y) == ((2, 2, 8, 8), (0, 0.5, 1, 1))
 
 
 def test_quantities():

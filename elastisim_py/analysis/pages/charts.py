@@ -74,9 +74,14 @@ def ecdfs(
     if by and isinstance(data[by].dtype, pd.CategoricalDtype):
         points[by] = points[by].astype(data[by].dtype)
     is_log = log_x and bool((points[x] > 0).any())
-    shown = points
+    # Each curve rises from 0 and goes on to the right edge, so that even one value makes a line.
+    firsts = points[~points.duplicated(by)] if by else points.head(1)
+    rises = firsts[firsts[x] > 0] if is_log else firsts
+    ends = points[points[y] == 1].assign(**{x: points[x].max()})
+    parts = [rises.assign(**{y: 0.0}), points, ends]
+    shown = pd.concat(parts).sort_index(kind="stable")  # keeps the groups in their order
     if is_log:
-        shown = points.assign(**{x: points[x].clip(lower=points[x][points[x] > 0].min())})
+        shown[x] = shown[x].clip(lower=points[x][points[x] > 0].min())
     figure = lines(shown, x, y, by=by, steps=True, log_x=is_log).figure
     figure.update_yaxes(range=[0, 1.02], tickformat=".0%", hoverformat=".1%")
     return Chart(figure, points)

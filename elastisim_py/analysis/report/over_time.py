@@ -40,9 +40,8 @@ def add_occupation(page: Page, comparison: Comparison) -> None:
     if any(table.unit != "gpu" and table.jobs["gpu_seconds"].any() for table in tables):
         shares = (_percent(_level(gpu_holdings(table)), table.gpus) for table in tables)
         _add_steps(page, comparison, "GPU utilization", "GPUs held by jobs (%)", shares)
-    _add_steps(
-        page, comparison, "Queue length", "Waiting jobs", (_queue_length(t.jobs) for t in tables)
-    )
+    lengths = (_queue_length(table.jobs) for table in tables)
+    _add_steps(page, comparison, "Queue length", "Waiting jobs", lengths)
 
 
 def add_sensed(page: Page, comparison: Comparison) -> None:

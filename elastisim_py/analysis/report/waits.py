@@ -30,6 +30,9 @@ def add_waits(page: Page, comparison: Comparison) -> None:
     if jobs.empty:
         return
     page.heading("Waiting")
+    if not jobs["wait_time"].any():
+        page.paragraph("No job waited.")
+        return
     page.paragraph("A logarithmic axis has no 0: a curve starts at the share that did not wait.")
     by = comparison.by or ("type" if jobs["type"].nunique() > 1 else None)
     ordered = jobs if comparison.by else jobs.sort_values("type")
