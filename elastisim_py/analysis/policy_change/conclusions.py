@@ -47,6 +47,9 @@ def _answer(verdict: Verdict) -> str:
             below, above = above, below
         crossing = duration(verdict.main_crossing)
         what = f"those below {crossing} became {below}, and those above it {above}"
+        if len(verdict.crossings) > 1:
+            others = (value for value in verdict.crossings if value != verdict.main_crossing)
+            what += f", as far as the other crossings, at {', '.join(map(duration, others))}"
     else:
         what = f"they became {_WORDS['qwt'][verdict.direction]}"
     if verdict.finding == "changed":

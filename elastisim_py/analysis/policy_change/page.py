@@ -23,6 +23,7 @@ from elastisim_py.analysis.policy_change.tables import (
     NAMES,
     known_measures,
     ks_table,
+    project_table,
     quartile_table,
     spearman_table,
     verdict_table,
@@ -67,8 +68,9 @@ def _add_group(page: Page, group: Group, projects_by: str) -> None:
             chart.figure.add_vline(crossing, line={"dash": "dot", "width": 1})
         page.chart(f"{NAMES[measure]}, before and after", *chart)
     if comparison.projects:
-        title = f"Median after / median before, by {projects_by}"
+        title = f"Median after / before by {projects_by}, where both are above 0"
         page.chart(title, *_ratios(comparison, projects_by.capitalize()))
+        page.table(project_table(comparison, projects_by))
     page.table(ks_table(comparison))
     page.table(quartile_table(comparison, group.periods))
     page.table(spearman_table(comparison))

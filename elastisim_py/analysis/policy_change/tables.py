@@ -69,7 +69,7 @@ def quartile_table(comparison: Comparison, periods: Periods) -> pd.DataFrame:
             with_unit(measure, periods),
             title,
             *(
-                f"{number(first)} → {number(second)}"
+                _change(first, second)
                 for first, second in zip(
                     *map(astuple, comparison.quartiles[scenario][measure].values()), strict=True
                 )
@@ -83,6 +83,23 @@ def quartile_table(comparison: Comparison, periods: Periods) -> pd.DataFrame:
     )
 
 
+def project_table(comparison: Comparison, projects_by: str) -> pd.DataFrame:
+    measures = known_measures(comparison)
+    rows = [
+        [
+            project.name,
+            _change(*project.jobs.values()),
+            _change(*(medians["qwt"] for medians in project.medians.values())),
+            *(project.ratios[measure] for measure in measures),
+        ]
+        for project in comparison.projects
+    ]
+    headers = [f"{NAMES[measure]}: ratio" for measure in measures]
+    return pd.DataFrame(
+        rows, columns=[projects_by.capitalize(), "Jobs", "Median wait (s)", *headers]
+    )
+
+
 def spearman_table(comparison: Comparison) -> pd.DataFrame:
     overs = ("Jobs before", "Jobs after", "Projects' ratios")
     rows = [
@@ -91,3 +108,7 @@ def spearman_table(comparison: Comparison) -> pd.DataFrame:
     ]
     headers = [f"{NAMES[a]} and {NAMES[b].lower()}" for a, b in combinations(MEASURES, 2)]
     return pd.DataFrame(rows, columns=["Spearman correlation over", *headers])
+
+
+def _change(first: float | None, second: float | None) -> str:
+    return f"{number(first)} → {number(second)}"
