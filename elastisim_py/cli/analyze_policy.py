@@ -26,6 +26,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="or when the policy changed: a date (2024-03-01T12:00), or seconds on the log's clock",
     )
     add(
+        "--window",
+        metavar="START..END",
+        help="only the jobs submitted in this time, such as 2024-01-01..2024-07-01 or +7d..",
+    )
+    add(
         "--split-at",
         metavar="SECONDS",
         type=float,
@@ -50,9 +55,14 @@ def main(arguments: Namespace) -> int:
     from elastisim_py.analysis.job_table import read_job_table
     from elastisim_py.analysis.policy_change.analysis import analyze_change, analyze_two
     from elastisim_py.analysis.policy_change.output import PAGE_NAME, as_text, write_analysis
+    from elastisim_py.analysis.policy_change.periods import within
+    from elastisim_py.formats.windows import Window
 
+    window = arguments.window and Window(arguments.window, "--window")
     paths = [path for path in (arguments.first, arguments.second) if path is not None]
     tables = [read_job_table(path, log_options(arguments)) for path in paths]
+    if window:
+        tables = [within(table, window) for table in tables]
     for table in tables:
         for note in table.notes:
             say(f"note: {table.label}: {note}")

@@ -107,6 +107,12 @@ def test_the_longer_of_two_logs_is_trimmed(tmp_path, analyze, submits, spans):
     assert found["job_by_job"] is None
 
 
+def test_a_window_leaves_out_a_straggler(tmp_path, analyze):
+    log = write_swf(tmp_path / "log.swf", [0, *range(900, 1200)], 5)
+    found = analyze(log, "--change-at", 1000, "--window", "900..")
+    assert [(p["start"], p["jobs"]) for p in found["periods"].values()] == [(900, 100), (1000, 101)]
+
+
 def test_two_runs_are_compared_job_by_job(tmp_path, run, analyze):
     jobs = [timed(3, 100), timed(4, 100, submit=1), timed(1, 50, submit=2), timed(1, 999, submit=3)]
     run(jobs, out=tmp_path / "fcfs")
@@ -157,6 +163,7 @@ def test_without_limits_there_is_no_geometry_and_a_cohort_may_be_empty(tmp_path,
         (["--change-at", "2024-01-01"], 5, "has no dates"),
         (["--change-at", "soon"], 5, "--change-at: expected"),
         (["--change-at", "50", "--split-at", "nan"], 5, "--split-at: expected"),
+        (["--change-at", "50", "--window", "200.."], 5, "no job was submitted in the window"),
         (["--change-at", "50"], -1, "no job with a known wait"),
     ],
 )

@@ -9,11 +9,8 @@ from elastisim_py.analysis.policy_change.analysis import Analysis, Group
 from elastisim_py.analysis.policy_change.gap import SMALLEST_GAP
 from elastisim_py.analysis.policy_change.verdicts import FEWEST_JOBS, Verdict
 
-_WORDS = {
-    "qwt": {"higher": "longer", "lower": "shorter"},
-    "iat": {"higher": "longer", "lower": "shorter"},
-    "geo": {"higher": "larger", "lower": "smaller"},
-}
+_OF_TIMES = {"higher": "longer", "lower": "shorter"}
+_WORDS = {"iat": _OF_TIMES, "geo": {"higher": "larger", "lower": "smaller"}}
 _SUBJECTS = {"iat": "interarrival times", "geo": "job geometries"}
 _NOTABLE_WORK = 0.05
 
@@ -51,7 +48,7 @@ def _answer(verdict: Verdict) -> str:
             others = (value for value in verdict.crossings if value != verdict.main_crossing)
             what += f", as far as the other crossings, at {', '.join(map(duration, others))}"
     else:
-        what = f"they became {_WORDS['qwt'][verdict.direction]}"
+        what = f"they became {_OF_TIMES[verdict.direction]}"
     if verdict.finding == "changed":
         return f"The waits changed: {what}."
     return f"The waits may have changed, but the evidence is weak. If so, {what}."
@@ -118,9 +115,8 @@ def _job_by_job(analysis: Analysis) -> Iterator[str]:
     yield (
         f"Job by job, the wait in the second run was longer for {changes.longer:,}, shorter for "
         f"{changes.shorter:,} and the same for {changes.same:,}. "
-        f"On average, a job's wait changed by "
-        f"{_signed(changes.wait_change.mean)} and its turnaround by "
-        f"{_signed(changes.turnaround_change.mean)}."
+        f"On average, a job's wait changed by {_signed(changes.wait_change.mean)} and its "
+        f"turnaround by {_signed(changes.turnaround_change.mean)}."
     )
     if changes.other_size:
         yield f"Jobs that started at another size: {changes.other_size:,}."

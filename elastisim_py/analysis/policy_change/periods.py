@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from elastisim_py.analysis.job_table import JobTable
 from elastisim_py.analysis.policy_change.gap import Sample
+from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError
 
 # Times that differ only by rounding must tie, or an ECDF would see a shift in them.
@@ -39,6 +41,14 @@ class Period(NamedTuple):
 
 
 Periods = tuple[Period, Period]
+
+
+def within(table: JobTable, window: Window) -> JobTable:
+    start, end = window.bounds(table.clock, table.label)
+    jobs = table.jobs[table.jobs["submit"].between(start, end, inclusive="left")]
+    if jobs.empty:
+        raise InputError(f"{table.label}: no job was submitted in the window {window.text}")
+    return replace(table, jobs=jobs)
 
 
 def periods_around(table: JobTable, change: float) -> Periods:
