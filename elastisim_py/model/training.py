@@ -59,11 +59,12 @@ class Network(NamedTuple):
     batches: float
     training_bytes: float = 0.0
     validation_bytes: float = 0.0
+    link_ratio: float = LINK_RATIO
 
     def arguments(self) -> dict[str, float]:
         sizes = self._asdict()
         del sizes["parameters"]
-        return sizes | {"link_ratio": LINK_RATIO} | self.parameters._asdict()
+        return sizes | self.parameters._asdict()
 
     def epoch_time(self, nodes: ArrayLike, gpus_per_node: ArrayLike) -> NDArray[np.float64]:
         steps = np.ceil(self.batches / np.multiply(nodes, gpus_per_node))

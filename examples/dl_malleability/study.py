@@ -14,8 +14,8 @@ MIN_FACTOR, MAX_FACTOR = 0.25, 4
 METHOD = f"""
 Each seed draws its own jobs. A job keeps its GPU count, on nodes with one GPU each. It trains one
 of the calibrated networks in which its run time makes 10 to 200 epochs, or else the nearest. The
-arrivals are scaled to the load that jobs.yaml names. That is the offered load: a few long jobs hold
-most of the work and outlast the arrivals, so the utilization is far lower.
+arrivals are scaled to the load that jobs.yaml names. That is the offered load: where a few long
+jobs hold most of the work and outlast the arrivals, the utilization is far lower.
 
 A malleable job may have from {MIN_FACTOR:g} to {MAX_FACTOR:g} times its GPUs, and is resized
 between epochs. The batch of each GPU and the number of epochs stay fixed, so the global batch grows

@@ -52,6 +52,13 @@ def test_an_epoch_has_a_step_for_each_batch_of_a_gpu(run):
     assert list(times) == pytest.approx([3 * 2 * 0.12, 3 * 3 * 0.12])
 
 
+def test_formulas_fix_the_global_batch(run):
+    job = training_job(PLAIN._replace(local_bytes=0), 1, 3)
+    job["arguments"] |= {"batch_size": "256 / num_gpus", "batches": "196 * num_gpus"}
+    times = run([job], crossbar_xml(2, 4)).job_statistics["Makespan"]
+    assert list(times) == pytest.approx([196 * (2.56 / 3 + 0.02)])
+
+
 def test_a_job_grows_between_epochs_and_only_the_new_node_reads_the_data(run):
     sizes = {"training_bytes": 1.5 * READ_RATE, "validation_bytes": 0.5 * READ_RATE}
     job = training_job(PLAIN, 1, 1, batches=100, epochs=2, **sizes)

@@ -17,7 +17,8 @@ from elastisim_py.model.errors import InputError, listed
 _SUFFIXES = (".csv", ".tsv", ".parquet")
 _DEEPEST = 2
 _POLLUX_FILES = ("placements", "scalability")
-# Pollux's step times come without the size of an epoch. These are from its validation logs.
+# Pollux's step times come without the size of an epoch. These are derived from its
+# validation logs (Qiao et al., OSDI 2021); they scale the epoch times, and enter no error.
 _POLLUX_SAMPLES = {
     "bert": 88_600,
     "cifar10": 50_000,

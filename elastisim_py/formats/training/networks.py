@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import yaml
 
 from elastisim_py.formats.fields import Fields
-from elastisim_py.model.training import Network, Parameters
+from elastisim_py.model.training import LINK_RATIO, Network, Parameters
 
 FORMAT_VERSION = 1
 _HEADING = """\
@@ -59,12 +59,12 @@ def _read_network(fields: Fields) -> Network:
         batches=fields.number("batches", least=1),
         training_bytes=fields.number("training_bytes", 0.0),
         validation_bytes=fields.number("validation_bytes", 0.0),
+        link_ratio=fields.number("link_ratio", LINK_RATIO, least=1e-9),
     )
     if network.parameters.overlap > 1:
         fields.refuse("expected a share from 0 to 1", "overlap")
     if not (network.parameters.sample_flops or network.parameters.update_flops):
         fields.refuse("a step would take no time; give sample_flops or update_flops")
-    fields.allow("link_ratio")
     fields.refuse_unknown_keys(fields.values)
     return network
 
