@@ -93,8 +93,10 @@ def test_seeds_reach_the_generator_and_pair_its_workloads(tmp_path):
 
 def test_another_window_is_measured_without_simulating(tmp_path):
     spec = {"jobs": [*JOBS, rigid(4, model(idle(10)), 1000)], "nodes": 4}
+    dated = sweep(spec | {"metrics_window": "2024-03-01.."}, tmp_path)
+    assert "has no dates" in dated.failures[0]
+    before = stamps(dated)
     whole = sweep(spec, tmp_path)
-    before = stamps(whole)
     early = sweep(spec | {"metrics_window": "0..500"}, tmp_path)
     assert (whole.runs["mean_wait_time"][0], early.runs["mean_wait_time"][0]) == (52.5, 70)
     assert stamps(early) == before

@@ -132,6 +132,7 @@ def _add_charts(
             chart = lines(data, x, y, by=by, band=band, log_x=layout.is_logarithmic)
         else:
             chart = bars(data, x, y, by=by, band=band)
+        chart.figure.update_layout(legend={"yref": "container", "y": 0.01, "yanchor": "bottom"})
         page.chart(heading, *chart)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
@@ -56,7 +57,7 @@ def run_on_cluster(
                     future = ended.get(timeout=_RECOUNT_SECONDS)
                 except Empty:
                     continue
-                position, value = under_way.pop(future), _value_of(future)
+                position, value = under_way.pop(future), _value_of(future, client)
                 if isinstance(value, Parcel):
                     watch(_submit(client, value, terms), position)
                 else:
@@ -81,8 +82,14 @@ def _connect(cluster: object) -> Iterator[Any]:
         client = distributed.Client(cluster, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError, OverflowError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {cluster}: {error}") from None
-    with closing(client):
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)  # it prints tracebacks for a lost scheduler, which we report
+    try:
         yield client
+    finally:
+        client.close()
+        log.setLevel(level)
 
 
 class _ThreadCount:
@@ -118,10 +125,11 @@ def _submit(client: Any, parcel: Parcel, terms: Terms) -> Any:
         )
 
 
-def _value_of(future: Any) -> Parcel | Delivery | Attempt:
+def _value_of(future: Any, client: Any) -> Parcel | Delivery | Attempt:
     try:
         value: Parcel | Delivery | Attempt = future.result()
     except Exception as error:
+        _require_scheduler(client)
         return failure(f"Dask could not run it: {error!r}")
     return value
 

@@ -32,7 +32,6 @@ def identity(request: Request, project: Project, companions: Iterable[Path]) -> 
     return _digest([asked, files, code_digest(project.policy)])[:_DIGITS]
 
 
-@cache
 def code_digest(policy: str) -> str:
     """Of our source and a plug-in's: in a checkout, code changes while its version does not."""
     packages = ["elastisim_py"]
