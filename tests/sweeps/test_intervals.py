@@ -99,3 +99,13 @@ def test_a_case_whose_runs_all_failed_has_no_mean():
     assert math.isnan(result.table["mean"][1])
     assert result.failures == ["policy = b, seed = 0 (and 1 more): it broke"]
     assert "2 of 4 runs are left out" in result.notes[0]
+
+
+def test_the_runs_notes_are_counted_by_kind():
+    notes = [["3 jobs were cut", "no limits"], ["1,200 jobs were cut"], []]
+    runs = [Entry({}, seed, Result(status="done", notes=own)) for seed, own in enumerate(notes)]
+    index = Index(simulator="", axes=[], baseline={}, metrics_window="", runs=runs)
+    assert Sweep(index, None).notes == [
+        "in 2 of 3 runs, with varying numbers: 3 jobs were cut",
+        "in 1 of 3 runs: no limits",
+    ]

@@ -131,7 +131,7 @@ def _add_charts(
         if layout.is_numeric:
             chart = lines(data, x, y, by=by, band=band, log_x=layout.is_logarithmic)
         else:
-            chart = bars(data, x, y, by=by, band=band)
+            chart = bars(data, x, y, by=by, band=band if data[band[0]].notna().any() else None)
         chart.figure.update_layout(legend={"yref": "container", "y": 0.01, "yanchor": "bottom"})
         page.chart(heading, *chart)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +27,7 @@ from elastisim_py.formats.sweeps.folder import (
 )
 
 _MOST_LISTED = 10
+_NUMBER = re.compile(r"\d[\d,.]*")
 
 
 class Sweep:
@@ -129,8 +131,16 @@ def _doubts(index: Index, grid: Grid) -> Iterator[str]:
 
 
 def _run_notes(index: Index) -> list[str]:
-    counts = Counter(note for run in index.runs for note in dict.fromkeys(run.result.notes))
-    notes = [f"in {n:,} of {len(index.runs):,} runs: {note}" for note, n in counts.most_common()]
+    """Notes that differ only in their numbers count as one."""
+    kinds: dict[str, list[str]] = {}
+    for run in index.runs:
+        for kind, note in {_NUMBER.sub("", note): note for note in run.result.notes}.items():
+            kinds.setdefault(kind, []).append(note)
+    notes = [
+        f"in {len(alike):,} of {len(index.runs):,} runs"
+        f"{', with varying numbers' if len(set(alike)) > 1 else ''}: {alike[0]}"
+        for alike in sorted(kinds.values(), key=len, reverse=True)
+    ]
     return _shortened(notes, "notes are in the runs' summary.json")
 
 

@@ -129,7 +129,7 @@ def _check_axis(name: str, axis: Axis, earlier: list[Axis], vary: Fields) -> Non
 
 def _label(value: object) -> Label:
     """YAML reads `1e9` as text, but it belongs on a numeric axis."""
-    if isinstance(value, bool | int):
+    if isinstance(value, int) and abs(value) < 2**53:
         return value
     return number if math.isfinite(number := as_number(value)) else as_text(value)
 
