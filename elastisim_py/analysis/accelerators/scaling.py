@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from statistics import fmean, stdev
+from statistics import fmean, median, stdev
 from typing import NamedTuple
 
 from elastisim_py.analysis.accelerators import law
 from elastisim_py.analysis.accelerators.series import Series
 
 _ROUNDING = 1e-9
+_NEGLIGIBLE_GAMMA = 1e-3
+_FEW_REPLICATIONS = 10
 
 
 class Point(NamedTuple):
@@ -49,6 +51,7 @@ class ZScores(NamedTuple):
     value: object
     predictions: int
     mean: float
+    median: float
     standard_deviation: float | None
 
 
@@ -125,7 +128,8 @@ def _z_scores(fits: list[Fit]) -> Iterator[ZScores]:
                     scores[key][value].append(point.z_score)
     for key, by_value in scores.items():
         for value, each in by_value.items():
-            yield ZScores(key, value, len(each), fmean(each), stdev(each) if each[1:] else None)
+            spread = stdev(each) if len(each) > 1 else None
+            yield ZScores(key, value, len(each), fmean(each), median(each), spread)
 
 
 def _doubts(fits: list[Fit]) -> Iterator[str]:
@@ -133,12 +137,12 @@ def _doubts(fits: list[Fit]) -> Iterator[str]:
         return f" in {count:,} of {len(fits):,} series" if len(fits) > 1 else ""
 
     fitted = [[gamma for _, gamma in fit.series.parts] or [fit.gamma] for fit in fits]
-    if count := sum(max(gammas) > 1 + _ROUNDING for gammas in fitted):
+    if count := sum(max(gammas) > 1 + _NEGLIGIBLE_GAMMA for gammas in fitted):
         yield (
             f"a gamma is above 1{where(count)}: two accelerators more than halve the time, which "
             "the law cannot describe. Predictions take it as 1, a speed-up equal to the count"
         )
-    if count := sum(min(gammas) < -_ROUNDING for gammas in fitted):
+    if count := sum(min(gammas) < -_NEGLIGIBLE_GAMMA for gammas in fitted):
         yield (
             f"a gamma is below 0{where(count)}: two accelerators are slower than one, which the "
             "law cannot describe. Predictions take it as 0, no gain"
@@ -146,6 +150,11 @@ def _doubts(fits: list[Fit]) -> Iterator[str]:
     measured = [point for fit in fits for point in fit.points if point.replications]
     if any(point.replications > 1 and point.z_score is None for point in measured):
         yield "replications that do not differ have no z-score"
+    if any(p.z_score is not None and p.replications < _FEW_REPLICATIONS for p in measured):
+        yield (
+            f"z-scores of fewer than {_FEW_REPLICATIONS} replications are huge where those happen "
+            "to agree; trust their median more than their mean"
+        )
     if above := sum(point.runs_above_estimate or 0 for point in measured):
         runs = sum(point.replications for point in measured)
         yield f"{above:,} of {runs:,} drain times are above the paper's upper estimate"

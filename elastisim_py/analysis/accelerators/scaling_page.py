@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from random import Random
 from typing import Any
 
 import pandas as pd
+from plotly.graph_objects import Figure
 
 from elastisim_py.analysis.accelerators import tables
 from elastisim_py.analysis.accelerators.scaling import Fit, Scaling
@@ -27,6 +29,7 @@ def scaling_page(scaling: Scaling) -> Page:
         figures = {"Gamma": number(fits[0].gamma), limit: number(fits[0].diminishing_returns)}
     if scaling.z_scores:
         figures["Mean z-score"] = tables.cell_text(scaling.z_scores[0].mean)
+        figures["Median z-score"] = tables.cell_text(scaling.z_scores[0].median)
     page.figures(figures)
     for note in scaling.notes:
         page.paragraph(f"Note: {note}.")
@@ -130,8 +133,9 @@ def _add_drain_times(page: Page, fits: list[Fit]) -> None:
         "replications. The upper estimate assumes that all jobs run from the start, and that no "
         "accelerator idles while a request waits for another; it can fail." + _omitted(len(timed))
     )
-    step = -(-len(timed) // _MOST_PANELS) | 1  # odd, so that both modes come up
-    for fit in timed[::step]:
+    # Every n-th would show some values of a key always, and the others never.
+    drawn = Random(0).sample(range(len(timed)), min(len(timed), _MOST_PANELS))
+    for fit in (timed[index] for index in sorted(drawn)):
         page.chart(_title(fit.series.labels) or "Drain time", *_drain_times(fit))
 
 
@@ -179,9 +183,10 @@ def _add_z_scores(page: Page, scaling: Scaling) -> None:
     page.table(tables.for_reading(table))
 
 
-def _figure(quantity: str, line_key: str) -> Any:
+def _figure(quantity: str, line_key: str) -> Figure:
     figure = empty_figure(_COUNT, quantity, legend=True)
-    figure.update_layout(legend_title_text=tables.short_name(line_key), height=420)
+    legend = {"title_text": tables.short_name(line_key), "y": -0.22, "yanchor": "top"}
+    figure.update_layout(legend=legend, height=440)
     return figure.update_yaxes(rangemode="tozero")
 
 

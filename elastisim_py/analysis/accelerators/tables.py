@@ -41,6 +41,8 @@ def z_table(scaling: Scaling) -> pd.DataFrame:
 def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
     """As rounded text under short headings, without the columns that are empty."""
     filled = frame.dropna(axis="columns", how="all")
+    if "gamma_measured" in filled and "gamma_from_parts" not in filled:
+        filled = filled.drop(columns="gamma_measured")  # it repeats gamma
     return filled.astype(object).map(cell_text).rename(columns=short_name)
 
 
