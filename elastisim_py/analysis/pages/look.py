@@ -31,8 +31,8 @@ TEMPLATE = {
         "hoverlabel": {"bgcolor": "white", "font": {"color": INK}, "namelength": -1},
         "hovermode": "closest",
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
-        "margin": {"l": 70, "r": 20, "t": 30, "b": 50},
-        "modebar": {"bgcolor": "white", "color": "#adb5bd", "activecolor": INK},
+        "margin": {"l": 70, "r": 36, "t": 30, "b": 50},
+        "modebar": {"orientation": "v", "bgcolor": "white", "color": "#adb5bd", "activecolor": INK},
         "xaxis": _AXIS,
         "yaxis": _AXIS,
     }

@@ -6,6 +6,7 @@ import base64
 import gzip
 import html
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from plotly.graph_objects import Figure
 from elastisim_py.analysis.pages.look import TEMPLATE
 
 _MARKUP_KEYS = ("hovertemplate", "texttemplate")
+_NOT_IN_SVG = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def compressed(data: bytes) -> str:
@@ -23,6 +25,7 @@ def compressed(data: bytes) -> str:
 
 def as_markup(text: str) -> str:
     """Plotly reads tags, entities and `%{...}` in its labels. It shows this as `text`."""
+    text = _NOT_IN_SVG.sub("\N{REPLACEMENT CHARACTER}", text)
     return html.escape(text, quote=False).replace("%{", "%&#123;").replace("\n", "<br>")
 
 

@@ -22,6 +22,13 @@ def add_time_spent(page: Page, comparison: Comparison) -> None:
     if states.empty:
         return
     page.heading("Where jobs spent their time")
+    _add_states(page, comparison, states)
+    tasks = comparison.collect(map(_tasks, comparison.sides))
+    if len(tasks):
+        _add_tasks(page, comparison, tasks)
+
+
+def _add_states(page: Page, comparison: Comparison, states: pd.DataFrame) -> None:
     groups = states[SOURCE]
     if not comparison.by and states["size"].notna().any():
         groups = size_classes(states["size"], comparison.sides[0].table.unit)
@@ -34,17 +41,17 @@ def add_time_spent(page: Page, comparison: Comparison) -> None:
         "From submission to end", *bars(rows, str(groups.name), axis, by="State", stacked=True)
     )
 
-    tasks = comparison.collect(map(_tasks, comparison.sides))
-    if len(tasks):
-        totals = tasks.groupby("Task")["seconds"].sum().sort_values(ascending=False)
-        rare = totals.drop(_NO_TASK, errors="ignore").index[_MOST_TASKS:]
-        tasks["Task"] = tasks["Task"].mask(tasks["Task"].isin(rare), _OTHERS)
-        tasks = tasks.groupby([SOURCE, "Task"], observed=True, as_index=False).sum()
-        unit, seconds = time_unit(tasks["seconds"].max())
-        axis = f"Node time (node {unit})"
-        tasks = tasks.sort_values("seconds", ascending=False)
-        tasks[axis] = tasks.pop("seconds") / seconds
-        page.chart("By task", *bars(tasks, "Task", axis, by=comparison.by))
+
+def _add_tasks(page: Page, comparison: Comparison, tasks: pd.DataFrame) -> None:
+    totals = tasks.groupby("Task")["seconds"].sum().sort_values(ascending=False)
+    rare = totals.drop(_NO_TASK, errors="ignore").index[_MOST_TASKS:]
+    tasks["Task"] = tasks["Task"].mask(tasks["Task"].isin(rare), _OTHERS)
+    tasks = tasks.groupby([SOURCE, "Task"], observed=True, as_index=False).sum()
+    unit, seconds = time_unit(tasks["seconds"].max())
+    axis = f"Node time (node {unit})"
+    tasks = tasks.sort_values("seconds", ascending=False)
+    tasks[axis] = tasks.pop("seconds") / seconds
+    page.chart("By task", *bars(tasks, "Task", axis, by=comparison.by))
 
 
 def _states(jobs: pd.DataFrame) -> pd.DataFrame:
@@ -59,9 +66,9 @@ def _tasks(side: Side) -> pd.DataFrame | None:
     if not path:
         return None
     seconds = task_seconds(path, side.jobs).drop("", errors="ignore")
-    held = side.jobs["node_seconds"].sum()
     if seconds.empty:
         return None
+    held = side.jobs["node_seconds"].sum()
     if (rest := held - seconds.sum()) > 1e-6 * held:
         seconds[_NO_TASK] = rest
     return pd.DataFrame({"Task": seconds.index, "seconds": seconds.to_numpy()})
