@@ -153,7 +153,7 @@ def _doubts(fits: list[Fit]) -> Iterator[str]:
     if any(p.z_score is not None and p.replications < _FEW_REPLICATIONS for p in measured):
         yield (
             f"z-scores of fewer than {_FEW_REPLICATIONS} replications are huge where those happen "
-            "to agree; trust their median more than their mean"
+            "to agree; the median at each count then says more than any mean"
         )
     if above := sum(point.runs_above_estimate or 0 for point in measured):
         runs = sum(point.replications for point in measured)

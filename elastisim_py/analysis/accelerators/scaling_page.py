@@ -29,7 +29,6 @@ def scaling_page(scaling: Scaling) -> Page:
         figures = {"Gamma": number(fits[0].gamma), limit: number(fits[0].diminishing_returns)}
     if scaling.z_scores:
         figures["Mean z-score"] = tables.cell_text(scaling.z_scores[0].mean)
-        figures["Median z-score"] = tables.cell_text(scaling.z_scores[0].median)
     page.figures(figures)
     for note in scaling.notes:
         page.paragraph(f"Note: {note}.")
