@@ -1,6 +1,7 @@
 """The real logs, against the counts and means that their SOURCES.md gives."""
 
 import pytest
+from support import textbook
 from support.inputs import SHARED, needs_shared
 
 from elastisim_py import InputError, cut_window, read_workload, simulate
@@ -91,3 +92,14 @@ def test_batsims_profiles_run_on_its_platforms(version, platform):
     nodes = {"small_platform": 4, "cluster512_pfs": 512, "cluster_energy_128": 128}[platform]
     assert (results.summary["nodes"], results.summary["complete"]) == (nodes, True)
     assert results.job_statistics["Makespan"][0] == pytest.approx(20.2)
+
+
+def test_the_start_of_kth_is_scheduled_as_by_the_textbooks_easy():
+    workload = cut_window(read_workload(next(DATA.glob("swf/KTH-*"))), "..+8d")
+    jobs = [
+        (job.submit_time, job.num_nodes_min, float(job.arguments["run_time"]), job.walltime)
+        for job in workload.jobs
+    ]
+    starts = simulate(jobs=workload, scheduler="easy").job_statistics["Start Time"]
+    assert (starts > [job[0] for job in jobs]).sum() > 100
+    assert starts.tolist() == textbook.easy(jobs, 100)[0]
