@@ -1,8 +1,8 @@
 """What network do random task trees need? The sweeps of Rumley et al., for three placements.
 
-A stream of trees loads the workers of a star network by half, while bandwidth, latency and the
-number of workers vary. The default takes a few minutes on two cores; --full has more points, longer
-streams and three seeds. It writes runs.csv and study.html.
+A stream of trees loads the workers of a star network by half, while bandwidth, latency, the
+number of workers and the size of messages vary. The default takes a few minutes on two cores.
+--full has more points, longer streams and three seeds. It writes runs.csv and study.html.
 """
 
 import argparse
@@ -22,7 +22,8 @@ from elastisim_py import ElastisimError, analyze_graph, simulate
 SPEC = Path(__file__).with_name("stream.yaml")
 PLACEMENTS = ["central", "work_stealing", "static"]  # on a star, `nearest` is `central`
 BASE_GBPS, BASE_MICROSECONDS = 25, 0.5
-FULL_LINK = 0.9
+BASE_BYTES, LARGER_BYTES = 1250, (2500, 5000, 10_000)
+SATURATION = 0.8  # of the workers, of their links, or of the scheduler's link
 
 STAR = """<platform version="4.1">
   <cluster id="star" prefix="node" suffix="" radical="0-{last}" speed="1Tf"
@@ -46,6 +47,7 @@ class Point(NamedTuple):
     workers: int
     gbps: float
     microseconds: float  # from node to node
+    bytes: int  # of a descriptor, and of a result
     placement: str
     seed: int
     graphs: int
@@ -56,18 +58,19 @@ def points(arguments):
     sizes = arguments.workers or ([25, 50, 100, 200, 300, 400, 500] if full else [25, 100, 500])
     networks = [(gbps, BASE_MICROSECONDS) for gbps in (6.25, 25, 50, 75)]
     networks += product((10, BASE_GBPS) if full else (BASE_GBPS,), (0.5, 2, 5))
-    seeds = (1, 2, 3) if full else (1,)
-    for size, network, placement, seed in product(
-        sorted(sizes, reverse=True), dict.fromkeys(networks), PLACEMENTS, seeds
-    ):
+    pairs = product(sorted(sizes, reverse=True), dict.fromkeys(networks))
+    cases = [(size, *network, BASE_BYTES) for size, network in pairs]
+    cases += [(min(sizes), *networks[0], larger) for larger in LARGER_BYTES]
+    for case, placement, seed in product(cases, PLACEMENTS, (1, 2, 3) if full else (1,)):
         # A larger pool has more trees under way, so it needs more of them to settle.
-        graphs = arguments.graphs or max(300, size * 3 // 2) * (3 if full else 1)
-        yield Point(size, *network, placement, seed, graphs)
+        graphs = arguments.graphs or max(300, case[0] * 3 // 2) * (3 if full else 1)
+        yield Point(*case, placement, seed, graphs)
 
 
 def run(point):
     nodes = point.workers + (point.placement == "central")
     parameters = {"placement": point.placement, "graphs": point.graphs}
+    parameters |= {"descriptor": point.bytes, "result": point.bytes}
     with tempfile.TemporaryDirectory() as folder:
         platform = Path(folder, "star.xml")
         platform.write_text(
@@ -81,8 +84,10 @@ def run(point):
 
 def charts(runs):
     """Each chart has a panel for each placement."""
-    keys = ["placement", "workers", "gbps", "microseconds"]
+    keys = ["placement", "workers", "gbps", "microseconds", "bytes"]
     means = runs.groupby(keys, as_index=False).mean(numeric_only=True)
+    by_bytes = means[means.duplicated(keys[:-1], keep=False)]
+    means = means[means["bytes"] == BASE_BYTES]
     by_bandwidth = means[means["microseconds"] == BASE_MICROSECONDS]
     by_latency = means[means["gbps"].isin(means["gbps"][means["microseconds"] > BASE_MICROSECONDS])]
     by_latency = by_latency.assign(
@@ -93,6 +98,7 @@ def charts(runs):
         (by_bandwidth, "gbps", "speedup", "workers", f"against bandwidth, {at_base}"),
         (by_bandwidth, "gbps", "network_utilization", "workers", f"against bandwidth, {at_base}"),
         (by_bandwidth, "network_utilization", "speedup", "workers", "against network utilization"),
+        (by_bytes, "network_utilization", "speedup", "workers", "as messages grow"),
         (by_latency, "workers", "speedup", "network", "against workers, by latency"),
         (by_latency, "workers", "overhead", "network", "against workers, by latency"),
         (by_latency, "workers", "network_utilization", "network", "against workers, by latency"),
@@ -128,7 +134,7 @@ def write_page(runs, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("task-trees"), metavar="DIR")
-    parser.add_argument("--full", action="store_true", help="all points; takes over an hour")
+    parser.add_argument("--full", action="store_true", help="about 25 times the work")
     parser.add_argument("--workers", type=int, nargs="+", metavar="N", help="the sizes of the pool")
     parser.add_argument("--graphs", type=int, metavar="N", help="the length of each stream")
     arguments = parser.parse_args()
@@ -144,12 +150,13 @@ def main():
     runs["compute_ratio"] = runs["node_utilization"] / runs["rho_comp"]
     runs["network_ratio"] = runs["network_utilization"] / runs["rho_comm"]
     loads = runs[["rho_comp", "rho_comm", "scheduler_link_utilization"]]
-    runs["saturated"] = loads.max(axis=1) >= FULL_LINK
+    runs["saturated"] = loads.max(axis=1) >= SATURATION
     runs.to_csv(arguments.out / "runs.csv", index=False)
     write_page(runs, arguments.out / "study.html")
 
-    speedups = runs.pivot_table("speedup", ["workers", "microseconds", "gbps"], "placement")
-    print(f"Speed-up, of at most {runs['max_speedup'].mean():.2f}:")
+    case = ["bytes", "workers", "microseconds", "gbps"]
+    speedups = runs.pivot_table("speedup", case, "placement")
+    print(f"Speed-up; the critical paths allow about {runs['max_speedup'].mean():.1f}:")
     print(speedups[PLACEMENTS].round(2).to_string())
     errors = (runs["compute_ratio"][~runs["saturated"]] - 1).abs()
     print(f"{runs['saturated'].sum()} of {len(runs)} runs are saturated.")

@@ -99,6 +99,13 @@ def test_below_saturation_utilization_is_the_computing_load(run, placement):
     assert 1 < row["speedup"] < row["max_speedup"]
 
 
+def test_a_static_stream_keeps_up_although_contention_spoils_its_plan(run):
+    spec = {"shape": "regular", "children": [4, 3], "init": EXPONENTIAL, "aggregate": EXPONENTIAL}
+    job = job_of(graphs=150, load=0.5, placement="static", descriptor=8000, result=8000, **spec)
+    [row] = analyze_graph(run([rigid(11, job.application.document)], platform_xml(11))).itertuples()
+    assert row.node_utilization == approx(row.rho_comp, rel=0.05)
+
+
 def test_the_figures_of_streams_by_hand(run):
     """Each graph takes 1 s to arrive, 2 s of work, and 0.5 s to leave."""
     graph = tree([], init=2, aggregate=0, descriptor=1e9, result=5e8)
