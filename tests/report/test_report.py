@@ -16,6 +16,7 @@ from support.processes import elastisim
 from elastisim_py import InputError, SimulationError, simulate, sweep
 from elastisim_py.analysis.pages import duration, ecdfs, number
 from elastisim_py.analysis.report import nodes, over_time, write_report
+from elastisim_py.formats.logs import LogOptions
 from elastisim_py.formats.windows import Window
 
 STORED = ROOT / "tests/stored/version_1/results"
@@ -153,6 +154,30 @@ def test_a_replay_beside_its_log(tmp_path):
         found[f"Cores over time: {name}"]["Start (s)"] for name in ("run", "jobs.swf")
     )
     assert (real - simulated).tolist() == [5, 5, 19, 1]
+
+
+def test_a_log_without_a_machine_borrows_that_of_its_replay(tmp_path):
+    log = tmp_path / "jobs.csv"
+    log.write_text("id,submit,wait,run_time,nodes,cores\n1,0,0,9,1,4\n2,2,0,8,2,8\n3,5,0,5,1,4\n")
+    simulate(jobs=log, nodes=5, scheduler="fcfs", workload={"unit": "node"}, out=tmp_path / "run")
+
+    def beside(unit):
+        inputs = [tmp_path / "run", log]
+        return write_report(inputs, tmp_path / "x.html", None, LogOptions(unit=unit))[0].sides[1]
+
+    assert beside("node").metrics["node_utilization"] == pytest.approx((9 + 16 + 5) / 50)
+    by_core = beside("core")
+    assert by_core.metrics["node_utilization"] is None
+    assert by_core.table.notes[-1].endswith("give --unit node")
+
+
+def test_a_log_of_dates_counts_from_its_first_submission(charts, tmp_path):
+    log = tmp_path / "jobs.csv"
+    jobs = "1,2024-03-01T08:00:00,0,10,1\n2,2024-03-01T08:00:30,5,10,1\n"
+    log.write_text(f"id,submit,wait,run_time,nodes\n{jobs}")
+    assert charts(log)["Nodes over time"]["Start (s)"].tolist() == [0, 35]
+    for window in ("20..", "2024-03-01T08:00:20.."):
+        assert charts(log, window=window)["Nodes over time"]["Start (s)"].tolist() == [35]
 
 
 def test_a_sweep_is_drawn(tmp_path):

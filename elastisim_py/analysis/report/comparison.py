@@ -19,6 +19,7 @@ CLOCK = "time"
 UNIT_NAMES = {"node": "Node", "core": "Core", "gpu": "GPU"}
 
 _SAME_TIME = 1e-3
+_LEAST_UNIX_TIME = 5e8  # in 1985; a clock that began with the log never gets so far
 
 
 class Side(NamedTuple):
@@ -87,13 +88,32 @@ def _beside_its_replay(log: JobTable, runs: Sequence[JobTable]) -> JobTable:
         shifts = later["submit_log"] - later["submit"]
         # Logs often number their jobs alike, so the arrivals must agree too.
         if 2 * len(pairs) > len(run.jobs) and shifts.max() - shifts.min() < _SAME_TIME:
-            return _moved(log, run, float(shifts.median()))
+            return _on_machine_of(_moved(log, run, float(shifts.median())), run)
+    if log.clock.first > _LEAST_UNIX_TIME:
+        note = "its times count from its first submission"
+        return replace(_shifted(log, log.clock.first), notes=(*log.notes, note))
     return log
+
+
+def _shifted(log: JobTable, zero: float) -> JobTable:
+    jobs = log.jobs.assign(**{key: log.jobs[key] - zero for key in ("submit", "start", "end")})
+    return replace(log, jobs=jobs, epoch=None if log.epoch is None else log.epoch + zero)
+
+
+def _on_machine_of(log: JobTable, run: JobTable) -> JobTable:
+    if log.unit != run.unit:
+        note = f"it counts by {log.unit} and {run.label} by {run.unit}; give --unit {run.unit}"
+        return replace(log, notes=(*log.notes, note))
+    if log.capacity:
+        return log
+    note = f"it states no machine, so that of {run.label} is assumed"
+    return replace(log, capacity=run.capacity, gpus=log.gpus or run.gpus, notes=(*log.notes, note))
 
 
 def _moved(log: JobTable, run: JobTable, shift: float) -> JobTable:
     first, last = run.clock.first, run.clock.last
-    jobs = log.jobs.assign(**{key: log.jobs[key] - shift for key in ("submit", "start", "end")})
+    log = _shifted(log, shift)
+    jobs = log.jobs
     is_earlier = jobs["submit"] < first - _SAME_TIME
     is_carried = is_earlier & jobs["original_id"].isin(run.jobs["original_id"])
     jobs = jobs[is_carried | (~is_earlier & (jobs["submit"] <= last + _SAME_TIME))]
@@ -105,9 +125,8 @@ def _moved(log: JobTable, run: JobTable, shift: float) -> JobTable:
     )
     notes = list(log.notes)
     if abs(shift) > _SAME_TIME:
-        notes.append(f"its times are moved by {-shift:,.0f} s, onto the clock of {run.label}")
+        notes.append(f"its times are on the clock of {run.label}, whose 0 is its {shift:,.0f} s")
     if len(jobs) < len(log.jobs) or is_carried.any():
         counts = f"{len(jobs):,} of its {len(log.jobs):,} jobs"
         notes.append(f"only the {counts} that {run.label} replays count, from that run's start on")
-    epoch = None if log.epoch is None else log.epoch + shift
-    return replace(log, jobs=jobs, epoch=epoch, notes=tuple(notes))
+    return replace(log, jobs=jobs, notes=tuple(notes))
