@@ -49,5 +49,7 @@ def test_a_reference_names_everything(page, names):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_between_pages_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]+)#?([^)]*)\)", page.read_text()):
-        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text(errors="replace"), re.MULTILINE)
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / target).read_text(errors="replace"), re.MULTILINE
+        )
         assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]

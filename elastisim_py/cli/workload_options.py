@@ -18,6 +18,7 @@ _READING = {
 }
 _TRANSFORMING = {
     "seed": ("N", "for all that is drawn (default: 0)"),
+    "dependencies": ("keep|drop", "drop them for a scheduler that knows none"),
     "window": ("START..END", "only this time (seconds, 30d, dates), with the jobs under way"),
     "load": ("X", "scale the arrivals to this offered load, as 0.9"),
     "load_factor": ("X", "or let jobs arrive X times as fast"),

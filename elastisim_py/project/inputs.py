@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Mapping
 from numbers import Integral
 from pathlib import Path
@@ -54,6 +53,7 @@ class Inputs:
         source = self._open_source(options)
         self.platform: Platform | None = None
         self.platform_text = ""
+        self._unit = options.log.unit
         self.workload: Workload | None = None
         errors_before = self.findings.error_count
         is_crossbar = self._read_machine(site, source, options)
@@ -141,7 +141,7 @@ class Inputs:
         """True if the machine is a plain one, which is made once the jobs are known."""
         request, named = self.request, self.configuration.platform_file
         if site:
-            unit = (source and source.unit) or options.log.unit or "node"
+            self._unit = unit = (source and source.unit) or options.log.unit or "node"
             if unit == "gpu":
                 raise InputError("with --slurm-conf, jobs replay by core or node; give --unit node")
             keys = site.configuration(unit)
@@ -176,14 +176,17 @@ class Inputs:
         hosts = self.platform.nodes if self.platform else ()
         target = Target(
             nodes=len(hosts) or self.request.nodes,
-            gpu_counts=Counter(host.hardware.num_gpus for host in hosts),
+            gpus={host.name: host.hardware.num_gpus for host in hosts},
             partitions=self.configuration.settings.partitions,
             narrows_jobs=options.shape == "narrow",
         )
         try:
             workload = source.build(target)
+            if self._unit not in ("", unit := workload.origin.get("unit", self._unit)):
+                cause = f"its sizes count {unit}s, not {self._unit}s; give --unit {unit}"
+                raise InputError(f"{workload.source}: {cause}, or read its log anew")
             if not self.findings.error_count:
-                workload = transform(workload, options, target.partitions)
+                workload = transform(workload, options, target)
         except InputError as error:
             self.findings.add(error)
             return None

@@ -12,7 +12,7 @@ from elastisim_py.formats.tables import number_cell
 from elastisim_py.formats.windows import Clock, Window
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
-from elastisim_py.workloads.replay import run_time_of, work_of
+from elastisim_py.workloads.replay import replayed
 from elastisim_py.workloads.workload import Workload, transformed
 
 
@@ -30,7 +30,8 @@ def cut_window(workload: Workload, window: str) -> Workload:
     for job in sorted(workload.jobs, key=attrgetter("submit_time")):
         if start <= job.submit_time < end:
             later.append(structs.replace(job, submit_time=job.submit_time - start))
-        elif job.submit_time < start and (run_time := run_time_of(job)) is not None:
+        elif job.submit_time < start and (original := replayed(job)):
+            run_time = original[1]
             wait = as_number(job.attributes.get("recorded_wait"))
             done = start - job.submit_time - (wait if wait >= 0 else 0.0)
             if done <= 0:
@@ -64,7 +65,7 @@ def _carried_over(job: JobSpec, state: str, run_time: float, done: float) -> Job
         job,
         arguments=job.arguments | {"run_time": number_cell(left)},
         walltime=job.walltime and walltime,
-        kill_after=left if left > walltime else 0.0,
+        kill_after=job.kill_after and max(left, job.kill_after * left / run_time),
         depends_on=(),
     )
 
@@ -85,6 +86,7 @@ def scale_load(
     """Divides the gaps between submissions by `factor`, or by what makes the offered `load`.
 
     That is the jobs' node seconds over those of the machine from the first submission to the last.
+    Jobs that a window carried over are not offered in that time, and do not count.
     """
     given = [value for value in (load, factor) if value is not None]
     if len(given) != 1 or not 1e-9 < given[0] < 1e9:
@@ -106,8 +108,8 @@ def scale_load(
 
 
 def _offered_load(workload: Workload, span: float) -> float:
-    work = list(map(work_of, workload.jobs))
-    total = math.fsum(filter(None, work))
+    work = [replayed(job) for job in workload.jobs if "carried_over" not in job.attributes]
+    total = math.fsum(size * run_time for size, run_time in filter(None, work))
     if None in work:
         obstacle = "the run times of jobs with an application model are not known ahead"
     elif not workload.nodes:

@@ -69,7 +69,7 @@ def make_flexible(
     if (malleable or moldable) and (others := len(jobs) - len(candidates)):
         notes.append(
             f"the shares leave out {others:,} jobs that are flexible already, "
-            "or whose model lists amounts per node"
+            "list amounts per node, or will be killed at their walltime"
         )
     step = {"malleable": malleable, "moldable": moldable, "seed": seed, **structs.asdict(rule)}
     return transformed(workload, jobs, step, *notes)
@@ -77,7 +77,9 @@ def make_flexible(
 
 def _can_change(job: JobSpec) -> bool:
     spreads = (spread for task in job.application.tasks for spread in task.spreads())
-    return job.type is JobType.RIGID and not any(spread.listed for spread in spreads)
+    # The later kill that a flexible job needs would rescue one that is meant to be killed.
+    is_doomed = 0 < max(job.walltime, job.kill_after) < (run_time_of(job) or 0) and job.walltime
+    return job.type is JobType.RIGID and not (is_doomed or any(spread.listed for spread in spreads))
 
 
 class _Rule(Struct, frozen=True, dict=True):

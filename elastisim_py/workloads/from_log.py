@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def workload_of_log(log: Log, target: Target) -> Workload:
             f"warning: the recorded use exceeds the machine: {peak:,} {log.unit}s at once, "
             f"on a machine of {nodes:,}{hint}"
         )
-    room = jobs["gpus_per_node"].map(target.nodes_with) if target.gpu_counts else nodes
+    room = jobs["gpus_per_node"].map(cache(target.nodes_with)) if target.gpus else nodes
     is_too_wide = jobs["size"] > room
     jobs = log.tally.skip(
         jobs, is_too_wide & (room == 0 if target.narrows_jobs else True), TOO_WIDE

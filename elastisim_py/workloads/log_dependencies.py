@@ -10,15 +10,20 @@ from elastisim_py.formats.logs.tally import Tally
 def name_dependencies(jobs: pd.DataFrame, tally: Tally) -> pd.DataFrame:
     """A unique `parent_name` for each job that another waits for, and each job's `parents`.
 
-    An id means the latest job before with that id, or else all tasks of that array so far.
+    An id can mean several jobs: the tasks of an array, or the attempts of a requeued job. Of those,
+    a job waits for the ones that the log shows ended when it started. If it shows none, the latest
+    earlier one counts, unless a `?` after the id marks it as one of several alternatives.
     """
     names, parents = [""] * len(jobs), [tuple[str, ...]()] * len(jobs)
-    wanted = {word for text in jobs["depends_on"].unique() for word in text.split()}
-    latest: dict[str, int] = {}
-    tasks: dict[str, dict[str, int]] = {}
+    words = {word.rstrip("?") for text in jobs["depends_on"].unique() for word in text.split()}
+    meant: dict[str, list[int]] = {word: [] for word in words}
+    ids = jobs["id"].tolist() if words else []
+    for position, own in enumerate(ids):
+        for word in {own, own.partition("_")[0]} & words:
+            meant[word].append(position)
+    starts = (jobs["submit"] + jobs["wait"]).to_numpy()
+    ends = starts + jobs["run_time"].to_numpy()
     taken: set[str] = set()
-    lost = []
-    ids = jobs["id"].tolist() if wanted else []
 
     def name_of(position: int) -> str:
         if not names[position]:
@@ -27,15 +32,18 @@ def name_dependencies(jobs: pd.DataFrame, tally: Tally) -> pd.DataFrame:
             taken.add(name)
         return names[position]
 
-    for position, (own, text) in enumerate(zip(ids, jobs["depends_on"], strict=False)):
-        for word in text.split():
-            found = [latest[word]] if word in latest else list(tasks.get(word, {}).values())
-            parents[position] += tuple(map(name_of, found))
-            if not found:
-                lost.append(jobs.index[position])
-        if own in wanted:
-            latest[own] = position
-        if (array := own.partition("_")[0]) in wanted:
-            tasks.setdefault(array, {})[own] = position
-    tally.repair_lines(lost, "it depends on no earlier job of the log: the dependency is dropped")
+    def parents_of(child: int, word: str) -> list[int]:
+        others = meant[word.rstrip("?")]
+        start = starts[child]
+        ended = [p for p in others if ends[p] <= start and (starts[p], p) < (start, child)]
+        earlier = [p for p in others if p < child and not word.endswith("?")]
+        return ended or list({ids[position]: position for position in earlier}.values())
+
+    lost = []
+    for child, text in enumerate(jobs["depends_on"] if words else ()):
+        found = [parents_of(child, word) for word in text.split()]
+        parents[child] = tuple(dict.fromkeys(name_of(p) for some in found for p in some))
+        if not all(found):
+            lost.append(jobs.index[child])
+    tally.repair_lines(lost, "a dependency is dropped: it is on no earlier job of the log")
     return pd.DataFrame({"parent_name": names, "parents": parents}, jobs.index)

@@ -8,9 +8,10 @@ from msgspec import Struct, structs
 
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.logs.options import LogOptions, read_log_options
-from elastisim_py.model.site_rules import Partition
+from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.workload import Workload, transformed
 
+_DROPS = {"keep": False, "drop": True}
 _FLEXIBILITY = (
     *("malleable", "moldable", "min_factor", "max_factor", "preferred_factor"),
     *("serial_fraction", "efficiency", "point_interval", "resize_cost"),
@@ -23,6 +24,7 @@ class WorkloadOptions(Struct, frozen=True, kw_only=True):
     log: LogOptions
     seed: int | None
     parameters: dict[str, Any]
+    drops_dependencies: bool
     window: str
     load: dict[str, float]
     shape: str
@@ -41,6 +43,8 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
         log=read_log_options(fields),
         seed=fields.integer("seed") if fields.has("seed") else None,
         parameters=dict(parameters.values) if parameters else {},
+        drops_dependencies=fields.has("dependencies")
+        and bool(fields.choice("dependencies", _DROPS)),
         window=fields.text("window", ""),
         load=numbers({"load": "load", "load_factor": "factor"}),
         shape=(fields.choice("shape", directions) or "") if fields.has("shape") else "",
@@ -57,25 +61,24 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
     return options
 
 
-def transform(
-    workload: Workload, options: WorkloadOptions, queues: tuple[Partition, ...]
-) -> Workload:
-    """In the order window, load, shaping, flexibility, arguments. Raises `InputError`."""
+def transform(workload: Workload, options: WorkloadOptions, target: Target) -> Workload:
+    """Raises `InputError`."""
+    if options.drops_dependencies:
+        jobs = [structs.replace(job, depends_on=()) for job in workload.jobs]
+        workload = transformed(workload, jobs, {"dependencies": "drop"})
     if options.window or options.load:
         from elastisim_py.workloads.arrivals import cut_window, scale_load
 
         workload = cut_window(workload, options.window) if options.window else workload
         workload = scale_load(workload, **options.load) if options.load else workload
     if options.shape:
-        from elastisim_py.workloads.shaping import shape_jobs
+        from elastisim_py.workloads.shaping import shape_for
 
-        workload = shape_jobs(
-            workload, queues, direction=options.shape, factor=options.shape_factor
-        )
+        workload = shape_for(workload, target, options.shape, options.shape_factor)
     if options.flexibility:
         from elastisim_py.workloads.elasticity import make_flexible
 
-        workload = make_flexible(workload, seed=seed_of(workload, options), **options.flexibility)
+        workload = make_flexible(workload, seed=_seed_of(workload, options), **options.flexibility)
     if given := options.arguments:
         jobs = [structs.replace(job, arguments=job.arguments | given) for job in workload.jobs]
         named = {name for job in workload.jobs for name in job.arguments}
@@ -84,5 +87,5 @@ def transform(
     return workload
 
 
-def seed_of(workload: Workload, options: WorkloadOptions) -> int:
+def _seed_of(workload: Workload, options: WorkloadOptions) -> int:
     return int(workload.origin.get("seed") or 0) if options.seed is None else options.seed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from elastisim_py.formats.application import read_application
@@ -72,9 +73,9 @@ def run_time_of(job: JobSpec) -> float | None:
     return None
 
 
-def work_of(job: JobSpec) -> float | None:
-    """The node seconds of a replay at its original size, also after `make_flexible`."""
+def replayed(job: JobSpec) -> tuple[int, float] | None:
+    """The original size and run time of a replay, also after `make_flexible`."""
     if (run_time := run_time_of(job)) is not None:
-        return run_time * job.num_nodes_min
-    work = as_number(job.arguments.get("run_time")) * as_number(job.arguments.get("original_nodes"))
-    return work if work >= 0 else None
+        return job.num_nodes_min, run_time
+    size, run_time = (as_number(job.arguments.get(key)) for key in ("original_nodes", "run_time"))
+    return (int(size), run_time) if 0 <= size * run_time < math.inf else None

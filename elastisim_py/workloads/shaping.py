@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from msgspec import structs
@@ -15,11 +16,11 @@ from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.tables import number_cell
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
-from elastisim_py.model.site_rules import Partition, expand_hosts
+from elastisim_py.model.site_rules import MOST_HOSTS, Partition
 from elastisim_py.workloads.replay import run_time_of
+from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.workload import Workload, transformed
 
-DIRECTIONS = ("narrow", "wide")
 _OUTCOMES = {
     "moved": "went to another partition as they are",
     "left": "fit no partition even so, or have no run time to trade",
@@ -28,7 +29,7 @@ _OUTCOMES = {
 
 def shape_jobs(
     workload: Workload,
-    partitions: Iterable[Mapping[str, Any] | Partition] = (),
+    partitions: Iterable[Mapping[str, Any]] = (),
     *,
     direction: str,
     factor: float = 2.0,
@@ -38,9 +39,17 @@ def shape_jobs(
     Its limit and run time change so that nodes x time stays. `partitions` are as in the settings;
     without any, the machine's size is the only limit.
     """
-    if direction not in DIRECTIONS or not 1 < factor < math.inf:
+    findings = Findings()
+    given = (Fields(keys, f"partitions[{n}]", "", findings) for n, keys in enumerate(partitions))
+    target = Target(nodes=workload.nodes, partitions=tuple(map(read_partition, given)))
+    findings.raise_errors()
+    return shape_for(workload, target, direction, factor)
+
+
+def shape_for(workload: Workload, target: Target, direction: str, factor: float) -> Workload:
+    if direction not in ("narrow", "wide") or not 1 < factor < math.inf:
         raise InputError("shaping needs the direction narrow or wide, and a factor above 1")
-    queues = _queues(partitions, workload.nodes or 0)
+    queues = _Queues(structs.replace(target, nodes=workload.nodes))
     outcomes = [_shape(job, queues, factor, direction) for job in workload.jobs]
     counts = Counter(outcome for _, outcome in outcomes)
     remarks = [f"{counts[key]:,} {text}" for key, text in _OUTCOMES.items() if counts[key]]
@@ -52,53 +61,56 @@ def shape_jobs(
     return transformed(workload, [job for job, _ in outcomes], step, note)
 
 
-def _queues(given: Iterable[Mapping[str, Any] | Partition], machine: int) -> list[Partition]:
-    """Each with no more `max_nodes` than it has nodes."""
-    findings, queues = Findings(), []
-    for index, queue in enumerate(given):
-        if not isinstance(queue, Partition):
-            queue = read_partition(Fields(queue, f"partitions[{index}]", "", findings))
+class _Queues:
+    """Admits as the built-in policies do, which this package may not import."""
+
+    def __init__(self, target: Target) -> None:
+        self._partitions = target.partitions or (Partition(name=""),)
+        self._nodes_with = cache(target.nodes_with)
+
+    def room(self, queue: Partition, job: JobSpec) -> float:
         try:
-            members = len({name for hosts in queue.nodes for name in expand_hosts(hosts)})
+            equipped = self._nodes_with(job.num_gpus_per_node_min, queue.nodes)
         except ValueError as error:
-            raise InputError(f"partitions[{index}].nodes: {error}") from None
-        most = min(filter(None, (queue.max_nodes, members, machine)), default=0)
-        queues.append(structs.replace(queue, max_nodes=most))
-    findings.raise_errors()
-    return queues or [Partition(name="", max_nodes=machine)]
+            raise InputError(f"the nodes of partition '{queue.name}': {error}") from None
+        return min(equipped, queue.max_nodes or MOST_HOSTS)
+
+    def widest(self, job: JobSpec) -> float:
+        return max(self.room(queue, job) for queue in self._partitions)
+
+    def admitting(self, job: JobSpec) -> list[str]:
+        return [
+            queue.name
+            for queue in self._partitions
+            if max(job.num_nodes_min, queue.min_nodes)
+            <= min(job.num_nodes_max, self.room(queue, job))
+            and (job.walltime or queue.default_walltime or math.inf)
+            <= (queue.max_walltime or math.inf)
+        ]
 
 
-def _admits(queue: Partition, job: JobSpec) -> bool:
-    asked = job.walltime or queue.default_walltime
-    return (
-        job.num_nodes_min <= (queue.max_nodes or math.inf)
-        and job.num_nodes_max >= queue.min_nodes
-        and (not queue.max_walltime or 0 < asked <= queue.max_walltime)
-    )
-
-
-def _shape(
-    job: JobSpec, queues: list[Partition], factor: float, direction: str
-) -> tuple[JobSpec, str]:
+def _shape(job: JobSpec, queues: _Queues, factor: float, direction: str) -> tuple[JobSpec, str]:
     own = job.attributes.get("partition")
-    if any(_admits(queue, job) for queue in queues if own in (None, queue.name) or not queue.name):
-        return job, ""
-    free = structs.replace(
-        job, attributes={k: v for k, v in job.attributes.items() if k != "partition"}
-    )
-    if any(_admits(queue, free) for queue in queues):
-        return free, "moved"
-    run_time, size = run_time_of(job), job.num_nodes_min
-    widest = max(queue.max_nodes or 10**9 for queue in queues)
+    if names := queues.admitting(job):
+        stays = own is None or own in names or names == [""]
+        return (job, "") if stays else (_in(names, job), "moved")
+    run_time, size, widest = run_time_of(job), job.num_nodes_min, queues.widest(job)
     while run_time is not None and (size > 1 if direction == "narrow" else size < widest):
         if direction == "narrow":
             size = min(size - 1, math.ceil(size / factor))
         else:
             size = max(size + 1, math.floor(size * factor))
-        shaped = _resized(free, size, run_time)
-        if any(_admits(queue, shaped) for queue in queues):
-            return shaped, "shaped"
+        shaped = _resized(job, size, run_time)
+        if names := queues.admitting(shaped):
+            return _in(names, shaped), "shaped"
     return job, "left"
+
+
+def _in(partitions: list[str], job: JobSpec) -> JobSpec:
+    """The job in its own partition if that is among these, or else in the first."""
+    if partitions == [""] or job.attributes.get("partition") in partitions:
+        return job
+    return structs.replace(job, attributes=job.attributes | {"partition": partitions[0]})
 
 
 def _resized(job: JobSpec, size: int, run_time: float) -> JobSpec:

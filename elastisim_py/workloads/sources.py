@@ -19,6 +19,7 @@ from elastisim_py.formats.graphs import graph_job, is_graph
 from elastisim_py.formats.jobs import read_jobs, read_origin
 from elastisim_py.formats.logs import read_log
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.job import JobSpec
 from elastisim_py.workloads.generators import Context, generate, is_spec
 from elastisim_py.workloads.options import WorkloadOptions
 from elastisim_py.workloads.target import Target
@@ -79,9 +80,18 @@ def open_document(
 
 def open_workload(workload: Workload) -> Source:
     def build(target: Target) -> Workload:
-        return structs.replace(workload, nodes=target.nodes or workload.nodes)
+        names = {partition.name for partition in target.partitions} if workload.origin else set()
+        jobs = [_in_its_partition(job, names) for job in workload.jobs] if names else workload.jobs
+        return structs.replace(workload, jobs=jobs, nodes=target.nodes or workload.nodes)
 
     return Source(build, workload.origin.get("unit", ""))
+
+
+def _in_its_partition(job: JobSpec, partitions: set[str]) -> JobSpec:
+    """A log may have been imported before the machine had partitions."""
+    if "partition" in job.attributes or (queue := job.attributes.get("queue")) not in partitions:
+        return job
+    return structs.replace(job, attributes=job.attributes | {"partition": queue})
 
 
 def _is_log(document: Any) -> bool:
@@ -117,7 +127,7 @@ def _generated(
 ) -> Workload:
     spec = Fields({**spec.values, **options.parameters}, spec.file, "", spec.findings)
     seed = spec.integer("seed", 0) if options.seed is None else options.seed
-    gpus = target.gpus_per_node if target.gpu_counts else options.log.gpus_per_node or None
+    gpus = target.gpus_per_node if target.gpus else options.log.gpus_per_node or None
     workload = generate(spec, Context(seed, target.nodes, gpus, path, files))
     spec.refuse_unknown_keys(options.parameters)
     return workload

@@ -42,6 +42,11 @@ def test_a_job_is_killed_at_its_walltime_as_in_batsim(run):
     assert results.job_details["Original ID"][0] == "7"
 
 
+def test_flexibility_rescues_no_job_from_its_walltime():
+    (job,) = read_workload(workload({"type": "delay", "delay": 3}, walltime=2), moldable=1).jobs
+    assert (job.num_nodes_min, job.kill_after) == (4, 0)
+
+
 def test_the_master_runs_no_jobs(run):
     platform = platform_xml()
     master = '<zone id="m" routing="Full"><host id="master_host" speed="1f"/></zone><cluster '

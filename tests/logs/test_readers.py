@@ -131,7 +131,7 @@ def test_dependencies_come_from_the_submit_line(read):
     text = "JobID|Submit|Elapsed|NNodes|SubmitLine\n5_1|0|01:00|1|x\n5_2|0|01:00|1|x\n"
     workload = read(text + "6|1|01:00|1|sbatch -d afterok:5,afterany:4 run | tee\n")
     assert workload.jobs[2].depends_on == ("5_1", "5_2")
-    assert any("dependency is dropped" in reason for reason in lines(workload, "repairs"))
+    assert any("a dependency is dropped" in reason for reason in lines(workload, "repairs"))
 
 
 @pytest.mark.parametrize(
@@ -249,6 +249,7 @@ def test_acmes_duration_and_queue_are_not_what_they_seem(read):
     ("content", "options", "message"),
     [
         ("JobID|State|Start|End\n1|x|1|2\n", {}, r"lacks the submit time \(column Submit\)"),
+        ("submit;run_time;nodes\n0;900;1\n1;1.200;1\n", {}, "log:3: .* thousands or decimals"),
         ("1|2|3\n4|5|6\n", {}, "no header.*--columns"),
         (TABLE, {"columns": "submit=sumbit_time"}, "did you mean 'submit_time'"),
         (TABLE, {"columns": "sumbit=x"}, "no field 'sumbit'"),
@@ -277,3 +278,85 @@ def test_a_cell_that_cannot_be_read_costs_its_row_alone(read):
         "submit cannot be read": "5",
         "run_time cannot be read": "3 4",
     }
+
+
+def test_a_table_with_some_of_slurms_names_keeps_its_own_columns_and_units(read):
+    text = "job_id,submit,start,end,ncpus,ngpus,queue,time_limit\n1.5,0,50,150,2,1,gpu,3600\n"
+    workload = read(text)
+    assert shapes(workload) == [(0, 2, 100, 3600)]
+    assert workload.jobs[0].attributes.items() >= {"queue": "gpu", "gpus": "1"}.items()
+    assert any("in minutes" in note for note in read(text.replace("3600", "2")).notes)
+
+
+@pytest.mark.parametrize("name", ["JobID", "job_id"])
+def test_steps_stay_steps_beside_foreign_columns(read, name):
+    rows = "".join(f"7{step},0,10,2,1\n" for step in ("", ".batch", ".0"))
+    workload = read(
+        f"{name},Submit,Runtime,NNodes,Minutes\n{rows}", columns="limit=Minutes:minutes"
+    )
+    assert shapes(workload) == [(0, 2, 10, 60)]
+
+
+def test_a_mapped_column_of_slurms_keeps_its_unit(read):
+    text = "JobID|Submit|ElapsedRaw|NNodes|TimelimitRaw\n1|0|10|1|60\n"
+    assert shapes(read(text, columns="limit=TimelimitRaw")) == [(0, 1, 10, 3600)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "columns", "gap"),
+    [
+        (["600000000", "200000000000"], "submit=submit:us", 199400),
+        (["1706745540000", "1706745660000"], None, 120),
+        (["202401312359", "202402010001"], None, 120),
+        (["20240131", "20240201"], None, 86400),
+    ],
+)
+def test_a_column_of_times_has_one_unit(read, cells, columns, gap):
+    text = "submit,run_time,nodes\n" + "".join(f"{cell},1,1\n" for cell in cells)
+    first, second = read(text, columns=columns).jobs
+    assert second.submit_time - first.submit_time == gap
+
+
+@pytest.mark.parametrize(
+    ("option", "parents"),
+    [
+        ("-d afterok:10", 2),  # both attempts
+        ("--dependency=10", 2),
+        ("--dependency=aftercorr:20", 1),
+        ("-d 21", 1),  # the raw id of 20_1
+        ("-d 'afterok:20_1?afterok:20_2'", 1),
+        ("-d singleton", 0),
+        ("run.sh -d 10", 0),
+    ],
+)
+def test_a_job_waits_for_what_slurm_made_it_wait_for(read, option, parents):
+    rows = [
+        "10|10|REQUEUED|0|0|100|",
+        "20_1|21|COMPLETED|0|0|50|",
+        "20_2|20|COMPLETED|0|0|9000|",
+        f"30_1|30|COMPLETED|5|1100|10|sbatch {option} job.sh",
+        "10|10|COMPLETED|100|100|1000|",
+    ]
+    header = "NNodes|JobID|JobIDRaw|State|Submit|Start|ElapsedRaw|SubmitLine\n"
+    workload = read(header + "".join(f"1|{row}\n" for row in rows))
+    assert len(workload.jobs[3].depends_on) == parents
+    is_reported = any("dropped" in reason for reason in lines(workload, "repairs"))
+    assert is_reported == ("singleton" in option or "?" in option)
+
+
+def test_no_row_is_lost_to_a_stale_dump_a_hash_or_two_separators(read):
+    header = "JobName|JobID|State|Submit|ElapsedRaw|NNodes|SubmitLine\n"
+    rows = ["#a|1|COMPLETED|0|900|1|", "#a|1|RUNNING|0|60|1|", "a|b|2|FAILED|5|7|1|sbatch -J a|b"]
+    assert shapes(read(header + "\n".join(rows))) == [(0, 1, 900, 900), (5, 1, 7, 7)]
+
+
+def test_fractions_of_gpus_are_no_thousands(read):
+    workload = read("submit,run_time,gpus\n0,1,1.500\n0,1,0.500\n")
+    assert [job.num_nodes_min for job in workload.jobs] == [2, 1]
+
+
+@pytest.mark.parametrize(("hosts", "unit"), [("abcd", "node"), ("aaad", "core")])
+def test_node_lists_tell_small_nodes_from_shared_ones(read, hosts, unit):
+    rows = (f"0,0,10,1,{cores},{host}\n" for cores, host in zip((8, 8, 8, 64), hosts, strict=True))
+    text = "submit,start,end,nodes,cores,node_list\n" + "".join(rows)
+    assert read(text).origin["unit"] == unit

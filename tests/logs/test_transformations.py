@@ -12,6 +12,7 @@ from elastisim_py import (
     scale_load,
     shape_jobs,
     simulate,
+    write_project,
 )
 
 
@@ -189,3 +190,41 @@ def test_a_wrong_option_is_explained(tmp_path, options, message):
     (tmp_path / "log.csv").write_text("submit,run_time,nodes\n0,10,1\n")
     with pytest.raises(InputError, match=message):
         read_workload(tmp_path / "log.csv", **options)
+
+
+def test_running_jobs_go_on_under_any_order_and_after_an_import(log, tmp_path):
+    workload = log([(0, 0, 500, 500, 2), (50, 450, 5, 5, 2), (150, 355, 5, 5, 1)], 2)
+    write_project(make_flexible(workload, moldable=1), tmp_path / "project")
+    settings = {"schedule_on_job_submit": False, "scheduling_interval": 1}
+    for jobs in (workload, tmp_path / "project" / "jobs.json"):
+        options = {"scheduler": "easy:order=shortest_first", "workload": {"window": "100.."}}
+        results = simulate(jobs=jobs, nodes=2, settings=settings, **options)
+        assert column(results, "End Time")[0] == pytest.approx(401)
+
+
+def test_the_load_of_a_window_is_that_of_its_arrivals(log):
+    workload = log([(0, 0, 9000, 9000, 1), (100, 0, 20, 20, 2), (200, 0, 20, 20, 2)], 4)
+    assert scale_load(cut_window(workload, "100.."), load=0.4).jobs[-1].submit_time == 50
+
+
+def test_an_imported_job_joins_the_partition_of_its_queue(tmp_path):
+    (tmp_path / "log.csv").write_text("submit,run_time,nodes,queue\n" + "0,10,1,small\n" * 2)
+    write_project(read_workload(tmp_path / "log.csv", nodes=2), tmp_path)
+    settings = {"partitions": [{"name": "all"}, {"name": "small", "nodes": "node0"}]}
+    assert column(simulate(tmp_path / "configuration.yaml", settings=settings), "End Time") == [
+        10,
+        20,
+    ]
+    with pytest.raises(InputError, match="its sizes count nodes, not cores"):
+        simulate(tmp_path / "configuration.yaml", workload={"unit": "core"})
+
+
+def test_shaping_finds_the_partition_that_has_the_gpus(tmp_path):
+    (tmp_path / "log.csv").write_text("submit,run_time,nodes,gpus,queue\n0,10,2,4,gpu\n")
+    (tmp_path / "slurm.conf").write_text(
+        "NodeName=c[1-4]\nNodeName=g[1-2] Gres=gpu:2\n"
+        "PartitionName=cpu Nodes=c[1-4]\nPartitionName=gpu Nodes=g[1-2] MaxNodes=1\n"
+    )
+    files = {"jobs": tmp_path / "log.csv", "slurm_conf": tmp_path / "slurm.conf"}
+    results = simulate(**files, workload={"shape": "narrow"})
+    assert (column(results, "End Time"), column(results, "Status")) == ([20], ["completed"])

@@ -32,7 +32,9 @@ def measure(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     counted = graphs[is_inside | ~graphs["is_stream"]]
     length = runs["end"] - runs["start"]
     runs = runs.join(counted.groupby(RUN)[list(_MEANS)].mean().rename(columns=_MEANS))
-    runs["arrival_rate"] = ratio(counted.groupby(RUN).size().astype(float), length).where(runs["is_stream"])
+    runs["arrival_rate"] = ratio(counted.groupby(RUN).size().astype(float), length).where(
+        runs["is_stream"]
+    )
     runs = with_predictions(runs).join(_responses(counted))
 
     worker_seconds = runs["workers"] * length

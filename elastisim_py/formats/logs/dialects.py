@@ -8,7 +8,16 @@ from typing import NamedTuple
 from elastisim_py.formats.untidy import column_key
 from elastisim_py.model.errors import InputError, did_you_mean, listed
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "seconds": 1.0, "minutes": 60.0, "hours": 3600.0, "days": 86400.0}
+_SECONDS = {
+    "us": 1e-6,
+    "ms": 1e-3,
+    "s": 1,
+    "seconds": 1,
+    "minutes": 60,
+    "hours": 3600,
+    "days": 86400,
+}
+TIMES = ("submit", "start", "end")
 LENGTHS = ("wait", "run_time", "limit")
 
 
@@ -28,33 +37,39 @@ class Dialect(NamedTuple):
     scales: Mapping[str, float] = {}
 
 
-SACCT = Dialect(
-    "sacct",
+_ANY_TABLE = Dialect(
+    "table",
     "",
     {
-        "id": "jobid jobidraw",
+        "id": "jobid jobidraw id job jobnumber",
         "raw_id": "jobidraw",
-        "name": "jobname",
-        "user": "user uid",
-        "account": "account",
-        "queue": "partition",
+        "name": "jobname name",
+        "user": "user username userid uid",
+        "account": "account project group groupid",
+        "queue": "partition queue queuename",
         "qos": "qos",
-        "status": "state",
+        "status": "state status jobstate",
         "node_list": "nodelist",
-        "depends_on": "dependency submitline",
-        "submit": "submit",
-        "start": "start",
-        "end": "end",
-        "run_time": "elapsedraw elapsed",
-        "limit": "timelimit timelimitraw",
-        "nodes": "nnodes allocnodes reqnodes",
-        "cores": "alloccpus ncpus",
-        "requested_cores": "reqcpus",
+        "depends_on": "dependson dependency dependencies",
+        "submit_line": "submitline",
+        "submit": "submit submittime submitted submittedtime submissiontime arrivaltime arrival",
+        "start": "start starttime started startingtime",
+        "end": "end endtime ended finishtime",
+        "wait": "wait waittime waitingtime",
+        "run_time": "elapsedraw elapsed runtime duration executiontime",
+        "limit": "timelimitraw timelimit limit wallclockreq requestedtime walltime",
+        "nodes": "nnodes allocnodes nodes numnodes nodesalloc nodecount "
+        "reqnodes nodesreq requestednodes",
+        "cores": "alloccpus ncpus cores cpus numcores numcpus processors procs",
+        "requested_cores": "reqcpus requestedcores processorsreq coresreq cpusreq",
+        "gpus": "gpus numgpus ngpus gpusreq",
         "tres": "alloctres",
         "gres": "allocgres reqgres reqtres",
     },
-    {"timelimit": 60, "timelimitraw": 60},
+    {"timelimitraw": 60},
 )
+SACCT = _ANY_TABLE._replace(name="sacct")
+_ONLY_SLURMS = {"jobidraw", "elapsedraw", "timelimitraw", "alloctres", "reqtres", "alloccpus"}
 _GPU_CLUSTER = {
     "id": "jobid",
     "user": "user",
@@ -91,39 +106,9 @@ _KNOWN = (
         {"cpumilli": 1e-3, "gpumilli": 1e-3},
     ),
 )
-_ANY_TABLE = Dialect(
-    "table",
-    "",
-    {
-        "id": "jobid id job jobnumber",
-        "name": "jobname name",
-        "user": "user username userid",
-        "account": "account project group groupid",
-        "queue": "partition queue queuename",
-        "qos": "qos",
-        "status": "state status jobstate",
-        "node_list": "nodelist",
-        "depends_on": "dependson dependency dependencies",
-        "submit": "submit submittime submitted submittedtime submissiontime arrivaltime arrival",
-        "start": "start starttime started startingtime",
-        "end": "end endtime ended finishtime",
-        "wait": "wait waittime waitingtime",
-        "run_time": "runtime duration elapsed executiontime",
-        "limit": "limit timelimit wallclockreq requestedtime walltime",
-        "nodes": "nodes numnodes nnodes nodesalloc nodecount nodesreq requestednodes",
-        "cores": "cores cpus numcores numcpus ncpus processors procs",
-        "requested_cores": "requestedcores processorsreq coresreq cpusreq reqcpus",
-        "gpus": "gpus numgpus ngpus gpusreq",
-    },
-)
-_TIMES = ("submit", "start", "end", "run_time")
-
-
-def _keys(dialect: Dialect, *fields: str) -> set[str]:
-    return {key for field in fields or dialect.columns for key in dialect.columns[field].split()}
-
-
-_ALL_KEYS = {key for dialect in (SACCT, _ANY_TABLE, *_KNOWN) for key in _keys(dialect)}
+_ALL_KEYS = {
+    key for d in (_ANY_TABLE, *_KNOWN) for keys in d.columns.values() for key in keys.split()
+}
 
 
 def is_header(names: list[str], mapping: Mapping[str, str]) -> bool:
@@ -137,7 +122,7 @@ def choose_columns(
 ) -> tuple[Dialect, dict[str, Column]]:
     """Raises `InputError` if a column that a replay needs is missing."""
     by_key = {column_key(name): name for name in reversed(names)}
-    dialect = _dialect_of(set(by_key))
+    dialect = _dialect_of(names)
     chosen = {}
     for field, keys in dialect.columns.items():
         if key := next((key for key in keys.split() if key in by_key), None):
@@ -151,7 +136,7 @@ def choose_columns(
     if lacking := _lacking(chosen, dialect):
         remedy = "--columns submit=NAME,run_time=NAME,nodes=NAME says which column is which"
         if dialect is SACCT:
-            remedy = "ask sacct for them with --format"
+            remedy = f"ask sacct for them with --format, or {remedy}"
         raise InputError(
             f"{source}: it cannot be replayed, since it lacks {'; and '.join(lacking)}. "
             f"Its columns are {listed(filter(None, names), 20)}; {remedy}"
@@ -159,12 +144,11 @@ def choose_columns(
     return dialect, chosen
 
 
-def _dialect_of(keys: set[str]) -> Dialect:
+def _dialect_of(names: Sequence[str]) -> Dialect:
+    keys = set(map(column_key, names))
     if known := next((dialect for dialect in _KNOWN if set(dialect.marks.split()) <= keys), None):
         return known
-    foreign = _keys(_ANY_TABLE, *_TIMES, "limit", "nodes", "cores") - _keys(SACCT)
-    is_slurms = keys & _keys(SACCT, "id", "nodes", "cores", "tres") and not keys & foreign
-    return SACCT if is_slurms else _ANY_TABLE
+    return SACCT if keys & _ONLY_SLURMS or "jobid" in map(str.lower, names) else _ANY_TABLE
 
 
 def _split_unit(text: str) -> tuple[str, float | None]:
@@ -177,9 +161,10 @@ def _mapped(field: str, text: str, by_key: Mapping[str, str], source: object) ->
     if column_key(name) not in by_key:
         hint = did_you_mean(name, by_key.values()) or f"; it has {listed(by_key.values(), 20)}"
         raise InputError(f"{source}: it has no column {name!r} for '{field}'{hint}")
-    if scale and field not in LENGTHS:
-        raise InputError(f"{source}: only {', '.join(LENGTHS)} take a unit, not '{field}'")
-    return Column(by_key[column_key(name)], scale or 1.0)
+    if scale and field not in TIMES + LENGTHS:
+        raise InputError(f"{source}: '{field}' is no time, and takes no unit")
+    key = column_key(name)
+    return Column(by_key[key], scale or _ANY_TABLE.scales.get(key, 1.0))
 
 
 def _lacking(chosen: Mapping[str, Column], dialect: Dialect) -> list[str]:

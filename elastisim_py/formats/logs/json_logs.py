@@ -59,7 +59,7 @@ def _cells(entries: Iterable[Any], row_of: Callable[[Any], Row], tally: Tally) -
             rows[tally.read] = {k: "" if v is None else str(v) for k, v in row_of(entry).items()}
         except (AttributeError, KeyError, TypeError):
             tally.skip_lines([tally.read], "the entry lacks the fields of a job")
-    blank = dict.fromkeys(("submit", "start", "end", "run_time", "attempts"), "")
+    blank = dict.fromkeys(("submit", "start", "end", "run_time", "attempts", "untimed"), "")
     return pd.DataFrame(rows.values(), list(rows), None if rows else list(blank), dtype="str")
 
 
@@ -85,7 +85,8 @@ def _sacct_row(job: Any) -> Row:
         "qos": job.get("qos"),
         "status": " ".join(state) if isinstance(state, list) else state,
         "node_list": job.get("nodes"),
-        "depends_on": job.get("submit_line"),
+        "raw_id": job["job_id"],
+        "submit_line": job.get("submit_line"),
         "submit": _number(time["submission"]),
         "start": _number(time["start"]) or None,
         "end": _number(time["end"]) or None,
@@ -114,6 +115,8 @@ def _philly_row(job: Any) -> Row:
         "submit": job["submitted_time"],
         "start": attempts[0]["start_time"] if attempts else None,
         "nodes": len(servers),
+        "node_list": ",".join(str(server.get("ip", "")) for server in servers),
+        "untimed": len(job["attempts"]) - len(attempts) or None,
         "gpus": sum(len(server["gpus"]) for server in servers),
         "attempts": "|".join(f"{one['start_time']}|{one['end_time']}" for one in attempts),
     }
@@ -128,4 +131,7 @@ def _sum_attempts(
     signs = stamps.groupby(level=0).cumcount().to_numpy() % 2 * 2 - 1
     run_time = (times * signs).set_axis(stamps.index).groupby(level=0).sum(skipna=False)
     tally.repair(cells["attempts"].str.count(r"\|") > 1, "several attempts: their times add up")
-    return cells.drop(columns="attempts").assign(run_time=run_time.astype("str").fillna(""))
+    tally.repair(cells["untimed"] != "", "an attempt without a start or an end is left out")
+    return cells.drop(columns=["attempts", "untimed"]).assign(
+        run_time=run_time.astype("str").fillna("")
+    )

@@ -45,7 +45,11 @@ def _require_sound_times(log: Log) -> None:
     tally.repair(jobs["wait"] < 0, "starts before its submission: the wait is unknown")
     has_limit = jobs["limit"].between(0, _LONGEST_TIME, inclusive="neither")
     tally.repair(jobs["has_partition_limit"], "limit Partition_Limit")
-    if has_limit.any():
+    overruns = (jobs["run_time"] > 2 * jobs["limit"])[has_limit].mean()
+    if overruns > 0.5 and log.format in ("table", "sacct"):
+        remedy = "if it is in minutes, give --columns limit=NAME:minutes"
+        log.notes.append(f"warning: most jobs ran for more than twice their limit; {remedy}")
+    if (has_limit | jobs["has_partition_limit"]).any():
         is_unlimited = ~has_limit & ~jobs["has_partition_limit"]
         tally.repair(is_unlimited, "no time limit: the run time stands in")
     log.jobs = jobs.assign(

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
 
 import pandas as pd
 
 from elastisim_py.formats.logs.tally import Tally
-from elastisim_py.formats.untidy import column_key
+from elastisim_py.formats.untidy import column_key, is_missing
 
 _FREE_TEXT = (
     *("jobname", "submitline", "constraints", "comment", "admincomment", "systemcomment"),
     *("workdir", "extra", "name"),
 )
+_MOST_IN_A_NAME = 10
+_OPTION = re.compile(r"""\s(?:-d\s*|--depend\w*[=\s]+)["']?([^\s"']+)""")
 _TWO_WORDS = {"state": ("by", 3), "nodelist": ("assigned", 2)}
 _DATE, _COUNT = r"(?:[a-z]{3,9},? +)*\d.*|unknown|none|", r"\d[\d.]*[kmg]?|"
 _SHAPES = {
@@ -36,12 +39,10 @@ def mender(tally: Tally) -> Callable[[int, Sequence[str], list[str], str], list[
         keys = list(map(column_key, names))
         if separator.isspace() and separator != "\t":
             _join_words(keys, cells)
-        if len(cells) > len(keys):
-            for at in (keys.index(key) for key in _FREE_TEXT if key in keys):
-                end = at + len(cells) - len(keys) + 1
-                if _fits(keys, row := [*cells[:at], separator.join(cells[at:end]), *cells[end:]]):
-                    tally.repair_lines([line], f"{separator!r} inside {names[at]}")
-                    return row
+        for row, mended in _rejoined(keys, cells, separator):
+            if _fits(keys, row):
+                tally.repair_lines([line], f"{separator!r} inside {names[mended]}")
+                return row
         row = (cells + [""] * len(keys))[: len(keys)]
         if not any(cells[len(keys) :]) and 2 * len(cells) > len(keys) and _fits(keys, row):
             if len(cells) < len(keys):
@@ -52,6 +53,20 @@ def mender(tally: Tally) -> Callable[[int, Sequence[str], list[str], str], list[
         return None
 
     return mend
+
+
+def _rejoined(keys: list[str], cells: list[str], separator: str) -> Iterator[tuple[list[str], int]]:
+    """The rows that put the surplus cells back into one column of free text, or into two."""
+
+    def join(cells: list[str], at: int, surplus: int) -> list[str]:
+        end = at + surplus + 1
+        return [*cells[:at], separator.join(cells[at:end]), *cells[end:]]
+
+    texts, surplus = [keys.index(key) for key in _FREE_TEXT if key in keys], len(cells) - len(keys)
+    yield from ((join(cells, at, surplus), at) for at in texts if surplus > 0)
+    for first, second in combinations(sorted(texts), 2):
+        for part in range(1, min(surplus, _MOST_IN_A_NAME)):
+            yield join(join(cells, first, part), second, surplus - part), first
 
 
 def _join_words(keys: list[str], cells: list[str]) -> None:
@@ -100,22 +115,52 @@ def _counts(tres: str) -> tuple[float | None, float | None, float | None]:
     return counts.get("node"), counts.get("cpu"), counts.get("gpu", by_model) if counts else None
 
 
-def dependencies(text: pd.Series[str]) -> pd.Series[str]:
-    """The ids in `afterok:12:13,afterany:14`, which may stand inside a submit line."""
+def dependencies(cells: pd.DataFrame) -> pd.Series[str]:
+    """The ids in the column `depends_on`, or else in that option of the `submit_line`."""
+    if "depends_on" in cells:
+        lists = cells["depends_on"].where(~is_missing(cells["depends_on"]), "")
+    else:
+        lines = cells["submit_line"]
+        lines = lines[lines.str.contains(" -d|--depend")]
+        lists = lines.map(_option_in).astype("str").reindex(cells.index, fill_value="")
+    given = lists[lists != ""]
+    ids = pd.Series(map(_ids_in, given, cells["id"][given.index]), given.index, "str")
+    if "raw_id" in cells and len(ids):  # each task of an array has a number of its own, too
+        tasks = cells[cells["raw_id"] != cells["id"].str.replace("_.*", "", regex=True)]
+        by_raw = dict(zip(tasks["raw_id"], tasks["id"], strict=True))
+        ids = ids.map(lambda text: " ".join(by_raw.get(word, word) for word in text.split()))
+    return ids.reindex(cells.index, fill_value="")
 
-    def ids(line: str) -> str:
-        lists = re.findall(r"\bafter(?:ok|any|notok|corr)((?::\d+(?:_\d+)?)+)", line.lower())
-        return " ".join("".join(lists).replace(":", " ").split())
 
-    has_any = text.str.contains("after", case=False, regex=False)
-    return text[has_any].map(ids).astype("str").reindex(text.index, fill_value="")
+def _option_in(line: str) -> str:
+    """The job's own arguments follow those of sbatch, and may have a `-d` of their own."""
+    found = _OPTION.search(line)
+    is_slurms = found and re.fullmatch(r"(after|singleton).*|[\d_,:]+", found[1])
+    before = line[: found.start()] if found else ""
+    return found[1] if found and is_slurms and not re.search(r"\.\w*sh\b|--wrap", before) else ""
+
+
+def _ids_in(text: str, own_id: str) -> str:
+    """`after` and `singleton` wait for no certain job's end, so they stay as ids of no job."""
+    ids = []
+    for condition in filter(None, re.split(r"[][,;?'\s]+", re.sub(r"\(\w*\)", "", text))):
+        kind, *others = condition.replace("_*", "").split(":")
+        if kind == "aftercorr" and "_" in own_id:
+            ids += [f"{other}_{own_id.partition('_')[2]}" for other in others]
+        elif kind in ("afterok", "afterany", "afternotok", "aftercorr"):
+            ids += others
+        else:
+            ids += [condition] if kind == "after" else [kind, *others]
+    return " ".join(f"{one}?" if "?" in text else one for one in ids)
 
 
 def sort_out_attempts(jobs: pd.DataFrame, tally: Tally) -> pd.DataFrame:
     """Overlapping dumps repeat a row. Each attempt of a requeued job held nodes, and so is kept."""
     is_named = (jobs["id"] != "") & ~jobs["id"].str.endswith("+")
-    is_repeat = jobs.duplicated(["id", "submit", "wait"], keep="last") & is_named
-    jobs = tally.skip(jobs, is_repeat, "a later row repeats it")
+    # The row with the longest run time is from the latest dump.
+    by_length = jobs[["id", "submit", "wait", "run_time"]].sort_values("run_time", kind="stable")
+    is_repeat = by_length.duplicated(["id", "submit", "wait"], keep="last")[jobs.index] & is_named
+    jobs = tally.skip(jobs, is_repeat, "another row repeats it")
     again = jobs[jobs["id"].duplicated(keep=False) & is_named[jobs.index]]
     again = again.sort_values(["submit", "wait"], kind="stable")
     follows = (

@@ -33,22 +33,25 @@ def measure_jobs(log: Log, options: LogOptions) -> None:
 
 def _evident_unit(log: Log, cores_per_node: int) -> str:
     jobs = log.jobs
+    has_cores = jobs["cores"].notna().any()
     if jobs["nodes"].isna().all():
-        has_cores = jobs["cores"].notna().any() or jobs["requested_cores"].notna().any()
-        return "core" if has_cores else "gpu"
+        return "core" if has_cores or jobs["requested_cores"].notna().any() else "gpu"
     # Only what was allocated counts: a job that asks for one core may be given a whole node.
     per_node = (jobs["cores"] / jobs["nodes"]).dropna()
     whole = cores_per_node or per_node.quantile(0.999, "higher")
-    if len(per_node) and (per_node < whole / 2).mean() >= _SHARING_JOBS:
-        evidence = (
-            f"{(per_node < whole).mean():.0%} of the jobs got less than a node's {whole:g} cores"
-        )
-    elif len(per_node) and (overlapping := _overlapping_share(jobs)) >= _SHARING_JOBS:
+    overlapping = _overlapping_share(jobs)
+    # On a machine of small and large nodes, small jobs alone prove nothing.
+    is_exclusive = not overlapping and (jobs["node_list"] != "").all()
+    if (per_node < whole / 2).mean() >= _SHARING_JOBS and not is_exclusive:
+        share = (per_node < whole).mean()
+        evidence = f"{share:.0%} of the jobs got less than a node's {whole:g} cores"
+    elif overlapping >= _SHARING_JOBS and (has_cores or jobs["gpus"].gt(0).any()):
         evidence = f"{overlapping:.0%} of the jobs started on a node that another job held"
     else:
         return "node"
-    log.notes.append(f"{evidence}, so it is replayed by core; --unit node gives each whole nodes")
-    return "core"
+    unit = "core" if has_cores else "gpu"
+    log.notes.append(f"{evidence}, so it is replayed by {unit}; --unit node gives each whole nodes")
+    return unit
 
 
 def _overlapping_share(jobs: pd.DataFrame) -> float:

@@ -11,7 +11,6 @@ import pandas as pd
 
 from elastisim_py.formats.logs import sacct
 from elastisim_py.formats.logs.dialects import (
-    LENGTHS,
     SACCT,
     Column,
     Dialect,
@@ -21,23 +20,16 @@ from elastisim_py.formats.logs.dialects import (
 from elastisim_py.formats.logs.log import TEXTS, Log, complete
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.tally import Tally
+from elastisim_py.formats.logs.values import read_values
 from elastisim_py.formats.untidy import (
     NoHeaderError,
-    as_durations,
-    as_numbers,
-    as_times,
-    is_day_first,
     is_missing,
     table_chunks,
-    without_groups,
 )
 from elastisim_py.model.errors import InputError
 
-_TIMES = ("submit", "start", "end")
-_COUNTS = ("nodes", "cores", "requested_cores", "gpus", "gpu_share")
 _NO_LIMIT = ("unlimited", "infinite", "partition_limit", "partition_+", "invalid")
 _STATUSES = {"timeout": "killed", "pass": "completed", "succeeded": "completed"}
-_SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
 _UNIX_TIMES_FROM = 3e8  # 1979; a log that counts from its own start begins far below
 
 
@@ -59,6 +51,8 @@ def read(path: Path, text: str | None, options: LogOptions) -> Log:
             tally.read += len(cells)
             if "id" in cells and cells["id"].str.fullmatch(r"\d+[.,]0+").all():
                 cells["id"] = cells["id"].str.replace(r"[.,]0+", "", regex=True)  # saved as numbers
+            if "id" in cells and cells["id"].str.contains(r"\d\.(?:batch|extern)$").any():
+                chosen[0] = dialect, _ = SACCT, columns
             if dialect is SACCT and "id" in cells:
                 cells = tally.skip(cells, sacct.is_step(cells), "a step of a job")
             parts.append(cells)
@@ -75,13 +69,13 @@ def read(path: Path, text: str | None, options: LogOptions) -> Log:
 def interpret(log: Log, columns: Mapping[str, Column], options: LogOptions) -> Log:
     """Turns a log whose `jobs` are still cells of text, by field, into one of values."""
     cells, tally = log.jobs, log.tally
-    values = _values(log, columns, options)
+    values = read_values(log, columns, options)
     for field in values:
         text = cells.loc[values.index[values[field].isna()], str(field)]
         wrong = text.index[~is_missing(text) & ~text.str.lower().isin(_NO_LIMIT)]
         tally.skip_lines(wrong, f"{columns[str(field)].name} cannot be read")
         values = values.drop(wrong)
-    jobs = values.join(_labels(cells.loc[values.index], is_slurms=log.format.startswith("sacct")))
+    jobs = values.join(_labels(cells.loc[values.index]))
     if "limit" in cells:
         limits = cells.loc[jobs.index, "limit"].str.lower()
         jobs["has_partition_limit"] = limits.str.startswith("partition_")
@@ -100,38 +94,7 @@ def interpret(log: Log, columns: Mapping[str, Column], options: LogOptions) -> L
     return log
 
 
-def _values(log: Log, columns: Mapping[str, Column], options: LogOptions) -> pd.DataFrame:
-    named = {field: log.jobs[field].rename(columns[field].name) for field in columns}
-    source, day_first = log.source, options.day_first
-    if day_first is None:
-        day_first = is_day_first((named[field] for field in _TIMES if field in named), source)
-    values = {}
-    for field, cells in named.items():
-        is_whole = field in _COUNTS or (log.format == SACCT.name and field in _TIMES + LENGTHS)
-        text = without_groups(cells) if is_whole else cells
-        if field in _TIMES:
-            values[field] = as_times(text, source, day_first=day_first, zone=log.zone, strict=False)
-        elif field in LENGTHS:
-            values[field] = as_durations(text, source, columns[field].scale)
-        elif field in _COUNTS:
-            numbers = as_numbers(sacct.plain_counts(text), source, strict=False)
-            values[field] = (numbers * columns[field].scale).round(9)
-    submits = values["submit"].dropna()
-    if (
-        "submit" not in options.mapping
-        and submits.between(*_SPREADSHEET_DAYS).all()
-        and (submits % 1).any()
-    ):
-        name = columns["submit"].name
-        raise InputError(
-            f"{source}:{submits.index[0]}: {name} is {submits.iloc[0]:g}, which may be a "
-            "spreadsheet's count of days; save it as a date, or confirm that it is in seconds "
-            f"with --columns submit={name}"
-        )
-    return pd.DataFrame(values)
-
-
-def _labels(cells: pd.DataFrame, *, is_slurms: bool) -> pd.DataFrame:
+def _labels(cells: pd.DataFrame) -> pd.DataFrame:
     labels = cells[[field for field in TEXTS if field in cells]]
     if "id" not in labels:
         labels["id"] = pd.Series(np.arange(1, len(labels) + 1), labels.index).astype("str")
@@ -140,10 +103,8 @@ def _labels(cells: pd.DataFrame, *, is_slurms: bool) -> pd.DataFrame:
     if "node_list" in labels:
         is_none = labels["node_list"].str.lower().str.startswith("none")
         labels["node_list"] = labels["node_list"].where(~is_none, "")
-    if "depends_on" in labels:
-        listed = labels["depends_on"].str.replace(r"[][,;:'\s]+", " ", regex=True).str.strip()
-        named = sacct.dependencies(labels["depends_on"])
-        labels["depends_on"] = named if is_slurms else named.where(named != "", listed)
+    if "depends_on" in cells or "submit_line" in cells:
+        labels["depends_on"] = sacct.dependencies(cells.assign(id=labels["id"]))
     return labels
 
 

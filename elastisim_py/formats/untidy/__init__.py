@@ -1,7 +1,7 @@
 """Tables as people really save them, and the numbers and times in their cells."""
 
 from elastisim_py.formats.files import is_parquet
-from elastisim_py.formats.untidy.cells import as_durations, as_numbers, is_missing, without_groups
+from elastisim_py.formats.untidy.cells import as_durations, as_numbers, is_missing
 from elastisim_py.formats.untidy.dates import as_time, as_times, is_day_first
 from elastisim_py.formats.untidy.layout import column_key
 from elastisim_py.formats.untidy.rows import NoHeaderError, read_table, table_chunks
@@ -18,5 +18,4 @@ __all__ = [
     "is_parquet",
     "read_table",
     "table_chunks",
-    "without_groups",
 ]

@@ -57,11 +57,25 @@ def as_numbers(column: pd.Series[str], place: object, *, strict: bool = True) ->
 
 
 def without_groups(column: pd.Series[str]) -> pd.Series[str]:
-    """In a column of whole numbers, `20,160` and `20.160` are thousands, unless all end in 000."""
+    """Where numbers are whole as a rule, `20,160` and `20.160` are thousands.
+
+    They are not if the column has other decimals, or if all its numbers end in `.000`.
+    """
     is_grouped = column.str.fullmatch(r"[1-9]\d{0,2}(?:[.,]\d{3})+")
+    if not is_grouped.any() or column[~is_grouped].str.fullmatch(r"\d*[.,]\d+").any():
+        return column
     if column[~is_missing(column)].str.fullmatch(r"\d+[.,]000").all():
         return column.str.replace(",", ".", regex=False)
-    return column.where(~is_grouped, column[is_grouped].str.replace("[.,]", "", regex=True))
+    return column.where(~is_grouped, column.str.replace("[.,]", "", regex=True))
+
+
+def refuse_dotted_groups(column: pd.Series[str], place: object) -> None:
+    """No program writes decimals as `900` beside `1.200`: it pads all with zeros, or none."""
+    padded = column[column.str.fullmatch(r"[1-9]\d{0,2}\.\d\d0")]
+    if len(padded) and column.str.fullmatch(r"\d{1,3}").any():
+        dotted = column[column.str.contains(".", regex=False)]
+        if dotted.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all():
+            refuse_first(padded, place, "and its point may mark thousands or decimals")
 
 
 def _with_decimal_points(column: pd.Series[str], place: object) -> pd.Series[str]:

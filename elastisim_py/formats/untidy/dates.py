@@ -37,10 +37,11 @@ _SPELLINGS = (
     rf"{_WEEKDAY}{_DAY}[- /]*{_NAME}[- /,]*(?P<year>\d{{4}}|\d\d){_THEN}",
     rf"{_WEEKDAY}{_NAME}[- /]+{_DAY},?[- /]+(?P<year>\d{{4}}){_THEN}",
     rf"{_WEEKDAY}{_NAME} +{_DAY} +{_TIME}{_ZONE} *(?P<year>\d{{4}})",
-    r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)t?"
-    rf"(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d){_ZONE}",
+    r"(?P<year>(?:19|20)\d\d)(?P<month>\d\d)(?P<day>\d\d)"
+    rf"(?:t?(?P<hour>\d\d)(?P<minute>\d\d)(?P<second>\d\d)?)?{_ZONE}",
 )
-_LATEST_SECOND = 1e11  # in the year 5138; larger numbers count milliseconds or less
+_DIGITS_OF_A_DAY = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+_LATEST_SECOND = 1e11  # in the year 5138; a column beyond it counts milliseconds or less
 
 
 def is_day_first(columns: Iterable[pd.Series[str]], place: object) -> bool:
@@ -75,10 +76,12 @@ def as_times(
     """
     is_date = column.str.contains(r"\d[-/:]\d|\d\.\d+\.\d+(?:\D|$)|\d{4}[tT]\d|[a-zA-Z]{3}")
     is_date &= ~column.str.fullmatch(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?")
-    is_date |= column.str.fullmatch(r"(?:19|20)\d{12}")
+    is_date |= column.str.fullmatch(rf"{_DIGITS_OF_A_DAY}\d{{4}}(?:\d\d)?")
+    is_day = column.str.fullmatch(_DIGITS_OF_A_DAY)
+    is_date |= is_day & bool(is_day.any() and (is_day | is_missing(column)).all())
     seconds = as_numbers(column.where(~is_date, ""), place, strict=False)
-    while (is_finer := seconds.abs() >= _LATEST_SECOND).any():
-        seconds[is_finer] /= 1000
+    while seconds[seconds > 0].min() >= _LATEST_SECOND:
+        seconds /= 1000
     left = column[is_date].str.lower().str.replace("[\u00a0\u202f]", " ", regex=True)
     if day_first is None:
         day_first = is_day_first([left], place)

@@ -171,7 +171,8 @@ class _Splitter:
         """None for a blank line, a ruler, a comment or the header again."""
         names = self._layout.names
         is_blank = not "".join(cells).strip("- \x1a")
-        if is_blank or (cells[0].startswith(self._comment) and not any(cells[len(names) - 1 :])):
+        is_full = len(cells) == len(names) and any(cells[1:]) and self._layout.separator != BLANKS
+        if is_blank or (cells[0].startswith(self._comment) and not is_full):
             return None
         if list(map(column_key, cells[: len(names)])) == self._keys:
             return None

@@ -54,6 +54,7 @@ class Dispatcher:
         self._queue = Queue(self._order)
         self._dependencies = Dependencies()
         self._entries: dict[int, Entry] = {}
+        self._under_way: list[Entry] = []
         self._charged: dict[Entry, float] = {}
         if self._share_gpus and not site.settings.get("allow_oversubscription", True):
             raise SimulationError("share_gpus needs the setting allow_oversubscription")
@@ -98,7 +99,9 @@ class Dispatcher:
                 most_gpus = max(self._site.classes[number].gpus for number in entry.classes)
                 entry.shares_node = entry.most == 1 and 0 < entry.gpus < most_gpus
             self._say_what_is_assumed(entry)
-            if not (job.depends_on and self._dependencies.holds_back(job, jobs)):
+            if job.attributes.get("carried_over") == "running":
+                self._under_way.append(entry)
+            elif not (job.depends_on and self._dependencies.holds_back(job, jobs)):
                 self._queue.add(entry, now)
         if job.kill_flag:
             self._dependencies.fail(job)
@@ -150,6 +153,7 @@ class Dispatcher:
             self._ledger.pass_stop(asking)
             if request is not None:
                 turn.requesting = asking
+        self._resume_jobs_under_way(turn)
         if queue:
             queue.refresh(turn.now)
             self._start.start_jobs(queue, turn, self._resize)
@@ -163,3 +167,13 @@ class Dispatcher:
         if queue or self._ledger.malleable:
             for end in self._site.window_ends_after(turn.now)[:1]:
                 turn.cluster.wake_at(end)
+
+    def _resume_jobs_under_way(self, turn: Turn) -> None:
+        """Jobs that ran when a window of a log began go on, whatever their place in the order."""
+        for entry in self._under_way:
+            if not turn.try_start(entry):
+                self._queue.add(entry, turn.now)
+                self.cluster.notice(
+                    "some jobs that ran when the window began find no room, and wait"
+                )
+        self._under_way.clear()
