@@ -124,8 +124,8 @@ def _z_scores(fits: list[Fit]) -> Iterator[ZScores]:
         for point in fit.points:
             groups = [("all", ""), *fit.series.labels.items(), ("accelerators", point.accelerators)]
             if point.z_score is not None:
-                for key, value in groups:
-                    scores[key][value].append(point.z_score)
+                for key, label in groups:
+                    scores[key][label].append(point.z_score)
     for key, by_value in scores.items():
         for value, each in by_value.items():
             spread = stdev(each) if len(each) > 1 else None
