@@ -30,6 +30,8 @@ def write(path, text):
         ("nodes,batch_size,step_time\n2,8,0.5\n4,8,\n", {}, [[2, 1, 8, 0.5]]),
         ("nodes,batch_size,step_time\n2,8,0.5", {"gpus_per_node": 4}, [[2, 4, 8, 0.5]]),
         ("nodes,gpus,global_batch_size,step_time\n2,8,64,1", {}, [[2, 4, 8, 1]]),
+        ("model,nodes,batch_size,step_time\nnet,2,8,1\nTotal,2,8,1", {}, [[2, 1, 8, 1]]),
+        ("Nodes,GPUs/node,batch_size,step_time\n2,4,8,1", {}, [[2, 4, 8, 1]]),
         ("nodes,gpus,batch_size,step_time\n2,7,8,1", {}, [[2, UNEQUAL, 8, 1]]),
         (
             "gpus,batch_size,step_time\n2,8,1\n6,8,1\n8,8,1",
@@ -67,7 +69,18 @@ def test_networks_are_named_by_column_file_or_folder(tmp_path):
     both_files = {"a": [[1, 1, 8, 1], [6, 1, 8, 2]]}
     assert read(tmp_path / "t4") == read(tmp_path / "t4/a") == both_files
     assert read(tmp_path / "t4/a/scalability.csv") == {"a": [[6, 1, 8, 2]]}
-    assert "list.csv" in read_measurements(tmp_path, Defaults()).notes[0]
+    assert "list.csv" in read_measurements(tmp_path, Defaults()).notes[-1]
+
+
+def test_one_gpu_on_each_node_is_not_assumed_silently(tmp_path):
+    path = write(tmp_path / "net.csv", "nodes,cards,batch_size,step_time\n2,4,8,1")
+    assert "each node has one GPU" in read_measurements(path, Defaults()).notes[0]
+    assert not read_measurements(path, Defaults(gpus_per_node=4)).notes
+
+
+def test_a_step_beside_its_epoch_tells_the_samples(tmp_path):
+    path = write(tmp_path / "net.csv", "nodes,gpus,batch_size,step_time,epoch_time\n2,4,8,0.5,50")
+    assert read_measurements(path, Defaults()).networks["net"]["samples"].tolist() == [100 * 4 * 8]
 
 
 @pytest.mark.parametrize(
@@ -82,6 +95,8 @@ def test_networks_are_named_by_column_file_or_folder(tmp_path):
         ("nodes,batch_size,step_time\n1e9,8,1", "nodes must be a whole number"),
         ("nodes,step_time\n1,1", "needs batch_size"),
         ("gpus,batch_size,step_time\n8,8,1", "--gpus-per-node"),
+        ("nodes,gpus_per_node,batch_size,step_time\n1,4,8,1\n2,,8,1", "csv:3: a row needs two"),
+        ("network,nodes,batch_size,step_time\na,1,8,1\n,2,8,1", "csv:3: .* names no network"),
         ("nodes,batch_size,epoch_time\n1,8,1", "--samples"),
         ("nodes,gpus,batch_size,step_time\n4,2,8,1", "fewer gpus than nodes"),
         ("nodes,gpus,gpus_per_node,batch_size,step_time\n2,4,4,8,1", "nodes times gpus_per_node"),

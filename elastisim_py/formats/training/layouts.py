@@ -16,8 +16,8 @@ _ELASTICFLOW_GPUS_PER_NODE = 8
 _SPELLINGS = {
     "network": ("network", "model", "application"),
     "nodes": ("nodes", "numnodes"),
-    "gpus": ("gpus", "numgpus", "numreplicas"),
-    "gpus_per_node": ("gpuspernode", "numgpuspernode"),
+    "gpus": ("gpus", "numgpus", "numreplicas", "ngpus", "totalgpus", "worldsize"),
+    "gpus_per_node": ("gpuspernode", "numgpuspernode", "gpusnode", "gpupernode", "nprocpernode"),
     "placement": ("placement",),
     "batch_size": ("batchsize", "localbatchsize", "localbsz"),
     "global_batch_size": ("globalbatchsize",),
@@ -28,6 +28,7 @@ _SPELLINGS = {
 _COLUMNS = {key: column for column, keys in _SPELLINGS.items() for key in keys}
 _MOST = {"nodes": 65536, "gpus": 65536, "gpus_per_node": 4096}
 _AMOUNTS = (1e-9, 1e12)
+_SUMMARIES = ("total", "sum", "mean", "average")  # a spreadsheet's last row
 
 
 class Defaults(NamedTuple):
@@ -47,10 +48,13 @@ def _is_gpu_count(name: str) -> bool:
     return name[:1].isdecimal()
 
 
-def read_rows(table: pd.DataFrame, path: Path, defaults: Defaults) -> pd.DataFrame:
+def read_rows(
+    table: pd.DataFrame, path: Path, defaults: Defaults, notes: list[str]
+) -> pd.DataFrame:
     """Columns: network ("" if unnamed), nodes, gpus_per_node (NaN if the nodes have unequal
     numbers), batch_size (of one GPU), samples (NaN if unknown), step_time, is_timed_by_epoch.
     """
+    table = table[~table.iloc[:, 0].map(column_key).isin(_SUMMARIES)]
     cells = _Cells(table, path)
     if not (cells.has("step_time") or cells.has("epoch_time")):
         cells = _Cells(_from_elasticflow(table, path), path)
@@ -64,9 +68,16 @@ def read_rows(table: pd.DataFrame, path: Path, defaults: Defaults) -> pd.DataFra
     step_time, epoch_time = cells.numbers("step_time"), cells.numbers("epoch_time")
     is_timed_by_epoch = step_time.isna() & epoch_time.notna()
     is_timed = step_time.notna() | epoch_time.notna()
-    cells.refuse(is_timed & gpus.isna(), "a row needs nodes, or gpus with --gpus-per-node")
+    cause = "a row needs two of nodes, gpus and gpus_per_node, or one with --gpus-per-node"
+    cells.refuse(is_timed & gpus.isna(), cause)
+    if not (defaults.gpus_per_node or cells.counts_gpus):
+        notes.append(f"{path}: it has no column gpus_per_node, so each node has one GPU")
+    is_named = cells.texts("network") != ""
+    cells.refuse(is_timed & ~is_named & any(is_named), "this row names no network, but others do")
     cells.refuse(is_timed & batch_size.isna(), "a row needs batch_size or global_batch_size")
     cells.refuse(is_timed_by_epoch & samples.isna(), "an epoch_time needs samples, or --samples")
+    # A row with both times tells the steps of its epoch.
+    samples = samples.fillna((epoch_time / step_time).round().clip(lower=1) * gpus * batch_size)
     steps = np.ceil(batches_of(samples, batch_size) / gpus)
     rows = {
         "network": cells.texts("network").str.split().str.join(" "),
@@ -99,6 +110,10 @@ class _Cells:
 
     def has(self, column: str) -> bool:
         return column in self._columns
+
+    @property
+    def counts_gpus(self) -> bool:
+        return any(map(self.has, ("gpus", "gpus_per_node", "placement")))
 
     def texts(self, column: str) -> pd.Series[str]:
         return self._columns.get(column, pd.Series("", range(len(self._lines)), dtype=str))
@@ -134,8 +149,8 @@ def _sizes(
     nodes, gpus, per_node = map(cells.numbers, ("nodes", "gpus", "gpus_per_node"))
     cells.refuse((nodes * per_node - gpus).abs() > 0, "gpus is not nodes times gpus_per_node")
     cells.refuse(gpus < nodes, "there are fewer gpus than nodes; gpus counts those of all nodes")
-    per_node = per_node.fillna(default_per_node or np.nan)
-    gpus = gpus.fillna(nodes * per_node.fillna(1))
+    per_node = per_node.fillna(default_per_node or (np.nan if cells.counts_gpus else 1))
+    gpus = gpus.fillna(nodes * per_node)
     # Without a node count the nodes are filled one by one, so the last may be left with fewer.
     is_even = (gpus % nodes == 0) | (nodes.isna() & ((gpus <= per_node) | (gpus % per_node == 0)))
     nodes = nodes.fillna((gpus / per_node).map(np.ceil))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from elastisim_py.formats.training.layouts import Defaults, holds_times, read_rows
-from elastisim_py.formats.untidy import read_table
+from elastisim_py.formats.untidy import NoHeaderError, read_table
 from elastisim_py.model.errors import InputError, listed
 
 _SUFFIXES = (".csv", ".tsv", ".parquet")
@@ -43,6 +43,7 @@ def read_measurements(path: Path, defaults: Defaults) -> Measurements:
         raise InputError(f"{path}: there is no such file or folder")
     parts: dict[tuple[Path, str], list[pd.DataFrame]] = defaultdict(list)
     files, others = [], []
+    notes: list[str] = []
     for file in _tables_in(path, _DEEPEST) if path.is_dir() else [path]:
         table = _table_of_times(file)
         if table is None:
@@ -50,7 +51,7 @@ def read_measurements(path: Path, defaults: Defaults) -> Measurements:
             continue
         files.append(file)
         home, default_name = _home_and_name(file)
-        rows = read_rows(table, file, defaults)
+        rows = read_rows(table, file, defaults, notes)
         if _stem(file).lower() in _POLLUX_FILES and default_name in _POLLUX_SAMPLES:
             rows = rows.fillna({"samples": _POLLUX_SAMPLES[default_name]})
         for name, named in rows.groupby(rows.pop("network").replace("", default_name), sort=False):
@@ -63,8 +64,8 @@ def read_measurements(path: Path, defaults: Defaults) -> Measurements:
         name if uses[name] == 1 else _qualified(home, name, top): pd.concat(rows, ignore_index=True)
         for (home, name), rows in parts.items()
     }
-    names = [file.relative_to(path) for file in others]
-    notes = [f"{path}: no measured times in {listed(names, 3)}"] if others else []
+    if names := [file.relative_to(path) for file in others]:
+        notes.append(f"{path}: no measured times in {listed(names, 3)}")
     return Measurements(networks, files, notes)
 
 
@@ -82,18 +83,10 @@ def _tables_in(folder: Path, depth: int) -> Iterator[Path]:
 
 def _table_of_times(file: Path) -> pd.DataFrame | None:
     """None for a table of something else."""
-    verdicts = []
-
-    def is_header(names: list[str]) -> bool:
-        verdicts.append(holds_times(names))
-        return verdicts[-1]
-
     try:
-        table = read_table(file, is_header)
-    except InputError:
-        if verdicts and not any(verdicts):
-            return None
-        raise
+        table = read_table(file, holds_times)
+    except NoHeaderError:
+        return None
     return table if holds_times(table.columns) else None
 
 
