@@ -97,3 +97,17 @@ def test_what_cannot_be_joined(refusal, log, samples, write):
         write("a.txt", "#Entity GPUTL\nGPU 0 5"), "--log", log((1, 1, "a", 2, 2, 5))
     )
     assert "NodeList" in refusal(samples(["a"]), "--log", log((1, 1, "", 2, 2, 5)))
+
+
+def test_a_folder_may_name_the_node(analyze, log, write, tmp_path):
+    for node, value in (("g1", 80), ("g2", 20)):
+        for part in (0, 1):
+            write(f"{node}/part{part}.csv", f"timestamp,gpu,gpu_util\n{at(part)},0,{value}\n")
+    [job] = analyze(tmp_path, "--log", log((1, 2, "g[1-2]", 2, 0, 5)))["jobs"].values()
+    assert (job["samples"], job["gpu_utilization"]["inter_range"]) == (4, 0.75)
+
+
+def test_skipped_jobs_explain_samples_without_one(analyze, log, samples):
+    jobs = log((1, 1, "g1", 2, 0, 5), (2, 1, "g1", 2, 5, 9))
+    jobs.write_text(jobs.read_text().replace(at(9), "Unknown"))
+    assert "rows were skipped" in analyze(samples(["g1"]), "--log", jobs)["notes"][-1]

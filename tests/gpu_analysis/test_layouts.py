@@ -98,6 +98,48 @@ def test_files_without_nodes_are_nodes(analyze, write, tmp_path, names):
         assert analyze(tmp_path)["jobs"]["all"]["gpu_utilization"]["inter_range"] == 0.75
 
 
+@pytest.mark.parametrize(
+    ("names", "header"),
+    [
+        ("a/mon.csv a/tue.csv b/mon.csv", "timestamp,gpu,gpu_util"),
+        ("a.gpu0.csv a.gpu1.csv b.gpu0.csv", "timestamp,power,gpu_util"),
+    ],
+)
+def test_two_gpus_are_not_taken_for_one(refusal, write, tmp_path, names, header):
+    for name in names.split():
+        write(name, f"{header}\n0,0,10\n10,0,10\n20,0,10\n")
+    assert "would both be GPU 0 of the node" in refusal(tmp_path)
+
+
+def test_the_logs_of_a_node_may_overlap_a_little(analyze, write, tmp_path):
+    for name, times in (("a.1.csv", (0, 1, 2, 3)), ("a.2.csv", (2, 3, 4, 5)), ("b.csv", (0, 1))):
+        write(name, "timestamp,gpu,gpu_util\n" + "".join(f"{time},0,10\n" for time in times))
+    assert 3600 * analyze(tmp_path)["totals"]["gpu_hours"] == approx(6 + 2)
+
+
+@pytest.mark.parametrize("keys", [["job_id"], ["node", "gpu_id"], ["year", "job_id", "node"]])
+def test_partitioned_parquet(analyze, tmp_path, keys):
+    rows = [(0, "7", "a/1", 0, 80), (0, "7", "b", 0, 20), (0, "8", "b", 1, 5), (0, None, "b", 2, 9)]
+    frame = pd.DataFrame(rows, columns=HEADER.split(",")).assign(year=2025)
+    frame.to_parquet(tmp_path / "parts", partition_cols=keys)
+    jobs = analyze(tmp_path / "parts")["jobs"]
+    ranges = {name: job["gpu_utilization"]["inter_range"] for name, job in jobs.items()}
+    assert ranges == {"7": 0.75, "8": 0}
+
+
+def test_the_job_of_prometheus_is_no_job(analyze, write):
+    text = "timestamp,job,instance,gpu,DCGM_FI_DEV_GPU_UTIL\n0,dcgm,a:9400,0,5\n"
+    assert list(analyze(write("t.csv", text))["jobs"]) == ["all"]
+
+
+def test_a_log_may_break_off_anywhere(analyze, write):
+    header = "timestamp, index, utilization.gpu [%], memory.used [MiB], memory.total [MiB]"
+    whole, last = (f"2025/01/02 03:04:0{second}.000, 0, 45 %, 250 MiB, 1000 MiB" for second in "01")
+    for length in (12, 29, 35, 37, 44, 48, len(last) - 1):
+        job = analyze(write("a.csv", f"{header}\n{whole}\n{last[:length]}"))["jobs"]["all"]
+        assert (job["gpu_utilization"]["mean"], job["memory_utilization"]["mean"]) == (45, 25)
+
+
 def test_job_ids_with_gaps(analyze, tmp_path):
     columns = {"job_id": [7.0, None, 7.0], "node": "a", "gpu_id": 0, "gpu_utilization": [0, 9, 50]}
     times = pd.date_range("2025-01-02", periods=3, freq="10s", tz="Asia/Tokyo")

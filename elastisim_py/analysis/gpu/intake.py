@@ -11,7 +11,7 @@ import pandas as pd
 
 from elastisim_py.analysis.gpu.job_join import NO_JOB, SEVERAL_JOBS, Allocations
 from elastisim_py.analysis.gpu.store import Store
-from elastisim_py.formats.telemetry.columns import COMPUTE, JOB, NODE, TIME, TURN_TIME
+from elastisim_py.formats.telemetry.columns import COMPUTE, GPU, JOB, NODE, TIME, TURN_TIME
 from elastisim_py.formats.telemetry.files import Source
 from elastisim_py.formats.telemetry.reader import Reader, ReadOptions
 from elastisim_py.model.errors import InputError, listed
@@ -32,14 +32,18 @@ class Intake:
         self._notes = notes
         self._span = math.inf, -math.inf
         self._named_by_file: list[str] = []
+        self._guessed_spans: list[pd.DataFrame] = []
 
     def take(self, source: Source, options: ReadOptions, advance: Callable[[int], object]) -> None:
-        if self._allocations and (host := self._allocations.host_in(source.path.name)):
+        if self._allocations and (host := self._allocations.host_of(source.path)):
             source = source._replace(node=host)
         reader = Reader(source, options, self._notes)
         for samples in reader.samples():
             advance(len(samples))
             if JOB not in samples:
+                if COMPUTE in samples and not {NODE, GPU} <= reader.headings.keys():
+                    spans = samples.groupby([NODE, GPU])[TIME].agg(["min", "max"])
+                    self._guessed_spans.append(spans.reset_index().assign(path=str(source.path)))
                 samples = samples.assign(**{JOB: self._jobs_of(samples, reader, source)})
             has_job = samples[JOB].notna()
             if COMPUTE in samples:
@@ -67,6 +71,8 @@ class Intake:
         return pd.Categorical.from_codes(np.where(rows > NO_JOB, codes[rows.clip(0)], -1), ids)
 
     def close(self) -> None:
+        if self._guessed_spans:
+            _refuse_twins(pd.concat(self._guessed_spans))
         if len(self._named_by_file) > 1:
             names = listed(dict.fromkeys(self._named_by_file), 4)
             self._notes.append(f"files without a column of nodes are taken for the nodes {names}")
@@ -89,6 +95,21 @@ class Intake:
         if counts["without_job"]:
             return f"no sample has a {JOB}"
         return f"there is no sample of {COMPUTE}"
+
+
+def _refuse_twins(pieces: pd.DataFrame) -> None:
+    """Two files that mostly cover the same time are not of one GPU, as their names suggested."""
+    spans = pieces.groupby([NODE, GPU, "path"]).agg({"min": "min", "max": "max"})
+    spans = spans.reset_index("path").sort_values("min", kind="stable")
+    before = spans.groupby([NODE, GPU]).shift()
+    is_twin = (before["max"] > (spans["min"] + spans["max"]) / 2).to_numpy()
+    if is_twin.any():
+        at = int(is_twin.argmax())
+        node, gpu = spans.index[at]
+        raise InputError(
+            f"{before['path'].iloc[at]} and {spans['path'].iloc[at]} would both be GPU {gpu} of "
+            f"the node {node!r} at the same time; give them the columns {NODE} and {GPU}"
+        )
 
 
 def _between(first: float, last: float) -> str:

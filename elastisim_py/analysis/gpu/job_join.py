@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -69,9 +70,12 @@ class Allocations:
         self.unknown_nodes.add(name)
         return -1
 
-    def host_in(self, file_name: str) -> str | None:
-        """The node whose name is part of a file's, as in `dcgm_gpu-01_monday.csv`."""
-        words = re.split(r"([-_. ])", file_name.lower())
+    def host_of(self, path: Path) -> str | None:
+        """The node in the name of a file, as in `dcgm_gpu-01_monday.csv`, or else of its folder."""
+        return self._host_in(path.name) or self._host_in(path.absolute().parent.name)
+
+    def _host_in(self, name: str) -> str | None:
+        words = re.split(r"([-_. ])", name.lower())
         ends = range(0, len(words), 2)
         parts = ("".join(words[first : last + 1]) for first in ends for last in ends)
         return max(filter(self.hosts.__contains__, parts), key=len, default=None)

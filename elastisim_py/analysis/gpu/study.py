@@ -169,6 +169,9 @@ def _remarks(intake: Intake, log: Log | None, jobs: pd.DataFrame) -> list[str]:
         for key, why in _LEFT_OUT.items()
         if counts[key]
     ]
+    if log and counts["without_job"] and (skips := log.tally.account()["skips"]):
+        reasons = "; ".join(f"{reason} ({rows['count']:,})" for reason, rows in skips.items())
+        notes.append(f"{log.source}: rows were skipped: {reasons}")
     if counts["repeated"]:
         notes.append(
             f"{counts['repeated']:,} samples have the GPU and time of another, and are averaged "

@@ -6,17 +6,24 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from elastisim_py.formats.summary import SUMMARY_NAME, read_summary
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.gpu_samples import GPU_SAMPLES
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".log", ".dmon", ".parquet", ".pq")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 class Source(NamedTuple):
     path: Path
     node: str
+
+    def partition(self) -> dict[str, str]:
+        """The columns that a partitioned table keeps in its folders' names, as in `job_id=7/`."""
+        pairs = (unquote(name).partition("=") for name in self.path.absolute().parent.parts)
+        return {key: "" if value == _NO_VALUE else value for key, _, value in pairs if value}
 
 
 def find_sources(

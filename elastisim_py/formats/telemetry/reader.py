@@ -25,12 +25,13 @@ from elastisim_py.formats.telemetry.columns import (
 from elastisim_py.formats.telemetry.dmon import dmon_chunks, is_dmon
 from elastisim_py.formats.telemetry.files import Source
 from elastisim_py.formats.telemetry.turns import check_turns, gpus_in_turn
-from elastisim_py.formats.telemetry.values import distinct, has_numbers, measured
+from elastisim_py.formats.telemetry.values import distinct, ends_in_a_value, has_numbers, measured
 from elastisim_py.formats.untidy import as_times, is_day_first, is_missing, is_parquet, table_chunks
 from elastisim_py.model.errors import InputError, listed
 
 _ROLES = (TIME, JOB, NODE, GPU, METRIC, VALUE)
 _ZONED = re.compile(r"[-+]?[\d.,e+]+|.*:\d\d([.,]\d+)? ?(z|utc|gmt|[-+]\d).*", re.IGNORECASE)
+_CUT = "that end too soon"
 _PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
@@ -50,6 +51,11 @@ class Reader:
         self.headings: dict[str, str] = {}
         self.has_zone = False
         self._path, self._node = source
+        self._partition = {
+            name: value
+            for name, value in source.partition().items()
+            if meaning_of(name).name in (JOB, NODE, GPU, METRIC)
+        }
         self._options = options
         self._notes = notes
         self._names: Sequence[str] = ()
@@ -59,7 +65,12 @@ class Reader:
 
     def samples(self) -> Iterator[pd.DataFrame]:
         """Frames of `TIME` in Unix seconds, `NODE`, `GPU`, perhaps `JOB`, and metrics as floats."""
-        for chunk in self._chunks():
+        last: list[str] = []
+        for chunk in filter(len, self._chunks()):
+            above, last = [last, *chunk.tail(2).to_numpy().tolist()][-2:]
+            if ends_in_a_value(last, above):
+                self._left_out[_CUT] += 1
+                chunk = chunk.iloc[:-1]
             if len(chunk):
                 yield from self._samples_in(chunk)
                 self._rows += len(chunk)
@@ -74,14 +85,15 @@ class Reader:
         return table_chunks(path, _is_header, keep=self._choose, mend=self._mend)
 
     def _choose(self, names: Sequence[str]) -> list[str]:
-        meanings = {name: meaning_of(name) for name in names}
+        meanings = {name: meaning_of(name) for name in (*names, *self._partition)}
         roles = {meaning.name for meaning in meanings.values()}
         is_long = roles >= {METRIC, VALUE} and COMPUTE not in roles
+        is_from_prometheus = is_long or "instance" in names
         for name in sorted(meanings, key=lambda name: meanings[name].rank or 0):
             own = meanings[name].name
-            # In Prometheus' long tables, `job` is the name of the exporter.
-            is_wanted = own in _ROLES and name != "job" if is_long else own not in (METRIC, VALUE)
-            if is_wanted and own:
+            is_wanted = own in _ROLES if is_long else own not in ("", METRIC, VALUE)
+            # To Prometheus, `job` is the name of the exporter.
+            if is_wanted and not (name == "job" and is_from_prometheus):
                 self.headings.setdefault(own, name)
                 if names.count(name) > 1:
                     raise InputError(f"{self._path}: two columns are named {name!r}")
@@ -91,22 +103,22 @@ class Reader:
                     f"{self._path}: it has no column {needed}, only {listed(names, 20)}"
                 )
         self._names = names
-        return list(self.headings.values())
+        return [name for name in self.headings.values() if name in names]
 
     def _mend(self, line: int, names: Sequence[str], cells: list[str], _: str) -> list[str] | None:
         """A logger that is stopped leaves half a line."""
         if any(cells[len(names) :]):
             cause = f"this row has {len(cells)} cells, but the header has {len(names)}"
             raise InputError(f"{self._path}:{line}: {cause}")
-        needed = (self.headings[name] for name in (*_ROLES, COMPUTE) if name in self.headings)
-        if len(cells) <= max(map(names.index, needed)):
-            self._left_out["that end too soon"] += 1
+        if any(self.headings.get(own) in names[len(cells) :] for own in (*_ROLES, COMPUTE)):
+            self._left_out[_CUT] += 1
             return None
         return cells + [""] * (len(names) - len(cells))
 
     def _samples_in(self, chunk: pd.DataFrame) -> Iterator[pd.DataFrame]:
         if not self._names:
             self._choose(list(chunk.columns))
+        chunk = chunk.assign(**{k: v for k, v in self._partition.items() if k not in chunk})
         cells = {own: chunk[heading] for own, heading in self.headings.items()}
         samples = pd.DataFrame({TIME: self._times(cells[TIME])})
         for role in (JOB, NODE, GPU):
@@ -161,7 +173,7 @@ class Reader:
                     "take turns; give --gpus-per-node"
                 )
             self._notes.append(
-                f"{self._path}: its rows name no GPU; by their times, {self._in_turn} take turns"
+                f"{self._path}: its rows name no GPU; their times show {self._in_turn} GPU(s)"
             )
         count, skipped = self._in_turn, -self._rows % self._in_turn
         check_turns(times[skipped:], samples.index.to_numpy()[skipped:], count, self._path)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -25,12 +28,25 @@ _REMARK = r"^\[.*\]$|^(?i:not supported|err!)$"
 # For a value that it does not have, DCGM gives one just below 2^31, 2^47 or 2^63.
 _BLANKS = ((2**31 - 16, 2**31 - 1), (2**47, 2**47 + 15), (2**63 - 2**11, 2**63))
 _PROBES = 20
+_QUANTITY = re.compile(r"[\d.]+ ?(\D*)")
 
 
 def distinct(cells: pd.Series[str]) -> tuple[pd.Series[str], NDArray[np.intp]]:
     """The first cell of each text, and each cell's place among those. Telemetry repeats itself."""
     places = pd.factorize(cells)[0]
     return cells[np.diff(np.maximum.accumulate(places), prepend=-1) > 0], places
+
+
+def ends_in_a_value(row: Sequence[str], above: Sequence[str]) -> bool:
+    """A logger that is stopped may leave `8` of `81559 MiB`. The row above shows the unit."""
+    return any(map(_lacks_unit, row, above))
+
+
+def _lacks_unit(cell: str, above: str) -> bool:
+    own, usual = _QUANTITY.fullmatch(cell), _QUANTITY.fullmatch(above)
+    if not (own and usual and " " in above):
+        return False
+    return own[1] != usual[1] and usual[1].startswith(own[1])
 
 
 def has_numbers(cells: pd.Series[str]) -> bool:
