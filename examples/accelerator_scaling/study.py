@@ -6,6 +6,7 @@ scaling law. The default takes a few minutes. `--full` is all 89,600 runs of the
 
 import argparse
 import json
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -63,4 +64,5 @@ def main():
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, lambda *_: None)  # the command gets it too, and ends in order
     main()
