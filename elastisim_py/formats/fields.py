@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import reprlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Self, TypeGuard, TypeVar
 
@@ -17,7 +17,6 @@ from elastisim_py.model.errors import closest, did_you_mean
 from elastisim_py.model.text import as_flag, as_text
 
 _Choice = TypeVar("_Choice")
-_shared = lru_cache(maxsize=1 << 16)(str)  # a million jobs name the same few users
 _closest_key = lru_cache(maxsize=1024)(closest)
 
 
@@ -141,10 +140,10 @@ class Fields:
         value = self.get(key)
         return tuple(map(as_text, [value] if isinstance(value, str | int) else self.sequence(key)))
 
-    def text_map(self, key: str) -> dict[str, str]:
+    def text_map(self, key: str, share: Callable[[str], str] = str) -> dict[str, str]:
         fields = self.child(key)
         items = fields.values.items() if fields else ()
-        return {_shared(str(k)): _shared(as_text(v)) for k, v in items if v is not None}
+        return {share(str(k)): share(as_text(v)) for k, v in items if v is not None}
 
     def child(self, key: str) -> Self | None:
         value = self.get(key)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -34,8 +35,9 @@ def read_jobs(document: Fields, path: Path | None, files: InputFiles) -> list[Jo
     """The sound jobs, in the order of the file. `path` is None for jobs given as Python values."""
     document.require_version(FORMAT_VERSION)
     models = _Models(path, files)
+    share = lru_cache(maxsize=1 << 16)(str)  # a million jobs name the same few users
     jobs = (
-        _read_job(position, fields, models)
+        _read_job(position, fields, models, share)
         for position, fields in document.children("jobs", required=True)
     )
     return [job for job in jobs if job]
@@ -83,14 +85,16 @@ def job_entry(job: JobSpec) -> dict[str, Any]:
     return entry | {key: value for key, value in rest.items() if value or key in bounds}
 
 
-def _read_job(position: int, fields: Fields, models: _Models) -> JobSpec | None:
+def _read_job(
+    position: int, fields: Fields, models: _Models, share: Callable[[str], str]
+) -> JobSpec | None:
     errors_before = fields.findings.error_count
     job_type = fields.choice("type", _JOB_TYPES)
     submit_time = fields.number("submit_time")
     # Logs write -1 for "no limit", and ElastiSim reads it so.
     walltime = 0.0 if fields.get("walltime") == -1 else fields.number("walltime", 0.0)
     application = models.of(fields)
-    arguments, attributes = fields.text_map("arguments"), fields.text_map("attributes")
+    arguments, attributes = (fields.text_map(key, share) for key in ("arguments", "attributes"))
     if job_type is None:
         return None
     if job_type is JobType.RIGID:
