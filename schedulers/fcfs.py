@@ -17,6 +17,8 @@ def schedule(jobs, nodes, system):
             free = sorted(free + dropped, key=lambda node: node.identifier)
 
     for job in cluster.pending_jobs:
+        if job.is_held:
+            continue
         fixed = job.num_nodes or job.num_nodes_pref
         least, most = fixed or job.num_nodes_min, fixed or job.num_nodes_max
         if least > len(free):

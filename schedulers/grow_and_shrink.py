@@ -8,6 +8,8 @@ def schedule(jobs, nodes, system):
     free = cluster.free_nodes()
     someone_waits = False
     for job in cluster.pending_jobs:
+        if job.is_held:
+            continue
         size = job.num_nodes or job.num_nodes_min
         if size > len(free):
             someone_waits = True

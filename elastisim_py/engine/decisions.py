@@ -81,7 +81,8 @@ class Referee:
     def require_parents_ended(self, job: Job) -> None:
         for parent in job.parents:
             if parent in self._jobs.unfinished or parent >= self._jobs.submitted:
-                raise _refusal(job, f"nodes, but it depends on job {parent}, which has not ended")
+                cause = f"it depends on job {parent}, which has not ended"
+                raise _refusal(job, f"nodes, but {cause} (see job.is_held, or --dependencies drop)")
 
     def require_available(self, job: Job, nodes: Sequence[int]) -> None:
         if not self._may_share and (conflict := self._nodes.first_conflict(job.id, nodes)):

@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from elastisim_py.scheduling.job import Job, JobState
+from elastisim_py.scheduling.job import ENDED, Job, JobState
 from elastisim_py.scheduling.node import Node
 from elastisim_py.scheduling.protocol import SCHEDULED, Decision, Record, Reply
-
-_ENDED = (JobState.COMPLETED, JobState.KILLED)
 
 
 class Cluster:
@@ -79,7 +77,7 @@ class Cluster:
                 self._pending[job.identifier] = job
                 continue
             self._pending.pop(job.identifier, None)
-            if job.state in _ENDED:
+            if job.state in ENDED:
                 self._running.pop(job.identifier, None)
             else:
                 self._running[job.identifier] = job

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Job", "JobState", "JobType"]
 
+ENDED = (JobState.COMPLETED, JobState.KILLED)
+
 _identifier = attrgetter("identifier")
 _STATES = {state.value: state for state in JobState}
 
@@ -88,6 +90,12 @@ class Job:
     @completed_phases.setter
     def completed_phases(self, count: int) -> None:
         self._completed_phases = count
+
+    @property
+    def is_held(self) -> bool:
+        """Whether a job that it depends on has yet to end. Until then it cannot start."""
+        jobs = self._mirror.jobs
+        return any(p >= len(jobs) or jobs[p].state not in ENDED for p in self.depends_on)
 
     @property
     def assigned_node_ids(self) -> set[int]:

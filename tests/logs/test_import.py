@@ -5,8 +5,16 @@ import json
 import pytest
 from support.inputs import ROOT, timed
 from support.processes import elastisim, summary_in
+from support.schedulers import start_narrow
 
-from elastisim_py import InputError, read_results, read_workload, simulate, write_project
+from elastisim_py import (
+    InputError,
+    SimulationError,
+    read_results,
+    read_workload,
+    simulate,
+    write_project,
+)
 from elastisim_py.formats import documents
 
 LOG = ROOT / "workloads" / "sacct.txt"
@@ -71,3 +79,22 @@ def test_a_large_jobs_file_is_read_like_a_small_one(tmp_path, monkeypatch):
     (tmp_path / "jobs.json").write_text('{"jobs": [{"type": "rigid", "submit_time": 1e999}]}')
     with pytest.raises(InputError, match=r"jobs\[0\]\.submit_time: expected a number"):
         read_workload(tmp_path / "jobs.json")
+
+
+def test_scripts_replay_a_log_with_dependencies(tmp_path):
+    log = tmp_path / "log.csv"
+    log.write_text("id,submit,run_time,nodes,depends_on\na,0,10,1,\nb,1,10,1,a\nc,2,10,1,\n")
+    results = simulate(jobs=log, nodes=3, scheduler=ROOT / "schedulers" / "fcfs.py")
+    assert results.job_statistics["Start Time"].tolist() == [0, 10, 2]
+    with pytest.raises(SimulationError, match="--dependencies drop"):
+        simulate(jobs=log, nodes=3, scheduler=start_narrow)
+    results = simulate(jobs=log, nodes=3, scheduler=start_narrow, workload={"dependencies": "drop"})
+    assert results.job_statistics["Start Time"].tolist() == [0, 1, 2]
+
+
+def test_an_imported_project_and_its_results_of_version_1_still_open():
+    folder = ROOT / "tests" / "stored" / "import_version_1"
+    stored, again = read_results(folder / "results"), simulate(folder / "configuration.yaml")
+    assert again.summary["workload"]["epoch"] == 1740988800  # 2025-03-03 08:00
+    for name, table in stored.tables.items():
+        assert table.round(6).equals(again.tables[name][table.columns].round(6)), name

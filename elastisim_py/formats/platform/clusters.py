@@ -8,9 +8,8 @@ import re
 from elastisim_py.formats.platform.elements import Element
 from elastisim_py.formats.units import BANDWIDTH, TIME
 from elastisim_py.model.platform import Cluster
+from elastisim_py.model.site_rules import MOST_HOSTS
 from elastisim_py.model.text import as_range
-
-MAX_HOSTS = 2_000_000
 
 _SHAPES = {
     "TORUS": "sizes of the dimensions, such as 4,4,2",
@@ -28,7 +27,7 @@ def read_radical(element: Element, room: int) -> list[int]:
             return []
         span, _ = parsed
         if len(numbers) + len(span) > room:
-            element.refuse(f"the platform has more than the limit of {MAX_HOSTS:,} hosts")
+            element.refuse(f"the platform has more than the limit of {MOST_HOSTS:,} hosts")
             return []
         numbers += span
     element.attributes["radical"] = "".join(element["radical"].split())

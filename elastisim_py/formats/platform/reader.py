@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from elastisim_py.formats.findings import Findings
-from elastisim_py.formats.platform.clusters import MAX_HOSTS, read_cluster, read_radical
+from elastisim_py.formats.platform.clusters import read_cluster, read_radical
 from elastisim_py.formats.platform.elements import Element, parse_xml, write_xml
 from elastisim_py.formats.platform.hardware import Role, read_hardware
 from elastisim_py.formats.platform.routes import RouteTable
@@ -17,6 +17,7 @@ from elastisim_py.formats.platform.schema import HOST_ROUTES, ZONE_ROUTES, ZONES
 from elastisim_py.formats.units import BANDWIDTH
 from elastisim_py.model.errors import did_you_mean
 from elastisim_py.model.platform import Cluster, Hardware, Host, Platform
+from elastisim_py.model.site_rules import MOST_HOSTS
 from elastisim_py.model.zones import Zone, Zones
 
 _PROFILES = (
@@ -160,7 +161,7 @@ class _Reader:
 
     def _numbered_hosts(self, element: Element) -> list[tuple[str, int]]:
         prefix, suffix = element["prefix"], element["suffix"]
-        numbers = read_radical(element, MAX_HOSTS - len(self._members))
+        numbers = read_radical(element, MOST_HOSTS - len(self._members))
         return [(f"{prefix}{number}{suffix}", number) for number in numbers]
 
     def _read_cluster(self, element: Element) -> None:

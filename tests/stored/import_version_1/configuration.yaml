@@ -1,0 +1,9 @@
+format_version: 1
+jobs_file: jobs.json
+platform_file: platform.xml
+scheduler: malleable_pref
+schedule_on_job_submit: true
+schedule_on_job_finalize: true
+schedule_on_reconfiguration: true
+pfs_read_links: [PFS_read]
+pfs_write_links: [PFS_write]
