@@ -175,7 +175,11 @@ class BatchSystem:
         self._check_for_end()
 
     def _header(self, trigger: InvocationType, job: Job | None, request: int | None) -> Record:
-        header = {"code": INVOKE, "time": self._kernel.now, "invocation_type": trigger.value}
+        header: Record = {
+            "code": INVOKE,
+            "time": self._kernel.now,
+            "invocation_type": trigger.value,
+        }
         if job:
             header["job_id"] = job.id
         if request is not None:

@@ -114,8 +114,10 @@ class Fields:
             return as_text(value).encode(errors="replace").decode()
         return default or ""
 
-    def choice(self, key: str, options: Mapping[str, _Choice]) -> _Choice | None:
-        value = self.require(key)
+    def choice(
+        self, key: str, options: Mapping[str, _Choice], *, required: bool = True
+    ) -> _Choice | None:
+        value = self.require(key) if required else self.get(key)
         if value is None:
             return None
         word = as_text(value).strip().lower()

@@ -7,7 +7,7 @@ import hashlib
 import io
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -83,7 +83,7 @@ def is_parquet(path: Path) -> bool:
         return file.read(4) == b"PAR1"
 
 
-def text_pieces(path: Path, text: str | None = None) -> Iterator[str]:
+def text_pieces(path: Path, text: str | None = None) -> Generator[str]:
     """A file of any size, or its `text`, in runs of whole lines without the last line end.
 
     Raises `InputError`.

@@ -16,7 +16,7 @@ from elastisim_py.formats.documents import read_document
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.graphs.named import Graphs
-from elastisim_py.formats.logs.options import UNITS, is_zone
+from elastisim_py.formats.logs.options import is_zone, read_unit
 from elastisim_py.model.application import Application
 from elastisim_py.model.job import JobSpec, JobType
 from elastisim_py.model.text import as_text
@@ -49,9 +49,7 @@ def read_origin(document: Fields) -> dict[str, Any]:
         return {}
     origin = {key: fields.text(key) for key in ("source", "format", "limits") if fields.has(key)}
     return origin | {
-        "unit": fields.choice("unit", {unit: unit for unit in UNITS})
-        if fields.has("unit")
-        else "node",
+        "unit": read_unit(fields) or "node",
         "epoch": fields.number("epoch") if fields.has("epoch") else None,
         "zone": zone if is_zone(zone := fields.text("zone", "")) else "",
         "transformations": msgspec.json.decode(as_text(fields.sequence("transformations"))),

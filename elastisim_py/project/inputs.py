@@ -55,12 +55,18 @@ class Inputs:
         self.platform_text = ""
         self._unit = options.log.unit
         self.workload: Workload | None = None
-        errors_before = self.findings.error_count
-        is_crossbar = self._read_machine(site, source, options)
-        if source and (self.platform or self.findings.error_count == errors_before):
+        is_crossbar = not site and request.platform is None
+        is_crossbar &= request.nodes is not None or not self.configuration.platform_file
+        if site:
+            self._read_slurms_machine(site, source.unit if source else "")
+        elif is_crossbar:
+            self.configuration = self._configure(_CROSSBAR_LINKS)
+        else:
+            self._read_platform_file(is_batsims=bool(source and source.is_batsim))
+        if source:
             self.workload = self._build_workload(source, options)
-        if is_crossbar and needs_machine:
-            self._make_crossbar(options)
+        if is_crossbar and needs_machine and self.workload:
+            self._make_crossbar(self.workload, options.log.gpus_per_node)
 
     def place(self, key: str = "") -> str:
         return ": ".join(filter(None, [str(self.path or "settings"), key]))
@@ -104,13 +110,12 @@ class Inputs:
 
     def _read_site(self) -> SlurmSite | None:
         request = self.request
-        if (
-            sum(
-                given is not None for given in (request.platform, request.nodes, request.slurm_conf)
-            )
-            > 1
-        ):
+        if [request.platform, request.nodes, request.slurm_conf].count(None) < 2:
             raise InputError("give only one of --platform, --nodes and --slurm-conf")
+        if not (
+            request.nodes is None or (isinstance(request.nodes, Integral) and request.nodes > 0)
+        ):
+            raise InputError("--nodes: give a whole number of at least one node")
         if request.slurm_conf is None:
             return None
         from elastisim_py.formats.slurm import read_slurm_conf
@@ -135,42 +140,27 @@ class Inputs:
             self.findings.add(error)
             return None
 
-    def _read_machine(
-        self, site: SlurmSite | None, source: sources.Source | None, options: WorkloadOptions
-    ) -> bool:
-        """True if the machine is a plain one, which is made once the jobs are known."""
-        request, named = self.request, self.configuration.platform_file
-        if site:
-            self._unit = unit = (source and source.unit) or options.log.unit or "node"
-            if unit == "gpu":
-                raise InputError("with --slurm-conf, jobs replay by core or node; give --unit node")
-            keys = site.configuration(unit)
-            if request.scheduler:  # the site's priorities hold under any policy
-                keys["scheduler"] = request.scheduler.partition(":")[0]
-            self.configuration = self._configure(keys | self.keys if self.path else keys)
-            name = os.fspath(request.slurm_conf or "")
-            self._read_platform(site.platform_xml(unit), name, Path())
-        elif request.nodes is not None or (request.platform is None and not named):
-            if request.nodes is not None and not (
-                isinstance(request.nodes, Integral) and request.nodes >= 1
-            ):
-                self.findings.error("--nodes", "give a whole number of at least one node")
-                return False
-            self.configuration = self._configure(_CROSSBAR_LINKS)
-            return True
-        elif (path := self.find(request.platform, named, "platform_file", _MACHINES)) and (
-            text := self.files.read_text(path)
-        ) is not None:
-            text = mark_roles(text) if source and source.is_batsim else text
-            self._read_platform(text, str(path), path.parent)
-        return False
+    def _read_slurms_machine(self, site: SlurmSite, unit_of_jobs: str) -> None:
+        self._unit = unit = unit_of_jobs or self._unit or "node"
+        if unit == "gpu":
+            raise InputError("with --slurm-conf, jobs replay by core or node; give --unit node")
+        keys = site.configuration(unit)
+        if self.request.scheduler:  # the site's priorities hold under any policy
+            keys["scheduler"] = self.request.scheduler.partition(":")[0]
+        self.configuration = self._configure(keys | self.keys if self.path else keys)
+        self._read_platform(site.platform_xml(unit), str(self.request.slurm_conf), Path())
+
+    def _read_platform_file(self, *, is_batsims: bool) -> None:
+        named = self.configuration.platform_file
+        path = self.find(self.request.platform, named, "platform_file", _MACHINES)
+        if path and (text := self.files.read_text(path)) is not None:
+            self._read_platform(mark_roles(text) if is_batsims else text, str(path), path.parent)
 
     def _read_platform(self, text: str, name: str, folder: Path) -> None:
         self.platform = read_platform(text, name, folder, self.findings)
         # The cleaned text names its profiles by whole paths, so it works from any folder.
-        self.platform_text = (
-            self.platform.xml if self.platform and self.platform.profile_files else text
-        )
+        has_profiles = self.platform and self.platform.profile_files
+        self.platform_text = self.platform.xml if self.platform and has_profiles else text
 
     def _build_workload(self, source: sources.Source, options: WorkloadOptions) -> Workload | None:
         hosts = self.platform.nodes if self.platform else ()
@@ -192,15 +182,14 @@ class Inputs:
             return None
         return workload
 
-    def _make_crossbar(self, options: WorkloadOptions) -> None:
-        workload = self.workload
-        if nodes := self.request.nodes or (workload and workload.nodes):
-            is_by_gpu = workload and workload.origin.get("unit") == "gpu"
-            gpus = (
-                1
-                if is_by_gpu
-                else options.log.gpus_per_node or (workload and workload.gpus_per_node)
-            )
-            self._read_platform(crossbar_xml(nodes, gpus or 0), "--nodes", Path())
-        elif workload:
+    def _make_crossbar(self, workload: Workload, gpus: int) -> None:
+        """It comes after the jobs, which may say how large it is and how many GPUs it needs."""
+        if workload.origin.get("unit") == "gpu":
+            gpus = 1
+        elif workload.origin and not gpus:
+            asked = max((job.num_gpus_per_node_max for job in workload.jobs), default=0)
+            gpus = max(asked, workload.gpus_per_node)
+        if nodes := self.request.nodes or workload.nodes:
+            self._read_platform(crossbar_xml(nodes, gpus), "--nodes", Path())
+        else:
             self.find(None, "", "platform_file", _MACHINES)

@@ -24,6 +24,7 @@ from elastisim_py.project.loading import Project
 CONFIGURATION = "configuration.yaml"
 ACCOUNT = "import.json"
 _ACCOUNT_VERSION = 1
+_LARGE_MODEL = 1 << 16  # such as one with graphs inside, which nobody edits
 _REPLACED_KEYS = ("format_version", "jobs_file", "platform_file", "workload", "zmq_url", *TABLES)
 
 
@@ -57,11 +58,9 @@ def _write(project: Project, scratch: Path, folder: Path) -> None:
     for model in dict.fromkeys(job.application for job in jobs):
         models[model] = f"model_{len(models) + 1}.json" if models else "model.json"
         document = _with_own_graphs(model.document, project.hashes, scratch)
-        text = json.dumps(document, default=os.fspath)
-        write(
-            models[model],
-            f"{text if len(text) > 1 << 16 else json.dumps(json.loads(text), indent=2)}\n",
-        )
+        is_large = len(json.dumps(document, default=os.fspath)) > _LARGE_MODEL
+        indent = None if is_large else 2
+        write(models[model], json.dumps(document, default=os.fspath, indent=indent) + "\n")
     origin = {key: value for key, value in project.origin.items() if key != "rows"}
     write_jobs(jobs, models, origin, scratch / "jobs.json")
     # Its declaration may name the encoding that it had before.
@@ -71,10 +70,8 @@ def _write(project: Project, scratch: Path, folder: Path) -> None:
     if project.script:
         keys["scheduler"] = os.path.relpath(project.script, folder)
     keys = {"format_version": FORMAT_VERSION, **files, "scheduler": "easy"} | keys
-    write(
-        CONFIGURATION,
-        yaml.safe_dump(json.loads(json.dumps(keys)), sort_keys=False, default_flow_style=None),
-    )
+    plain = json.loads(json.dumps(keys))  # without tuples and aliases
+    write(CONFIGURATION, yaml.safe_dump(plain, sort_keys=False, default_flow_style=None))
     if "rows" in project.origin:
         write(ACCOUNT, json.dumps(account_of(project), indent=2) + "\n")
 

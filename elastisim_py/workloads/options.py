@@ -43,11 +43,10 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
         log=read_log_options(fields),
         seed=fields.integer("seed") if fields.has("seed") else None,
         parameters=dict(parameters.values) if parameters else {},
-        drops_dependencies=fields.has("dependencies")
-        and bool(fields.choice("dependencies", _DROPS)),
+        drops_dependencies=bool(fields.choice("dependencies", _DROPS, required=False)),
         window=fields.text("window", ""),
         load=numbers({"load": "load", "load_factor": "factor"}),
-        shape=(fields.choice("shape", directions) or "") if fields.has("shape") else "",
+        shape=fields.choice("shape", directions, required=False) or "",
         shape_factor=fields.number("shape_factor", 2.0),
         flexibility=numbers({key: key for key in _FLEXIBILITY}),
         arguments=fields.text_map("arguments"),

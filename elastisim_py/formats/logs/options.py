@@ -10,12 +10,12 @@ from elastisim_py.formats.fields import Fields, shown
 from elastisim_py.model.errors import did_you_mean
 from elastisim_py.model.text import as_text
 
-UNITS = ("core", "node", "gpu")
 FIELDS = (
     *("id", "name", "user", "account", "queue", "qos", "status", "node_list", "depends_on"),
     *("submit", "start", "end", "wait", "run_time", "limit"),
     *("nodes", "cores", "requested_cores", "gpus"),
 )
+_UNITS = {unit: unit for unit in ("core", "node", "gpu")}
 _DATE_ORDERS = {"dmy": True, "mdy": False}
 
 
@@ -33,16 +33,19 @@ class LogOptions(Struct, frozen=True, kw_only=True):
 
 def read_log_options(fields: Fields) -> LogOptions:
     names, mapping = _read_columns(fields)
-    unit = fields.choice("unit", {unit: unit for unit in UNITS}) if fields.has("unit") else ""
     return LogOptions(
-        unit=unit or "",
+        unit=read_unit(fields),
         names=names,
         mapping=mapping,
-        day_first=fields.choice("date_order", _DATE_ORDERS) if fields.has("date_order") else None,
+        day_first=fields.choice("date_order", _DATE_ORDERS, required=False),
         zone=_read_zone(fields),
         cores_per_node=fields.integer("cores_per_node", 0, least=1),
         gpus_per_node=fields.integer("gpus_per_node", 0, least=1),
     )
+
+
+def read_unit(fields: Fields) -> str:
+    return fields.choice("unit", _UNITS, required=False) or ""
 
 
 def is_zone(name: str) -> bool:

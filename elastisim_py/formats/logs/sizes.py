@@ -9,7 +9,7 @@ from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.model.errors import InputError
 
-MAX_SIZE = 10**9
+_MAX_SIZE = 10**9
 _COLUMNS = {"core": "cores", "node": "nodes", "gpu": "gpus"}
 _SHARING_JOBS = 0.25
 
@@ -17,7 +17,7 @@ _SHARING_JOBS = 0.25
 def measure_jobs(log: Log, options: LogOptions) -> None:
     jobs = log.jobs
     for column in (*_COLUMNS.values(), "requested_cores"):
-        is_known = jobs[column].between(0, MAX_SIZE, "both" if column == "gpus" else "right")
+        is_known = jobs[column].between(0, _MAX_SIZE, "both" if column == "gpus" else "right")
         jobs[column] = jobs[column].where(is_known)
     per_node = options.cores_per_node
     if not per_node and {"core", "node"} <= log.machine.keys():
@@ -72,10 +72,8 @@ def _sizes(log: Log, cores_per_node: int, gpus_per_node: int) -> pd.Series[float
             log.tally.repair(is_requested, "no allocated cores: the requested ones stand in")
         size = cores.fillna(jobs["nodes"] * (cores_per_node or np.nan))
     elif unit == "node":
-        by_cores, by_gpus = (
-            cores / (cores_per_node or np.nan),
-            jobs["gpus"] / (gpus_per_node or np.nan),
-        )
+        by_cores = cores / (cores_per_node or np.nan)
+        by_gpus = jobs["gpus"] / (gpus_per_node or np.nan)
         size = size.fillna(pd.Series(np.ceil(np.fmax(by_cores, by_gpus))))
     if size.isna().all():
         remedies = {

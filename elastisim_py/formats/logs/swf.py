@@ -31,9 +31,7 @@ def is_swf(path: Path, text: str) -> bool:
     if ".swf" in map(str.lower, path.suffixes):
         return True
     row = _ROW.search(re.sub("\r\n?", "\n", text[:_HEAD]))
-    return row is not None and not re.search(
-        r"^\w[^\n]*submit", row.string[: row.start()], re.I | re.M
-    )
+    return row is not None and not re.search(r"(?im)^\w.*submit", row.string[: row.start()])
 
 
 def read(path: Path, text: str, options: LogOptions) -> Log:

@@ -10,22 +10,12 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.formats.logs import sacct
-from elastisim_py.formats.logs.dialects import (
-    SACCT,
-    Column,
-    Dialect,
-    choose_columns,
-    is_header,
-)
+from elastisim_py.formats.logs.dialects import SACCT, Column, Dialect, choose_columns, is_header
 from elastisim_py.formats.logs.log import TEXTS, Log, complete
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.tally import Tally
 from elastisim_py.formats.logs.values import read_values
-from elastisim_py.formats.untidy import (
-    NoHeaderError,
-    is_missing,
-    table_chunks,
-)
+from elastisim_py.formats.untidy import NoHeaderError, is_missing, table_chunks
 from elastisim_py.model.errors import InputError
 
 _NO_LIMIT = ("unlimited", "infinite", "partition_limit", "partition_+", "invalid")
@@ -49,12 +39,11 @@ def read(path: Path, text: str | None, options: LogOptions) -> Log:
             dialect, columns = chosen[0]
             cells = pd.DataFrame({field: rows[column.name] for field, column in columns.items()})
             tally.read += len(cells)
-            if "id" in cells and cells["id"].str.fullmatch(r"\d+[.,]0+").all():
-                cells["id"] = cells["id"].str.replace(r"[.,]0+", "", regex=True)  # saved as numbers
-            if "id" in cells and cells["id"].str.contains(r"\d\.(?:batch|extern)$").any():
-                chosen[0] = dialect, _ = SACCT, columns
-            if dialect is SACCT and "id" in cells:
-                cells = tally.skip(cells, sacct.is_step(cells), "a step of a job")
+            if "id" in cells:
+                cells["id"] = _plain_ids(cells["id"])
+                if dialect is SACCT or cells["id"].str.contains(r"\d\.(?:batch|extern)$").any():
+                    chosen[0] = SACCT, columns
+                    cells = tally.skip(cells, sacct.is_step(cells), "a step of a job")
             parts.append(cells)
     except NoHeaderError:
         raise InputError(
@@ -62,8 +51,14 @@ def read(path: Path, text: str | None, options: LogOptions) -> Log:
             "header, list its columns in order, as in --columns JobID,Submit,Start,End,NNodes. If "
             "they have other names, map them: --columns submit=NAME,run_time=NAME,nodes=NAME"
         ) from None
-    log = Log(str(path), dialect.name, pd.concat(parts), tally, zone=options.zone)
+    log = Log(str(path), chosen[0][0].name, pd.concat(parts), tally, zone=options.zone)
     return interpret(log, columns, options)
+
+
+def _plain_ids(ids: pd.Series[str]) -> pd.Series[str]:
+    """Ids that were saved as numbers all end in `.0`, and are no steps."""
+    are_numbers = ids.str.fullmatch(r"\d+[.,]0+").all()
+    return ids.str.replace(r"[.,]0+", "", regex=True) if are_numbers else ids
 
 
 def interpret(log: Log, columns: Mapping[str, Column], options: LogOptions) -> Log:
@@ -89,7 +84,7 @@ def interpret(log: Log, columns: Mapping[str, Column], options: LogOptions) -> L
     log.jobs = complete(_with_run_times(jobs, tally))
     if log.format.startswith("sacct"):
         log.jobs = sacct.sort_out_attempts(log.jobs, tally)
-    if log.jobs["submit"].median() > _UNIX_TIMES_FROM if len(log.jobs) else False:
+    if (log.jobs["submit"] > _UNIX_TIMES_FROM).mean() > 0.5:
         log.epoch = 0.0
     return log
 
@@ -133,7 +128,7 @@ def _with_run_times(jobs: pd.DataFrame, tally: Tally) -> pd.DataFrame:
     jobs = tally.skip(jobs, is_unplaced, "cancelled before start")
     jobs = tally.skip(jobs, never[jobs.index], "never started (start None or Unknown)")
     is_open = jobs["status"].isin(["running", "suspended"])
-    if jobs["end"].notna().any() or ("end" in jobs and is_open.any()):
+    if jobs["end"].notna().any():
         is_open |= jobs["end"].isna()
     tally.repair(is_open, "not ended: it runs for its time so far")
     return jobs

@@ -51,7 +51,7 @@ def generate(spec: Fields, context: Context) -> Workload:
     """Raises `InputError`. The spec's own `seed` must be in `context` already."""
     spec.require_version(FORMAT_VERSION)
     spec.allow("seed")
-    name = spec.choice("generator", _GENERATORS) if spec.has("generator") else "batch"
+    name = spec.choice("generator", _GENERATORS, required=False) or "batch"
     spec.findings.raise_errors()
     workload: Workload = import_module(f"{__name__}.{name}").generate(spec, context)
     spec.findings.raise_errors()
