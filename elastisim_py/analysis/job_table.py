@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,10 +14,12 @@ import pandas as pd
 from elastisim_py.analysis.node_intervals import NodeIntervals, read_node_intervals
 from elastisim_py.analysis.result_folder import ResultFolder, find_results
 from elastisim_py.formats.logs import LogOptions, read_log
+from elastisim_py.formats.summary import Summary
 from elastisim_py.formats.windows import Clock
 from elastisim_py.model.errors import InputError
 
 STATUSES = ("completed", "killed", "rejected")
+STILL_RUNNING = ("running", "suspended")  # when a log was taken
 
 _TEXTS = ("original_id", "name", "type", "user", "account", "queue", "status")
 _NUMBERS = (
@@ -58,6 +61,7 @@ class JobTable:
     `id` is a run's own number, or a log's row from 0; `original_id` is the log's id in both. Times
     are seconds from `epoch`, a Unix time. `size` (at the start), `node_seconds` and `capacity` are
     in `unit`: "node", "core" or "gpu". `resizes` has `id`, `time` and the `change` in size.
+    `tells_kills` is false for a log that has no state for a job that reached its limit.
     """
 
     jobs: pd.DataFrame
@@ -70,6 +74,7 @@ class JobTable:
     notes: tuple[str, ...] = ()
     resizes: pd.DataFrame = field(default_factory=lambda: _resizes([], [], []))
     results: ResultFolder | None = None
+    tells_kills: bool = True
 
     @property
     def clock(self) -> Clock:
@@ -126,10 +131,13 @@ def _of_log(path: Path, options: LogOptions | None) -> JobTable:
         resize_time=0.0,
     )
     notes = list(log.notes)
+    if skips := log.tally.account()["skips"]:
+        reasons = "; ".join(f"{reason} ({lines['count']:,})" for reason, lines in skips.items())
+        notes.append(f"rows that count in no figure: {reasons}")
     if unknown := rows["wait"].isna().sum():
         notes.append(f"{unknown:,} jobs have no recorded wait; utilization starts them at once")
     facts = (log.capacity, log.unit, log.machine.get("gpu"), log.epoch, log.zone, tuple(notes))
-    return JobTable(_completed(jobs), path.name, *facts)
+    return JobTable(_completed(jobs), path.name, *facts, tells_kills=log.format != "SWF")
 
 
 def _of_run(path: Path, results: ResultFolder) -> JobTable:
@@ -161,7 +169,6 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
     gpus = summary.get("gpus") or None
     if workload.get("unit") == "gpu" and not gpus:  # each node stands for one
         gpus, jobs["gpu_seconds"] = summary["nodes"], jobs["node_seconds"]
-    is_incomplete = bool(summary) and not summary.get("complete")
     table = JobTable(
         jobs,
         label=Path(os.path.abspath(path)).name,
@@ -170,13 +177,21 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
         gpus=gpus,
         epoch=workload.get("epoch"),
         zone=workload.get("zone") or "",
-        notes=(f"the run stopped early: {summary.get('error')}",) if is_incomplete else (),
+        notes=tuple(_notes_on_stop(summary)),
         resizes=_resizes([], [], []) if resizes is None else resizes,
         results=results,
     )
     if intervals:
         vars(table)["node_intervals"] = intervals  # spares a second reading
     return table
+
+
+def _notes_on_stop(summary: Summary) -> Iterator[str]:
+    if not summary or summary.get("complete"):
+        return
+    yield f"the run stopped early: {summary.get('error')}"
+    if unfinished := summary["metrics"].get("unfinished"):
+        yield f"waits, queue length and GPU utilization leave out unfinished jobs ({unfinished:,})"
 
 
 def _check_statistics(jobs: pd.DataFrame, path: Path) -> None:

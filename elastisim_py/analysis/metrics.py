@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from elastisim_py.analysis.job_table import STATUSES, JobTable
+from elastisim_py.analysis.job_table import STATUSES, STILL_RUNNING, JobTable
 from elastisim_py.formats.windows import Window
 
 SLOWDOWN_BOUND = 10.0
@@ -84,8 +84,7 @@ def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, fl
     resize_time = _total(jobs["resize_time"])
     figures = {
         "jobs": len(jobs) + (unfinished if window is None else 0),
-        **_counts(table, jobs["status"]),
-        "unfinished": unfinished,
+        **_counts(table, jobs["status"], unfinished),
         "makespan": jobs["end"].max() - jobs["submit"].min(),
         "node_utilization": _utilization(table.busy, table.capacity, start, end),
         "gpu_utilization": _utilization(gpu_holdings(table), table.gpus, start, end),
@@ -120,13 +119,15 @@ def gpu_holdings(table: JobTable) -> pd.DataFrame | None:
     return table.holdings.assign(size=lambda rows: rows["size"] * rows["id"].map(per_node))
 
 
-def _counts(table: JobTable, status: pd.Series[str]) -> dict[str, float]:
+def _counts(table: JobTable, status: pd.Series[str], unfinished: int) -> dict[str, float]:
     counts = {name: float((status == name).sum()) for name in STATUSES}
     if table.results:
-        return counts
+        return counts | {"unfinished": unfinished}
+    counts["failed"] = float((~status.isin([*STATUSES, *STILL_RUNNING, ""])).sum())
+    counts["unfinished"] = float(status.isin(STILL_RUNNING).sum())
     if (table.jobs["status"] == "").all():
-        return counts | {"completed": math.nan, "failed": math.nan}
-    return counts | {"failed": float((~status.isin([*counts, ""])).sum())}
+        return dict.fromkeys(counts, math.nan)
+    return counts | {"rejected": math.nan} | ({} if table.tells_kills else {"killed": math.nan})
 
 
 def _utilization(

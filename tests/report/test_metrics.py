@@ -1,5 +1,7 @@
 """The metrics, against cases worked by hand and against the engine's own figures."""
 
+import re
+
 import pytest
 from support.inputs import (
     GPUS,
@@ -47,8 +49,8 @@ def test_metrics_of_a_log(log):
             "jobs": 4,
             "completed": 3,
             "failed": 1,
-            "killed": 0,
-            "rejected": 0,
+            "killed": None,
+            "rejected": None,
             "unfinished": 0,
             "makespan": 200,
             "node_utilization": (200 + 20 + 95 + 60) / (4 * 200),
@@ -123,6 +125,19 @@ def test_a_figure_of_nothing_is_none(log):
 def test_a_bad_window_is_refused(log, window):
     with pytest.raises(InputError, match=r"^window: "):
         metrics(log, window)
+
+
+def test_a_log_counts_its_timeouts_its_running_jobs_and_the_rows_left_out(tmp_path):
+    path = tmp_path / "sacct.txt"
+    path.write_text(
+        "JobID|Submit|Start|End|NNodes|State\n"
+        "1|2024-01-01T00:00:00|2024-01-01T00:01:00|2024-01-01T01:01:00|1|TIMEOUT\n"
+        "2|2024-01-01T00:00:00|None|2024-01-01T00:05:00|1|CANCELLED by 7\n"
+        "3|2024-01-01T00:00:00|2024-01-01T00:01:00|2024-01-01T01:01:00|1|RUNNING\n"
+    )
+    log = read_job_table(path)
+    assert [metrics(log)[key] for key in ("jobs", "killed", "failed", "unfinished")] == [2, 1, 0, 1]
+    assert re.fullmatch(r"rows that count in no figure: .*start.* \(1\)", log.notes[-1])
 
 
 def test_what_a_log_does_not_say_is_none(tmp_path):

@@ -201,7 +201,9 @@ def test_a_run_that_stopped_early_says_so(run, charts, tmp_path):
         run([timed(1, 10), timed(1, 10)], scheduler=start_the_first, out=tmp_path / "run")
     (side,) = write_report([tmp_path / "run"], tmp_path / "x.html").comparison.sides
     assert [side.metrics[key] for key in ("jobs", "unfinished", "node_utilization")] == [2, 1, 0.25]
-    assert "stopped early" in (tmp_path / "x.html").read_text()
+    headline, _ = (tmp_path / "x.html").read_text().split(">Over time<")
+    for text in ("stopped early", "leave out unfinished jobs (1)", "Unfinished jobs"):
+        assert text in headline
 
 
 @pytest.mark.parametrize("jobs", [[], [timed(1, 500)]], ids=["none", "rejected"])

@@ -9,11 +9,12 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.job_table import STILL_RUNNING, JobTable
 from elastisim_py.model.version import VERSION
 
 _UNKNOWN = -1
-_STATUSES = {"completed": 1, "rejected": 5, "cancelled": 5, "": _UNKNOWN}
+_STATUSES = {"completed": 1, "rejected": 5, "cancelled": 5}
+_STATUSES |= dict.fromkeys(("", *STILL_RUNNING), _UNKNOWN)
 _FAILED = 0
 
 

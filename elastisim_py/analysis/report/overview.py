@@ -12,8 +12,9 @@ from elastisim_py.analysis.pages import Page, duration, number, percent, time_un
 from elastisim_py.analysis.report.comparison import UNIT_NAMES, Comparison, Side
 from elastisim_py.formats.windows import Window
 
+_ALWAYS_SHOWN = ("jobs", "killed", "rejected")
 _HEADLINE = (
-    *("jobs", "killed", "rejected", "makespan", "node_utilization", "gpu_utilization"),
+    *(*_ALWAYS_SHOWN, "unfinished", "makespan", "node_utilization", "gpu_utilization"),
     *("mean_wait_time", "p95_wait_time", "mean_turnaround_time", "mean_bounded_slowdown"),
     *("reconfigurations", "user_fairness"),
 )
@@ -37,8 +38,8 @@ def add_overview(page: Page, comparison: Comparison, window: Window | None) -> N
     if len(sides) > 1:
         add_metrics(page, comparison)
         return
-    known = {key: value for key in _HEADLINE if (value := sides[0].metrics[key]) is not None}
-    page.figures({METRICS[key].label: _metric_text(key, value) for key, value in known.items()})
+    shown = _shown(sides, _HEADLINE)
+    page.figures({METRICS[key].label: _metric_text(key, each[0]) for key, each in shown.items()})
 
 
 def add_metrics(page: Page, comparison: Comparison) -> None:
@@ -56,10 +57,20 @@ def headline_table(comparison: Comparison) -> pd.DataFrame:
     return _table(comparison.sides, _HEADLINE)
 
 
-def _table(sides: Sequence[Side], keys: Iterable[str]) -> pd.DataFrame:
-    """A row for each metric that any side has."""
+def _shown(sides: Sequence[Side], keys: Iterable[str]) -> dict[str, list[float | None]]:
+    """The sides' values of each metric that has something to say."""
     values = {key: [side.metrics.get(key) for side in sides] for key in keys}
-    rows = [_row(key, each) for key, each in values.items() if each.count(None) < len(sides)]
+    if not any(values["unfinished"]):
+        del values["unfinished"]
+    return {
+        key: each
+        for key, each in values.items()
+        if key in _ALWAYS_SHOWN or each.count(None) < len(sides)
+    }
+
+
+def _table(sides: Sequence[Side], keys: Iterable[str]) -> pd.DataFrame:
+    rows = [_row(key, each) for key, each in _shown(sides, keys).items()]
     table = pd.DataFrame(rows).set_index(0).rename_axis("Metric")
     return table.set_axis([side.table.label for side in sides], axis=1)
 
