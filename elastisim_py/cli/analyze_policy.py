@@ -6,7 +6,7 @@ import math
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from elastisim_py.cli.printing import print_json, say, show
+from elastisim_py.cli.printing import print_json, show
 from elastisim_py.cli.workload_options import add_log_options, log_options
 from elastisim_py.model.errors import InputError
 
@@ -55,21 +55,15 @@ def main(arguments: Namespace) -> int:
     from elastisim_py.analysis.job_table import read_job_table
     from elastisim_py.analysis.policy_change.analysis import analyze_change, analyze_two
     from elastisim_py.analysis.policy_change.output import PAGE_NAME, as_text, write_analysis
-    from elastisim_py.analysis.policy_change.periods import within
     from elastisim_py.formats.windows import Window
 
-    window = arguments.window and Window(arguments.window, "--window")
+    window = None if arguments.window is None else Window(arguments.window, "--window")
     paths = [path for path in (arguments.first, arguments.second) if path is not None]
     tables = [read_job_table(path, log_options(arguments)) for path in paths]
-    if window:
-        tables = [within(table, window) for table in tables]
-    for table in tables:
-        for note in table.notes:
-            say(f"note: {table.label}: {note}")
     if arguments.second is None:
-        analysis = analyze_change(tables[0], arguments.change_at, arguments.split_at)
+        analysis = analyze_change(tables[0], arguments.change_at, window, arguments.split_at)
     else:
-        analysis = analyze_two(tables[0], tables[1], arguments.split_at)
+        analysis = analyze_two(tables[0], tables[1], window, arguments.split_at)
     document = write_analysis(analysis, arguments.out)
     if arguments.json:
         print_json(document)

@@ -9,6 +9,7 @@ from scipy import stats
 from support.inputs import SHARED, needs_shared, timed
 from support.logs_with_waits import queue_waits, write_swf
 
+from elastisim_py import simulate
 from elastisim_py.cli import main
 
 STOCKHOLM = "; UnixStartTime: 1704067200\n; TimeZoneString: Europe/Stockholm\n"
@@ -33,10 +34,7 @@ def test_every_test_is_scipys_on_the_trimmed_periods(tmp_path, analyze):
     found = analyze(log, "--change-at", 60_000)
 
     jobs = pd.DataFrame({"submit": submit, "qwt": wait, "geo": cores * (limit + 60)})
-    before, after = (
-        part.assign(iat=part["submit"].diff())
-        for part in (jobs.query("20000 <= submit < 60000"), jobs.query("submit >= 60000"))
-    )
+    before, after = jobs.query("20000 <= submit < 60000"), jobs.query("submit >= 60000")
     scenarios = {
         "cp": (before, after),
         "ncp1": (before.query("submit < 40000"), before.query("submit >= 40000")),
@@ -44,7 +42,7 @@ def test_every_test_is_scipys_on_the_trimmed_periods(tmp_path, analyze):
     }
     for scenario, parts in scenarios.items():
         for measure in ("iat", "geo", "qwt"):
-            first, second = (part[measure].dropna() for part in parts)
+            first, second = (p.assign(iat=p["submit"].diff())[measure].dropna() for p in parts)
             for name, test in found["ks"][scenario][measure].items():
                 expected = stats.ks_2samp(first, second, name.replace("_", "-"), method="asymp")
                 assert test["statistic"] == pytest.approx(expected.statistic)
@@ -111,6 +109,23 @@ def test_a_window_leaves_out_a_straggler(tmp_path, analyze):
     log = write_swf(tmp_path / "log.swf", [0, *range(900, 1200)], 5)
     found = analyze(log, "--change-at", 1000, "--window", "900..")
     assert [(p["start"], p["jobs"]) for p in found["periods"].values()] == [(900, 100), (1000, 101)]
+
+
+def test_a_window_takes_the_same_jobs_of_a_log_and_its_replay(tmp_path, analyze):
+    log = write_swf(tmp_path / "log.swf", 1000 + np.arange(100) * 10, 5, cores=4)
+    options = {"unit": "node", "cores_per_node": 4, "window": "1100.."}
+    simulate(jobs=log, nodes=16, workload=options, scheduler="fcfs", out=tmp_path / "replay")
+    found = analyze(log, tmp_path / "replay", "--window", "1200..1500")
+    periods = [(p["start"], p["end"], p["jobs"]) for p in found["periods"].values()]
+    assert periods == [(1200, 1490, 30), (100, 390, 30)]
+    assert (found["job_by_job"]["shorter"], found["job_by_job"]["other_size"]) == (30, None)
+
+
+def test_the_conclusions_count_the_rows_that_are_left_out(tmp_path, analyze):
+    log = write_swf(tmp_path / "log.swf", np.arange(100), 5)
+    log.write_text(log.read_text() + "101 7 30 -1 -1 -1 -1 1 600 -1 5 1 1 -1 1 -1 -1 -1\n")
+    last = analyze(log, "--change-at", 50)["conclusions"][-1]
+    assert last == "Note on log.swf: rows that count in no figure: run time -1 (1)."
 
 
 def test_two_runs_are_compared_job_by_job(tmp_path, run, analyze):

@@ -14,8 +14,10 @@ from elastisim_py.analysis.policy_change.periods import (
     common_periods,
     periods_around,
     periods_of,
+    within,
 )
-from elastisim_py.formats.windows import time_on
+from elastisim_py.formats.windows import Window, time_on
+from elastisim_py.model.errors import InputError
 
 
 class Group(NamedTuple):
@@ -40,16 +42,27 @@ class Analysis(NamedTuple):
         return {"all": self.overall, **self.cohorts}
 
 
-def analyze_change(table: JobTable, change_at: str, split: float | None = None) -> Analysis:
+def analyze_change(
+    table: JobTable, change_at: str, window: Window | None, split: float | None
+) -> Analysis:
     """`change_at` is as the user wrote it."""
+    table = within(table, window)
     change = time_on(table.clock, change_at, "--change-at", table.label)
     return _analyze(periods_around(table, change), None, split)
 
 
-def analyze_two(first: JobTable, second: JobTable, split: float | None = None) -> Analysis:
-    if match := match_jobs(first, second):
-        return _analyze(common_periods(first, second, match.offset), match.pairs, split)
-    return _analyze(periods_of(first, second), None, split)
+def analyze_two(
+    first: JobTable, second: JobTable, window: Window | None, split: float | None
+) -> Analysis:
+    match = match_jobs(first, second)
+    if match is None:
+        return _analyze(periods_of(within(first, window), within(second, window)), None, split)
+    # The same jobs may be on two clocks, as in a log and its replay. The first's is the window's.
+    first = within(first, window)
+    pairs = match.pairs[match.pairs["submit"].between(first.clock.first, first.clock.last)]
+    if pairs.empty:
+        raise InputError(f"{second.label}: it has none of the window's jobs of {first.label}")
+    return _analyze(common_periods(first, second, match.offset), pairs, split)
 
 
 def _analyze(periods: Periods, pairs: pd.DataFrame | None, split: float | None) -> Analysis:
@@ -67,5 +80,6 @@ def _analyze(periods: Periods, pairs: pd.DataFrame | None, split: float | None) 
         before, after = first.jobs["qwt"], second.jobs["qwt"]
         cohorts["short"] = group((first.only(before < split), second.only(after < split)))
         cohorts["long"] = group((first.only(before >= split), second.only(after >= split)))
-    changes = None if pairs is None else job_by_job(pairs)
+    has_one_unit = periods[0].table.unit == periods[1].table.unit
+    changes = None if pairs is None else job_by_job(pairs, has_one_unit=has_one_unit)
     return Analysis(overall, projects_by, split, cohorts, pairs, changes)

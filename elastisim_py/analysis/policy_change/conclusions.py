@@ -154,6 +154,8 @@ def _workload(group: Group, *, is_paired: bool) -> Iterator[str]:
 
 
 def _gaps_in_the_data(group: Group) -> Iterator[str]:
+    tables = dict.fromkeys(period.table for period in group.periods)
+    yield from (f"Note on {table.label}: {n.rstrip('.')}." for table in tables for n in table.notes)
     before, after = (int(period.jobs["qwt"].isna().sum()) for period in group.periods)
     if before or after:
         yield (

@@ -23,13 +23,19 @@ _GRID_POINTS = 128
 
 
 class Sample(NamedTuple):
-    """One measure in one period. A job's position is its submission, from 0 to 1 of the period."""
+    """One measure in one period. A job's position is its submission, from 0 to 1 of the period.
+
+    An interarrival time reaches back to the position `since`.
+    """
 
     values: Floats
     positions: Floats
+    since: Floats | None = None
 
     def halves(self) -> tuple[Sample, Sample]:
-        early, late = self.positions < 0.5, self.positions >= 0.5
+        """A value that spans the middle is in neither, like one that spans the change."""
+        early = self.positions < 0.5
+        late = (self.positions if self.since is None else self.since) >= 0.5
         return (
             Sample(self.values[early], self.positions[early] * 2),
             Sample(self.values[late], self.positions[late] * 2 - 1),

@@ -30,7 +30,7 @@ class JobByJob(Struct, frozen=True):
     same: int
     started_only_in_first: int
     started_only_in_second: int
-    other_size: int
+    other_size: int | None
     wait_change: Quartiles
     turnaround_change: Quartiles
 
@@ -55,10 +55,10 @@ def match_jobs(first: JobTable, second: JobTable) -> Match | None:
     return Match(pairs.droplevel(1).reset_index(names="job"), offset)
 
 
-def job_by_job(pairs: pd.DataFrame) -> JobByJob:
+def job_by_job(pairs: pd.DataFrame, *, has_one_unit: bool) -> JobByJob:
     in_first, in_second = pairs["wait_first"].notna(), pairs["wait_second"].notna()
     both = pairs[in_first & in_second]
-    changes = both["wait_change"]
+    changes, sizes = both["wait_change"], (both["size_second"] - both["size_first"]).dropna()
     return JobByJob(
         jobs=len(pairs),
         longer=int((changes > 0).sum()),
@@ -66,7 +66,7 @@ def job_by_job(pairs: pd.DataFrame) -> JobByJob:
         same=int((changes == 0).sum()),
         started_only_in_first=int((in_first & ~in_second).sum()),
         started_only_in_second=int((in_second & ~in_first).sum()),
-        other_size=int((both["size_first"] != both["size_second"]).sum()),
+        other_size=int(sizes.ne(0).sum()) if has_one_unit and len(sizes) else None,
         wait_change=quartiles(changes.to_numpy(float)),
         turnaround_change=quartiles(both["turnaround_change"].dropna().to_numpy(float)),
     )

@@ -97,7 +97,7 @@ def _over_time(periods: Periods) -> Chart:
     axis, band = f"Submission, from the period's start ({unit})", ("Q1 (s)", "Q3 (s)")
     parts = []
     for side, period in zip(_SIDES, periods, strict=True):
-        values, positions = period.sample("qwt")
+        values, positions, _ = period.sample("qwt")
         bins = np.minimum(positions * _TIME_BINS // 1, _TIME_BINS - 1)
         waits = pd.Series(values).groupby((bins + 0.5) / _TIME_BINS * length / seconds)
         columns = {"Median wait (s)": 0.5, band[0]: 0.25, band[1]: 0.75}

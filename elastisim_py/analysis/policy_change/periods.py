@@ -19,7 +19,7 @@ ROUNDING = 10.0**-DECIMALS
 
 
 class Period(NamedTuple):
-    """`jobs` has the job table's columns, the measures, and `position` as in `Sample`."""
+    """`jobs` has the job table's columns, the measures, and `Sample`'s `position` and `since`."""
 
     table: JobTable
     start: float
@@ -33,8 +33,9 @@ class Period(NamedTuple):
         return float(self.jobs["node_seconds"].sum())
 
     def sample(self, measure: str) -> Sample:
-        values, positions = self.jobs[[measure, "position"]].dropna().to_numpy(float).T
-        return Sample(values, positions)
+        known = self.jobs[[measure, "position", "since"]].dropna(subset=measure)
+        values, positions, since = known.to_numpy(float).T
+        return Sample(values, positions, since if measure == "iat" else None)
 
     def only(self, chosen: pd.Series[bool]) -> Period:
         return self._replace(jobs=self.jobs[chosen])
@@ -43,7 +44,9 @@ class Period(NamedTuple):
 Periods = tuple[Period, Period]
 
 
-def within(table: JobTable, window: Window) -> JobTable:
+def within(table: JobTable, window: Window | None) -> JobTable:
+    if window is None:
+        return table
     start, end = window.bounds(table.clock, table.label)
     jobs = table.jobs[table.jobs["submit"].between(start, end, inclusive="left")]
     if jobs.empty:
@@ -127,8 +130,10 @@ def _period(table: JobTable, start: float, length: float, unit: str) -> Period:
     if unit == "core":
         size = jobs["requested_cores"].fillna(size)
     values = {"iat": jobs["submit"].diff(), "geo": size * jobs["limit"], "qwt": jobs["wait"]}
+    position = ((jobs["submit"] - start) / (length or 1)).clip(0, 1)
     jobs = jobs.assign(
-        position=np.clip((jobs["submit"] - start) / (length or 1), 0, 1),
+        position=position,
+        since=position.shift(),
         **{measure: column.round(DECIMALS) for measure, column in values.items()},
     )
     return Period(table, start, end, jobs, unit)
