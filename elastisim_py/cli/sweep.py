@@ -44,9 +44,10 @@ def main(arguments: Namespace) -> int:
         say(f"error: {failure}")
     counts = {name: study.counts[name] for name in ("simulated", "reused", "failed")}
     if arguments.json:
-        table = result.table.astype(object).where(result.table.notna(), None).to_dict("records")
+        from elastisim_py.analysis.sweeps import table_as_json
+
         texts = {"report": str(report), "notes": result.notes, "errors": result.failures}
-        print_json({"runs": len(result.runs), **counts, **texts, "table": table})
+        print_json({"runs": len(result.runs), **counts, **texts, "table": table_as_json(result)})
     else:
         print(
             f"Runs    {len(result.runs):,} ({', '.join(f'{n:,} {c}' for c, n in counts.items())})"

@@ -52,6 +52,11 @@ def test_pairing_shows_a_difference_that_the_separate_intervals_hide():
     assert math.isnan(base.difference)
 
 
+def test_rounding_errors_are_no_difference():
+    _, new = sweep_of({"a": [0.3, 0.3], "b": [0.1 + 0.2] * 2}, {"policy": "a"}).table.itertuples()
+    assert (new.difference_low, new.difference_high) == (0, 0)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_intervals_agree_with_scipy_where_runs_have_failed(seed):
     rng = np.random.default_rng(seed)

@@ -17,7 +17,7 @@ from elastisim_py.analysis.report.overview import add_metrics, add_overview
 from elastisim_py.analysis.report.time_spent import add_time_spent
 from elastisim_py.analysis.report.waits import add_recorded_waits, add_waits
 from elastisim_py.analysis.results import Results
-from elastisim_py.analysis.sweeps import Sweep, add_sweep, is_sweep, read_sweep
+from elastisim_py.analysis.sweeps import Sweep, add_sweep, is_sweep, read_sweep, table_as_json
 from elastisim_py.formats.logs import LogOptions
 from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError, listed
@@ -39,7 +39,7 @@ class Report(NamedTuple):
             for side in self.comparison.sides
         ]
         sweeps = [
-            {"path": str(sweep.folder), "table": _records(sweep), "notes": sweep.notes}
+            {"path": str(sweep.folder), "table": table_as_json(sweep), "notes": sweep.notes}
             for sweep in self.sweeps
         ]
         return {"inputs": inputs, "sweeps": sweeps}
@@ -100,7 +100,3 @@ def _results_of_tasks(side: Side) -> Results | None:
     if not tables:
         return None
     return Results(folder.summary, tables | {"job_statistics": folder.read("job_statistics")})
-
-
-def _records(sweep: Sweep) -> object:
-    return sweep.table.astype(object).where(sweep.table.notna(), None).to_dict("records")

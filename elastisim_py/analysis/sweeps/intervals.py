@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 from elastisim_py.formats.sweeps.folder import Index, Label
 
 CONFIDENCE = 0.95
+_ROUNDING = 1e-12  # an interval of mere rounding errors could exclude 0
 
 Floats = NDArray[np.float64]
 
@@ -48,6 +49,7 @@ def interval_table(grid: Grid, baseline: dict[str, Label]) -> pd.DataFrame:
     """One row for each case and metric, without the cases' own columns."""
     reference = _baseline_values(grid, baseline)
     differences = grid.values - reference
+    differences[np.abs(differences) <= _ROUNDING * np.abs(reference)] = 0
     level, change = _interval(grid.values), _interval(differences)
     paired_reference = _interval(np.where(np.isnan(differences), np.nan, reference)).mean
     columns = {

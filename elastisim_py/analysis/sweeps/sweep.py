@@ -71,6 +71,10 @@ def read_sweep(folder: str | os.PathLike[str]) -> Sweep:
     return Sweep(read_index(Path(folder)), Path(folder))
 
 
+def table_as_json(sweep: Sweep) -> object:
+    return sweep.table.astype(object).where(sweep.table.notna(), None).to_dict("records")
+
+
 def write_tables(sweep: Sweep) -> None:
     """In the files, a run's folder starts at the sweep's, so that they may move together."""
     folders = [name and os.path.relpath(name, sweep.folder) for name in sweep.runs["folder"]]
