@@ -218,15 +218,19 @@ class SimGrid:
         return min(until, float(self._engine.clock))
 
     def may_finish_by(self, time: float) -> bool:
+        return self.one_finishing_by(time) is not None
+
+    def one_finishing_by(self, time: float) -> Activity | None:
         """Judged by each activity's mean rate so far: to ask SimGrid would move its clock."""
-        now, soonest, found = self.kernel.now, self._soonest, False
+        now, soonest, found = self.kernel.now, self._soonest, None
         asked = []
         while soonest and soonest[0][0] <= time and not found:
             activity = heappop(soonest)[2]
             if activity.handle in self._running:
                 left = activity.handle.remaining_ratio
                 asked.append((activity, now + left * activity.least_time))
-                found = left < 1 and left * (now - activity.started) <= (1 - left) * (time - now)
+                if left < 1 and left * (now - activity.started) <= (1 - left) * (time - now):
+                    found = activity
         for entry in asked:
             self._watch(*entry)
         return found

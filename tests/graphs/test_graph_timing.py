@@ -180,6 +180,27 @@ def test_a_graph_runs_late_on_the_clock_too(run):
     assert spans(run(jobs, platform_xml(40, lat="1us"))) == approx([2, 2, 2, 2], abs=1e-3)
 
 
+@pytest.mark.parametrize("clock", [0, 3e7])
+def test_vertices_of_microseconds_keep_their_times_after_a_year(run_both, clock):
+    """b ends 3 µs after a, and must not hold up a's child. A message to e takes 2 + 1 µs."""
+    apart = dag(a=20e-6, b=23e-6, c=(20e-6, ["a"]))
+    fork = dag(a=20e-6, d=(20e-6, {"a": 9e3}), e=(19e-6, {"a": 1e3}))
+    streams = ([{"arrival": 1, "graph": graph}] for graph in (apart, fork))
+    jobs = [on_workers(2, stream, submit=clock) for stream in streams]
+    steps = run_both(jobs, platform_xml(lat="1us")).graph_vertices.sort_values(["Job", "Vertex"])
+    assert list((steps["End"] - clock - 1) * 1e6) == approx([20, 23, 40, 20, 40, 42], abs=0.02)
+
+
+@pytest.mark.parametrize("clock", [0, 1.7e9])
+def test_a_graphs_finer_precision_leaves_other_jobs_alone(ends, clock):
+    talk = model(traffic(1e8 / 3, "all_to_all", iterations=9))
+    others = [rigid(2, talk, submit=clock + n / 70) for n in range(2)]
+    platform = platform_xml(5, lat="1.3us", bb_bw="1GBps")
+    late = [rigid(1, model(task), submit=clock + 0.1) for task in (idle(1), graph_task(dag(a=1)))]
+    without, beside = (ends([*others, job], platform) for job in late)
+    assert beside == approx(without, rel=1e-15, abs=1e-12)
+
+
 def test_central_placement_needs_a_worker():
     with pytest.raises(InputError, match="needs at least 2 nodes"):
         simulate(jobs=[on_workers(0, tree([2]), "central")], nodes=2)

@@ -1,20 +1,22 @@
 """One run of a graph task: workers that compute one step at a time, and their messages.
 
 Regular graphs are full of ties, and a placement would magnify any that rounding decided. So all
-that ends within an instant is handled together, in the order in which it was started.
+that ends within an instant is handled together, in the order in which it was started. The kernel's
+instant would not do: a year into a run it is 30 µs, which is longer than a vertex may be.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from heapq import heappop, heappush
 from itertools import count
 from operator import itemgetter
 from typing import NamedTuple, Protocol
 
 from elastisim_py.engine.graphs.fabric import Fabric
 from elastisim_py.engine.graphs.records import Recorder
-from elastisim_py.engine.kernel import Activity, Callback, Event, Timer
+from elastisim_py.engine.kernel import Activity, Callback, Timer
 from elastisim_py.engine.operations import Composite
 from elastisim_py.engine.placement import Placement
 from elastisim_py.engine.tracks import Load
@@ -24,6 +26,7 @@ from elastisim_py.model.tasks import Resource
 
 # SimGrid's cost for each event grows with the flows, so a wide fork must not start them all.
 MOST_FLOWS_PER_PAIR = 16
+_ROUNDING = 4e-15  # of the clock: some 20 of its last digits
 
 
 class Flight:
@@ -57,7 +60,7 @@ class _Message(NamedTuple):
 
 
 class Pool(Composite):
-    """`workers` are the ranks that compute."""
+    """`workers` are the ranks that compute. `horizon` is the end of the present instant."""
 
     def __init__(
         self,
@@ -72,6 +75,7 @@ class Pool(Composite):
         self.fabric = fabric
         self.workers = range(task.placement.scheduling_nodes, len(placement.nodes))
         self.speeds = [host.hardware.speed for host in placement.hosts]
+        self.horizon = self.kernel.now
         self._placement = placement
         self._simgrid = machine.simgrid
         self._cpu_is_shared = Resource.CPU in placement.shared
@@ -80,6 +84,8 @@ class Pool(Composite):
         self._tickets = count()
         self._due: list[tuple[int, Callback]] = []
         self._timers: dict[int, Timer] = {}
+        self._times: list[float] = []  # a heap, of those timers
+        self._closing: Timer | None = None
         self._in_simgrid: dict[int, Activity] = {}
         self._timed_ranks: set[int] = set()
         self._flows: dict[tuple[int, int], int] = {}
@@ -130,7 +136,7 @@ class Pool(Composite):
             self.finish()
 
     def cancel(self) -> None:
-        for timer in self._timers.values():
+        for timer in (*self._timers.values(), self._closing):
             self.kernel.cancel(timer)
         for activity in self._in_simgrid.values():
             if not activity.done:
@@ -176,6 +182,7 @@ class Pool(Composite):
     def _at(self, time: float, then: Callback) -> None:
         ticket = next(self._tickets)
         self._timers[ticket] = self.kernel.at(time, partial(self._has_ended, ticket, then))
+        heappush(self._times, time)
 
     def _await(self, activity: Activity, then: Callback) -> None:
         ticket = next(self._tickets)
@@ -183,12 +190,29 @@ class Pool(Composite):
         activity.waiters.append(partial(self._has_ended, ticket, then))
 
     def _has_ended(self, ticket: int, then: Callback) -> None:
-        if self._timers.pop(ticket, None) or self._in_simgrid.pop(ticket, None):
-            if not self._due:
-                self.kernel.defer(Event.GRAPH_STEP, self._handle_instant, self._placement.job)
-            self._due.append((ticket, then))
+        if self._timers.pop(ticket, None):
+            heappop(self._times)
+        elif not self._in_simgrid.pop(ticket, None):
+            return  # cancelled
+        now = self.kernel.now
+        if not self._due:
+            self.horizon = now + 1e-9 + _ROUNDING * now
+        self._due.append((ticket, then))
+        self._try_closing(now)
 
-    def _handle_instant(self) -> None:
+    def _try_closing(self, time: float) -> None:
+        self.kernel.cancel(self._closing)
+        self._closing = self.kernel.at(time, self._close_instant) if self._due else None
+
+    def _close_instant(self) -> None:
+        """Unless more will end within it, which leads here again."""
+        if self._times and self._times[0] <= self.horizon:
+            return
+        may_wait = self._in_simgrid and self.kernel.now < self.horizon
+        if may_wait and (nearly := self._simgrid.one_finishing_by(self.horizon)):
+            nearly.waiters.append(lambda: self._try_closing(self.kernel.now))  # it may be another's
+            self._try_closing(self.horizon)
+            return
         due, self._due = sorted(self._due, key=itemgetter(0)), []
         for _, then in due:
             if self._placer:

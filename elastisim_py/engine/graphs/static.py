@@ -81,7 +81,7 @@ class Static:
             self._go_on(flight.ranks[step])
 
     def _go_on(self, rank: int) -> None:
-        elapsed = self._pool.kernel.horizon - self._began
+        elapsed = self._pool.horizon - self._began
         if rank not in self._busy and (entry := self._agendas[rank].take(elapsed)):
             self._busy.add(rank)
             flight, step = entry.flight, entry.step
