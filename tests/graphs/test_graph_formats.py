@@ -64,7 +64,7 @@ def test_wfformat_edges_carry_the_files_that_pass_along_them(read):
         return [{"name": "x", "link": link, "sizeInBytes": 320}]
 
     older = [
-        {"name": "a", "runtimeInSeconds": 2, "files": file("output")},
+        {"name": "a", "runtimeInSeconds": 2, "files": file("Output")},
         {"name": "b", "runtimeInSeconds": 3, "files": file("input"), "parents": ["a"]},
     ]
     for graph in map(read, [workflow(), {"workflow": {"tasks": older}}]):
@@ -105,6 +105,10 @@ def test_dot_has_defaults_subgraphs_chains_and_comments(read):
     assert graph.in_flops
 
 
+def test_a_dot_comment_ends_with_any_line_end(read):
+    assert work(read("digraph { // c\r a [size=1] # c\r b\r}", "g.dot")) == {"a": 1, "b": 0}
+
+
 def test_a_trees_footprints_count_all_four_values(read):
     graph = read(tree([4, 3], init=15, aggregate=5, descriptor=100, result=1))
     assert (graph.vertices, graph.work, graph.critical_work) == (17, 340, 60)
@@ -124,6 +128,9 @@ def test_a_trees_footprints_count_all_four_values(read):
         (dag(), "g.json", "but this has 0"),
         (dag(a=1) | {"format_version": 2}, "g.json", "version 2 needs a newer"),
         (dag(a=1) | {"edges": []}, "g.json", "each vertex names its 'parents'"),
+        (dag(a=1) | {"placement": "central"}, "g.json", "'placement' belongs to a graph task"),
+        (tree([1]) | {"result": 5}, "g.json", "'result' belongs to each vertex"),
+        (json.dumps(workflow()).replace('"b", "run', '"a", "run'), "g.json", "two run times"),
         (tree([1], aggregate=-1), "g.json", "vertex 'r' has negative work (aggregate)"),
         ("vertices: [{id: a, wrok: 1}]", "g.yaml", "unknown key 'wrok'; did you mean 'work'"),
         ("vertices: [{id: a}, {id: a}]", "g.yaml", "two vertices named 'a'"),
@@ -143,6 +150,7 @@ def test_a_trees_footprints_count_all_four_values(read):
         (DOT.replace("2e9", "-2"), "g.dot", "g.dot:2:14: vertex 'a' has negative work"),
         (DOT.replace("7", "-7"), "g.dot", "vertex 'b' has negative bytes from 'a'"),
         (DOT.replace("}", "b -> a }"), "g.dot", "cycle: a -> b -> a"),
+        (DOT.replace("b [", "b-1 ["), "g.dot", "g.dot:3:8: a name with a '-' needs quotes"),
         (DOT.replace("}", ""), "g.dot", "found the end of the file"),
         ("graph { a -- b }", "g.dot", "expected 'digraph', found 'graph'"),
         ("digraph " + "{" * 5000, "g.dot", "nest more than 32 deep"),

@@ -1,4 +1,4 @@
-"""Graphviz's DOT, as SimGrid reads it: `size` is flops on a vertex, and bytes on an edge."""
+"""Graphviz's DOT, in SimGrid's units: `size` is flops on a vertex, and bytes on an edge."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from elastisim_py.model.task_graph import Graph, GraphError, Vertex, dag
 MAX_NESTING = 32
 
 _TOKEN = re.compile(
-    r"""(?:\s|//[^\n]*|\#[^\n]*|/\*.*?\*/)*+
+    r"""(?:\s|//[^\r\n]*|\#[^\r\n]*|/\*.*?\*/)*+
     (?: "(?P<quoted>(?:[^"\\]|\\.)*+)"
       | (?P<html><(?:[^<>]|<[^<>]*>)*+>)
-      | (?P<word>-?[\d.]+[eE][-+]\d+|-?[\w.]+)
+      | (?P<word>-?[\d.]+[eE][-+]\d+|-?[\w.]+)(?P<hyphen>-[\w.])?
       | (?P<mark>->|--|.|\Z) )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -43,12 +43,19 @@ def _tokens(text: str) -> Iterator[_Token]:
     for match in _TOKEN.finditer(text):
         group = match.lastgroup or ""
         word, offset = match[group], match.start(group)
+        if group == "hyphen":  # Graphviz would make two vertices of task-1
+            raise _fault(text, "a name with a '-' needs quotes", offset)
         if group == "mark":
             yield _Token(word or _END, word, offset)
         elif group == "word" and word.lower() in _KEYWORDS:
             yield _Token(word.lower(), word, offset)
         else:
             yield _Token(_NAME, word.replace('\\"', '"'), offset)
+
+
+def _fault(text: str, cause: str, offset: int) -> UnreadableError:
+    before = text[:offset]
+    return UnreadableError(cause, before.count("\n") + 1, offset - before.rfind("\n"))
 
 
 class _Parser:
@@ -67,7 +74,7 @@ class _Parser:
         try:
             self._block({"node": "", "edge": ""}, depth=0)
         except GraphError as error:
-            raise self._fault(str(error), self._taken) from None
+            raise _fault(self._text, str(error), self._taken.offset) from None
         self._take(_END)
         vertices = [Vertex(name, work, self._parents[name]) for name, work in self._work.items()]
         return dag(vertices, in_flops=True)
@@ -82,12 +89,8 @@ class _Parser:
         if not self._skip(kind):
             wanted = kind if kind in (_NAME, _END) else f"'{kind}'"
             found = _END if self._next.kind == _END else shown(self._next.text)
-            raise self._fault(f"expected {wanted}, found {found}", self._next)
+            raise _fault(self._text, f"expected {wanted}, found {found}", self._next.offset)
         return self._taken.text
-
-    def _fault(self, cause: str, token: _Token) -> UnreadableError:
-        before = self._text[: token.offset]
-        return UnreadableError(cause, before.count("\n") + 1, len(before) - before.rfind("\n"))
 
     def _block(self, defaults: dict[str, str], depth: int) -> list[str]:
         """The vertices that it names. `defaults` has the sizes of those without one."""
@@ -111,7 +114,7 @@ class _Parser:
         while self._skip("->"):
             ends.append(self._ends(defaults, depth))
         if self._next.kind == "--":
-            raise self._fault("an edge needs a direction: write '->'", self._next)
+            raise _fault(self._text, "an edge needs a direction: write '->'", self._next.offset)
         size = self._size()
         if len(ends) == 1 and size is not None and not is_subgraph:
             self._work |= {name: amount(size or 0, "work", name) for name in ends[0]}

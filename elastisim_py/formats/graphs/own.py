@@ -20,6 +20,9 @@ _TREE_VALUES = {
 }
 _TREE_KEYS = {"parent", *_TREE_VALUES}
 _DAG_KEYS = {"parents", "work", "flops"}
+_MISPLACED_KEYS = dict.fromkeys(_TREE_KEYS | _DAG_KEYS, "each vertex") | dict.fromkeys(
+    ("placement", "keep", "control_bytes"), "a graph task or a generator's spec"
+)
 
 
 def read_own(document: Fields) -> Graph | None:
@@ -30,6 +33,9 @@ def read_own(document: Fields) -> Graph | None:
         return None
     if document.has("edges"):
         raise GraphError("there is no key 'edges'; each vertex names its 'parents'")
+    for key in document.values:
+        if owner := _MISPLACED_KEYS.get(key):
+            raise GraphError(f"'{key}' belongs to {owner}, and not to the graph")
     keys: set[Any] = set()
     for index, entry in enumerate(entries):
         if not isinstance(entry, dict) or entry.get("id") is None:

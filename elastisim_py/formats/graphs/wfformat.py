@@ -54,7 +54,10 @@ def _tasks(workflow: Fields, specification: Fields) -> list[_Task]:
     execution = workflow.child("execution")
     if execution is None:
         raise GraphError("the workflow has no 'execution', so its tasks have no run times")
-    runs = {run.text("id"): run for _, run in execution.children("tasks", required=True)}
+    runs: dict[str, Fields] = {}
+    for _, run in execution.children("tasks", required=True):
+        if runs.setdefault(name := run.text("id"), run) is not run:
+            raise GraphError(f"vertex '{name}' has two run times in workflow.execution.tasks")
     sizes = {f.text("id"): f.number("sizeInBytes") for _, f in specification.children("files")}
     tasks = []
     for _, task in specification.children("tasks", required=True):
@@ -77,7 +80,7 @@ def _older_tasks(workflow: Fields) -> list[_Task]:
         name = task.text("name")
         reads, writes = {}, set()
         for _, file in task.children("files"):
-            if file.text("link") == "output":
+            if file.choice("link", {"input": False, "output": True}):
                 writes.add(file.text("name"))
             else:
                 reads[file.text("name")] = file.number("sizeInBytes")
