@@ -124,13 +124,25 @@ def test_the_figures_of_streams_by_hand(run):
 
 def test_the_figures_of_a_single_graph_and_of_a_killed_one(run):
     graph = dag(a=2, b=2, c=2)
-    results = run([on_workers(2, graph), on_workers(1, graph) | {"walltime": 3}])
-    whole, killed = analyze_graph(results).to_dict("records")
+    stream = [{"arrival": n, "graph": dag(a=9 if n == 1 else 0.5)} for n in range(3)]
+    doomed = [on_workers(2, g) | {"walltime": 3} for g in (dag(a=2, b=9), stream)]
+    whole, *killed = analyze_graph(run([on_workers(2, graph), *doomed])).to_dict("records")
     keys = ["max_speedup", "speedup", "overhead", "node_utilization"]
     assert [whole[key] for key in keys] == approx([3, 1.5, 1 / 3, 0.75])
-    assert all(map(math.isnan, [whole["rho_comp"], killed["speedup"], killed["makespan"]]))
+    assert math.isnan(whole["rho_comp"])
+    unknown = ["makespan", "response_time", "speedup", "node_utilization", "network_utilization"]
+    assert [[key for key in unknown if not math.isnan(row[key])] for row in killed] == [[], []]
     with pytest.raises(InputError, match="no graph task ran"):
         analyze_graph(run([rigid(1, model(idle(1)))]))
+
+
+def test_a_late_graph_is_drawn_from_its_own_start(run, tmp_path):
+    analyze_graph(run([on_workers(1, tree([2]), submit=t) for t in (0, 5000)]), out=tmp_path)
+    page = (tmp_path / "graphs.html").read_text(encoding="utf-8")
+    assert re.findall(r"<h3>Which vertex ran where: (.*?)</h3>", page) == [
+        "job 0, run 0",
+        "job 1, run 0, counted from 5,000 s",
+    ]
 
 
 def test_the_command_on_a_graph_and_on_its_run(tmp_path):

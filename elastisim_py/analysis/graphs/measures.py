@@ -26,7 +26,7 @@ _MEANS = {
 def measure(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """A row for each run of a graph task, from the tables of a result folder."""
     graphs, steps, messages = (tables[f"graph_{name}"] for name in ("runs", "vertices", "messages"))
-    runs = _windows(graphs, steps)
+    runs = _windows(graphs)
     graphs = graphs.join(runs[["start", "end", "is_stream"]], on=RUN)
     is_inside = graphs["Arrival"].between(graphs["start"], graphs["end"], inclusive="left")
     counted = graphs[is_inside | ~graphs["is_stream"]]
@@ -37,7 +37,8 @@ def measure(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     )
     runs = with_predictions(runs).join(_responses(counted))
 
-    worker_seconds = runs["workers"] * length
+    # The tables lack the vertices and messages that a kill cut short.
+    worker_seconds = (runs["workers"] * length).where(runs["completed"] == runs["graphs"])
     busy = _in_window(steps, steps["End"] - steps["Start"], runs)
     runs["node_utilization"] = ratio(busy, worker_seconds)
     is_control = messages["Kind"] == "control"
@@ -54,16 +55,14 @@ def measure(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     return runs.drop(columns=["is_stream", "scheduler"]).reset_index().rename(columns=names)
 
 
-def _windows(graphs: pd.DataFrame, steps: pd.DataFrame) -> pd.DataFrame:
+def _windows(graphs: pd.DataFrame) -> pd.DataFrame:
     by_run = graphs.groupby(RUN)
     runs = by_run[["Task", "Placement", "Workers", "Scheduler"]].first().rename(columns=str.lower)
     runs["bandwidth"] = by_run["Bandwidth"].first()
     runs["graphs"], runs["completed"] = by_run.size(), by_run["End"].count()
     first, last = by_run["Arrival"].min(), by_run["Arrival"].max()
-    end = pd.concat([by_run["End"].max(), steps.groupby(RUN)["End"].max(), last], axis=1).max(
-        axis=1
-    )
-    runs["makespan"] = (end - first).where(runs["completed"] == runs["graphs"])
+    end = by_run["End"].max().where(runs["completed"] == runs["graphs"])
+    runs["makespan"] = end - first
     warm = by_run["Arrival"].quantile(WARM_UP, interpolation="lower")
     runs["is_stream"] = warm < last
     runs["start"], runs["end"] = warm.where(warm < last, first), last.where(warm < last, end)
@@ -71,8 +70,11 @@ def _windows(graphs: pd.DataFrame, steps: pd.DataFrame) -> pd.DataFrame:
 
 
 def _responses(graphs: pd.DataFrame) -> pd.DataFrame:
-    """Of the graphs that ended. None can end before its critical path, or its work / workers."""
-    ended = graphs[graphs["End"].notna()]
+    """No graph can end before its critical path, or its work / workers.
+
+    A run with a killed graph has none, as a mean over the others would leave out the slowest.
+    """
+    ended = graphs[graphs.groupby(RUN)["End"].transform("max", skipna=False).notna()]
     work = ended["Sequential time"]
     means = (
         ended[RUN]

@@ -35,8 +35,10 @@ def add_runs(page: Page, runs: pd.DataFrame, steps: pd.DataFrame) -> None:
     if len(listed) == 1:
         page.figures(in_words(listed[0]))
     else:
+        table = pd.DataFrame(map(in_words, listed), list(map(run_name, listed))).fillna(UNKNOWN)
+        is_few = len(listed) <= MOST_RUNS_DRAWN
         page.table(
-            pd.DataFrame([{"Run": run_name(r)} | in_words(r) for r in listed]).fillna(UNKNOWN)
+            table.T.reset_index(names="Figure") if is_few else table.reset_index(names="Run")
         )
     # Each job's first run comes before any job's second.
     drawn = runs.sort_values(["run", "job"]).head(MOST_RUNS_DRAWN).to_dict("records")
@@ -57,6 +59,10 @@ def _add_timeline(page: Page, name: str, steps: pd.DataFrame, *, is_stream: bool
         title += f", the first {MOST_BARS:,} of {len(steps):,} bars"
     names = {"Start": "start", "End": "end", "Node": "lane"}
     bars = steps.head(MOST_BARS).drop(columns=RUN).rename(columns=names)
+    origin = bars["start"].min()
+    if origin > bars["end"].max() - origin:  # an axis cannot show microseconds at a clock of hours
+        bars[["start", "end"]] -= origin
+        title += f", counted from {origin:,.12g} s"
     lanes = sorted(bars["lane"].unique(), key=_as_counted)
     is_tree = (bars["Part"] != "whole").any()
     color_by = "Graph" if is_stream else "Part" if is_tree else "Vertex"
