@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import brentq
 from support.accelerators import alternating, call, star
-from support.inputs import idle, model, phase
+from support.inputs import idle, model, phase, rigid
 
 from elastisim_py.analysis.accelerators import law
 from elastisim_py.cli.arguments import parse_arguments
@@ -70,10 +70,35 @@ def test_replications_give_z_scores(analyze):
     assert result["mean_z_score"] == pytest.approx(-0.75)
 
 
+def test_few_replications_that_nearly_agree_swamp_no_mean(analyze):
+    times = "1:99,1:101,2:59,2:61,4:41,4:43,4:45,8:31.999,8:32,8:32.001"
+    result = analyze("--times", times)
+    assert result["z_score"]["8"] == pytest.approx((30 - 32) / 0.001)
+    assert result["mean_z_score"] is None
+    groups = {each["value"]: (each["mean"], each["worst_error"]) for each in result["z_scores"]}
+    assert groups[4] == pytest.approx((-1.5, 3 / 43))
+    assert groups[8] == (None, pytest.approx(2 / 32))
+    assert groups[""] == (None, pytest.approx(3 / 43))
+    assert any("1 of 4 z-scores are beyond 10" in note for note in result["notes"])
+    assert "7.0%" in analyze("--times", times, as_json=False)
+
+
+def test_a_huge_z_score_of_many_replications_counts(analyze):
+    result = analyze("--times", "1:100,2:60" + ",4:49.9,4:50.1" * 5)
+    assert result["mean_z_score"] == pytest.approx(-10 / (0.1 * math.sqrt(10 / 9)))
+
+
+def test_z_scores_of_the_fitted_counts_alone_get_a_note(analyze):
+    assert "do not test it" in analyze("--times", "1:99,1:101,2:59,2:61")["notes"][-1]
+
+
 def test_a_mix_is_the_weighted_sum_of_its_parts(analyze):
     result = analyze("--mix", "3:0.9,1:0.5", "--times", "1:100")
     assert (result["gamma"], result["drain_time"]["2"]) == pytest.approx((0.8, 60))
     assert analyze("--mix", "1:0.5")["drain_time"] == {}
+    assert analyze("--mix", "1:1.2,1:0.6")["gamma"] == pytest.approx(0.9)
+    beyond = analyze("--mix", "1:1.4,1:0.8")
+    assert (beyond["gamma"], beyond["speedup"]["8"]) == pytest.approx((1.1, 8))
 
 
 @pytest.mark.parametrize(
@@ -141,6 +166,18 @@ def test_a_sweep_of_equal_jobs(analyze, tmp_path):
     )
     assert (shared["lower_bound"]["2"], shared["upper_estimate"]["2"]) == (4, 6 + 1.5 * 4)
     assert (shared["lower_bound"]["8"], shared["longest_job"]["8"]) == (1, 8)
+
+
+def test_the_bounds_count_jobs_that_use_no_accelerator(analyze, tmp_path):
+    others = [rigid(1, model(phase(idle(seconds)))) for seconds in (1, 50)]
+    vary = {
+        "settings.accelerator_mode": ["multi_tenant", "exclusive"],
+        "settings.num_accelerators": [1, 2],
+    }
+    folder = run_sweep(tmp_path, {"jobs": [*[alternating(3, 1, 2)] * 2, *others]}, vary)
+    shared, exclusive = analyze(folder)["series"]
+    assert (shared["longest_job"]["2"], shared["upper_estimate"]["2"]) == (50, 50 + 1.5 * 2)
+    assert (exclusive["longest_job"]["8"], exclusive["lower_bound"]["1"]) == (50, 3 + 5 + 5)
 
 
 def test_a_sweep_predicts_a_mix_from_its_parts(analyze, tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from elastisim_py.model.accelerators import AcceleratorMode
@@ -31,7 +32,7 @@ def gamma_of(time_with_one: float, time_with_two: float) -> float:
     return 2 * (1 - time_with_two / time_with_one)
 
 
-def within_law(gamma: float) -> float:
+def _within_law(gamma: float) -> float:
     """Beyond 1 the law would give negative times, and below 0 a loss from every accelerator."""
     return min(1.0, max(0.0, gamma))
 
@@ -39,13 +40,11 @@ def within_law(gamma: float) -> float:
 def gamma_of_mix(parts: Iterable[tuple[float, float]]) -> float:
     """From each part's share, in any unit, and its gamma."""
     shares, gammas = zip(*parts, strict=True)
-    weights = [share / max(shares) for share in shares]
-    weighted = (weight * within_law(g) for weight, g in zip(weights, gammas, strict=True))
-    return math.fsum(weighted) / math.fsum(weights)
+    return fmean(gammas, [share / max(shares) for share in shares])
 
 
 def speedup(gamma: float, count: int) -> float:
-    gamma = within_law(gamma)
+    gamma = _within_law(gamma)
     return count / ((1 - gamma) * count + gamma)
 
 
@@ -54,7 +53,7 @@ def diminishing_returns(gamma: float, epsilon: float) -> float:
 
     This is the paper's equation 2 with a rational numerator, so that it holds at gamma = 1 too.
     """
-    gamma = within_law(gamma)
+    gamma = _within_law(gamma)
     return 2 * gamma / (epsilon + math.sqrt(epsilon * (epsilon + 4 * gamma * (1 - gamma))))
 
 
@@ -63,7 +62,7 @@ def drain_bounds(jobs: Sequence[JobTimes], count: int, mode: AcceleratorMode) ->
     graham = 2 - 1 / count
     longest = max(job.startup + job.accelerator + job.classical for job in jobs)
     if mode is AcceleratorMode.EXCLUSIVE:
-        first = sorted(job.startup for job in jobs)[:count]
+        first = sorted(job.startup for job in jobs if job.held)[:count]
         lower = math.fsum([*first, *(job.held for job in jobs)]) / count
         return Bounds(longest, lower, graham * lower)
     lower = math.fsum(job.accelerator for job in jobs) / count

@@ -73,9 +73,7 @@ def as_text(scaling: Scaling) -> str:
             f"beyond, one more gains less than {100 * scaling.epsilon:g}%"
         )
     if scaling.z_scores:
-        parts.append(
-            tables.z_table(scaling).rename(columns={"mean": "mean_z", "median": "median_z"})
-        )
+        parts.append(tables.z_table(scaling).rename(columns={"mean": "mean_z"}))
     return "\n\n".join([head, *map(_aligned, parts)])
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from statistics import fmean, median, stdev
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 from elastisim_py.analysis.accelerators import law
@@ -13,6 +13,7 @@ from elastisim_py.analysis.accelerators.series import Series
 _ROUNDING = 1e-9
 _NEGLIGIBLE_GAMMA = 1e-3
 _FEW_REPLICATIONS = 10
+_HUGE_Z_SCORE = 10
 
 
 class Point(NamedTuple):
@@ -45,14 +46,14 @@ class Fit(NamedTuple):
 
 
 class ZScores(NamedTuple):
-    """Of the predictions whose `key` has `value`."""
+    """Of the predictions whose `key` has `value`. `worst_error` is a share of the mean time."""
 
     key: str
     value: object
     predictions: int
-    mean: float
-    median: float
+    mean: float | None
     standard_deviation: float | None
+    worst_error: float
 
 
 class Scaling(NamedTuple):
@@ -117,7 +118,7 @@ def _mean(values: Iterable[float | None]) -> float | None:
 
 def _z_scores(fits: list[Fit]) -> Iterator[ZScores]:
     """Of all predictions, and then of those for each value of each varied key."""
-    scores: defaultdict[str, defaultdict[object, list[float]]] = defaultdict(
+    scored: defaultdict[str, defaultdict[object, list[Point]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for fit in fits:
@@ -125,36 +126,52 @@ def _z_scores(fits: list[Fit]) -> Iterator[ZScores]:
             groups = [("all", ""), *fit.series.labels.items(), ("accelerators", point.accelerators)]
             if point.z_score is not None:
                 for key, label in groups:
-                    scores[key][label].append(point.z_score)
-    for key, by_value in scores.items():
-        for value, each in by_value.items():
-            spread = stdev(each) if len(each) > 1 else None
-            yield ZScores(key, value, len(each), fmean(each), median(each), spread)
+                    scored[key][label].append(point)
+    for key, by_value in scored.items():
+        for value, points in by_value.items():
+            scores = [] if any(map(_swamps, points)) else [p.z_score or 0.0 for p in points]
+            spread = stdev(scores) if len(scores) > 1 else None
+            yield ZScores(key, value, len(points), _mean(scores), spread, max(map(_error, points)))
+
+
+def _swamps(point: Point) -> bool:
+    """A few replications can agree by chance. Their z-score then measures that, not the law."""
+    return point.replications < _FEW_REPLICATIONS and abs(point.z_score or 0.0) > _HUGE_Z_SCORE
+
+
+def _error(point: Point) -> float:
+    predicted, mean = point.predicted_drain_time, point.mean_drain_time
+    return abs(predicted / mean - 1) if predicted and mean else 0.0
 
 
 def _doubts(fits: list[Fit]) -> Iterator[str]:
     def where(count: int) -> str:
         return f" in {count:,} of {len(fits):,} series" if len(fits) > 1 else ""
 
-    fitted = [[gamma for _, gamma in fit.series.parts] or [fit.gamma] for fit in fits]
-    if count := sum(max(gammas) > 1 + _NEGLIGIBLE_GAMMA for gammas in fitted):
+    if count := sum(fit.gamma > 1 + _NEGLIGIBLE_GAMMA for fit in fits):
         yield (
-            f"a gamma is above 1{where(count)}: two accelerators more than halve the time, which "
+            f"gamma is above 1{where(count)}: two accelerators more than halve the time, which "
             "the law cannot describe. Predictions take it as 1, a speed-up equal to the count"
         )
-    if count := sum(min(gammas) < -_NEGLIGIBLE_GAMMA for gammas in fitted):
+    if count := sum(fit.gamma < -_NEGLIGIBLE_GAMMA for fit in fits):
         yield (
-            f"a gamma is below 0{where(count)}: two accelerators are slower than one, which the "
+            f"gamma is below 0{where(count)}: two accelerators are slower than one, which the "
             "law cannot describe. Predictions take it as 0, no gain"
         )
     measured = [point for fit in fits for point in fit.points if point.replications]
     if any(point.replications > 1 and point.z_score is None for point in measured):
         yield "replications that do not differ have no z-score"
-    if any(p.z_score is not None and p.replications < _FEW_REPLICATIONS for p in measured):
+    scored = [point for point in measured if point.z_score is not None]
+    if any(point.replications < _FEW_REPLICATIONS for point in scored):
+        yield f"z-scores of fewer than {_FEW_REPLICATIONS} replications are rough"
+    if huge := list(filter(_swamps, scored)):
         yield (
-            f"z-scores of fewer than {_FEW_REPLICATIONS} replications are huge where those happen "
-            "to agree; the median at each count then says more than any mean"
+            f"{len(huge):,} of {len(scored):,} z-scores are beyond {_HUGE_Z_SCORE} in size, for "
+            f"predictions that miss by up to {max(map(_error, huge)):.1%}. A few replications can "
+            "agree by chance, so means that include these are left blank; add replications"
         )
+    if scored and all(point.accelerators <= 2 for point in scored):
+        yield "z-scores at one and two accelerators, to which the law is fitted, do not test it"
     if above := sum(point.runs_above_estimate or 0 for point in measured):
         runs = sum(point.replications for point in measured)
         yield f"{above:,} of {runs:,} drain times are above the paper's upper estimate"

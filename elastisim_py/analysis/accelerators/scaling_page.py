@@ -13,7 +13,7 @@ from plotly.graph_objects import Figure
 from elastisim_py.analysis.accelerators import tables
 from elastisim_py.analysis.accelerators.scaling import Fit, Scaling
 from elastisim_py.analysis.accelerators.series import Labels
-from elastisim_py.analysis.pages import Chart, Page, bars, look, number
+from elastisim_py.analysis.pages import Chart, Page, bars, look, number, percent
 from elastisim_py.analysis.pages.charts import empty_figure
 from elastisim_py.model.accelerators import AcceleratorMode
 
@@ -29,6 +29,7 @@ def scaling_page(scaling: Scaling) -> Page:
         figures = {"Gamma": number(fits[0].gamma), limit: number(fits[0].diminishing_returns)}
     if scaling.z_scores:
         figures["Mean z-score"] = tables.cell_text(scaling.z_scores[0].mean)
+        figures["Worst error"] = percent(scaling.z_scores[0].worst_error)
     page.figures(figures)
     for note in scaling.notes:
         page.paragraph(f"Note: {note}.")
@@ -105,7 +106,9 @@ def _speedups(panel: Sequence[Fit], line_key: str, *, has_baseline: bool) -> Cha
         figure.add_scatter(x=counts, y=predicted, mode="lines", **style)
         figure.add_scatter(x=counts, y=measured, mode="markers", showlegend=False, **style)
     if len(panel) == 1 and counts[0] <= (limit := panel[0].diminishing_returns) <= counts[-1]:
-        figure.add_vline(limit, line={"dash": "dot", "width": 1}, annotation_text="diminishing")
+        figure.add_vline(
+            limit, line={"dash": "dot", "width": 1}, annotation_text="diminishing returns"
+        )
     return Chart(figure, tables.point_table(panel))
 
 
@@ -113,10 +116,8 @@ def _utilizations(panel: Sequence[Fit], line_key: str) -> Chart:
     figure = _figure("Cumulative utilization", line_key)
     for fit, _, style in _styled(panel, line_key):
         points = [point for point in fit.points if point.replications]
-        counts, shares = (
-            [p.accelerators for p in points],
-            [p.cumulative_utilization for p in points],
-        )
+        counts = [point.accelerators for point in points]
+        shares = [point.cumulative_utilization for point in points]
         figure.add_scatter(x=counts, y=shares, mode="lines+markers", **style)
     figure.update_yaxes(tickformat=".0%", hoverformat=".2%")
     return Chart(figure, tables.point_table(panel))
@@ -174,10 +175,11 @@ def _add_z_scores(page: Page, scaling: Scaling) -> None:
     )
     table = tables.z_table(scaling)
     for key, rows in table.groupby("key", sort=False):
-        if len(rows) > 1:
+        if len(rows) > 1 and rows["mean"].notna().any():
             name, mean = tables.short_name(str(key)), rows["mean"].astype(float)
-            data = pd.DataFrame({"value": rows["value"].map(tables.cell_text), "Mean z": mean})
-            figure, data = bars(data, "value", "Mean z")
+            values = rows["value"].map(tables.cell_text)
+            values = values.mask(mean.isna(), values + " (no mean)")
+            figure, data = bars(pd.DataFrame({"value": values, "Mean z": mean}), "value", "Mean z")
             page.chart(f"By {name}", figure.update_xaxes(title_text=name), data)
     page.table(tables.for_reading(table))
 

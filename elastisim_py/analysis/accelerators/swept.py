@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +20,6 @@ from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
 from elastisim_py.formats.sweeps.folder import Entry, describe, read_index
 from elastisim_py.model.accelerators import JOBS, AcceleratorMode
 from elastisim_py.model.errors import InputError
-from elastisim_py.model.tables import Table
 
 _KIND = re.compile(r"(.+)-[0-9]+")  # a job's name, such as physics-12
 _JOB_COLUMNS = ["Startup time", "Service time", "Classical time", "Held time"]
@@ -79,24 +78,35 @@ def _read_run(sweep: Path, entry: Entry, note: Callable[[str], None]) -> _Sample
     if metrics["completed"] < metrics["jobs"]:
         note("some jobs were killed or rejected, so not all drain times cover the same work")
     count, mode = metrics["accelerators"], AcceleratorMode(summary["settings"]["accelerator_mode"])
-    jobs = [JobTimes(*row) for row in _rows(folder, summary, JOBS, _JOB_COLUMNS, note)]
+    jobs = _read_jobs(folder, summary, note)
     bounds = drain_bounds(jobs, count, mode) if jobs else None
     run = Run(metrics["makespan"], metrics["cumulative_accelerator_utilization"], bounds)
     nodes = Counter[str]()
     if count == 1:
-        for name, size in _rows(folder, summary, JOB_DETAILS, ["Name", "Nodes"], note):
+        for name, size in _rows(folder, summary, JOB_DETAILS.name, ["Name", "Nodes"], note):
             nodes[match[1] if (match := _KIND.fullmatch(name)) else ""] += size
     return _Sample(entry.labels, entry.seed, count, mode, run, jobs if count == 1 else [], nodes)
 
 
+def _read_jobs(folder: Path, summary: Summary, note: Callable[[str], None]) -> list[JobTimes]:
+    """A job that uses no accelerator is all start-up."""
+    rows = _rows(folder, summary, JOBS.name, ["Job", *_JOB_COLUMNS], note)
+    jobs = {job: JobTimes(*times) for job, *times in rows}
+    if 0 < len(jobs) < summary["metrics"]["jobs"]:
+        for job, run_time in _rows(folder, summary, "job_statistics", ["ID", "Makespan"], note):
+            if run_time > 0:
+                jobs.setdefault(job, JobTimes(run_time, 0.0, 0.0, 0.0))
+    return list(jobs.values())
+
+
 def _rows(
-    folder: Path, summary: Summary, table: Table, columns: list[str], note: Callable[[str], None]
+    folder: Path, summary: Summary, table: str, columns: list[str], note: Callable[[str], None]
 ) -> Iterator[tuple[Any, ...]]:
-    path = folder / summary["tables"].get(table.name, "")
+    path = folder / summary["tables"].get(table, "")
     if not path.is_file():
-        note(f"the sweep did not keep the table {table.name}, which bounds or mixes need")
+        note(f"the sweep did not keep the table {table}, which bounds or mixes need")
         return iter(())
-    frame = read_result_table(table.name, path)
+    frame = read_result_table(table, path)
     return zip(*(frame[column].tolist() for column in columns), strict=True)
 
 
@@ -112,7 +122,8 @@ def _series_of(
                 f"{folder}: {', '.join(sorted(counting))} changes more than the count of "
                 "accelerators; give the count an axis of its own, settings.num_accelerators"
             )
-    seeds = [seed for seed in by_count[samples[0].count_] if _is_in_all(seed, by_count.values())]
+    first, *others = by_count.values()
+    seeds = [seed for seed in first if all(seed in other for other in others)]
     if len(seeds) * len(by_count) < len(samples):
         note("a seed that lacks a run at some count is left out of its whole series")
     runs = {n: [by_count[n][seed].run for seed in seeds] for n in sorted(by_count) if seeds}
@@ -124,10 +135,6 @@ def _series_of(
         jobs=[sample.jobs for sample in with_one if sample.jobs],
     )
     return series, sum((sample.nodes for sample in with_one), Counter[str]())
-
-
-def _is_in_all(seed: int | None, groups: Iterable[dict[int | None, _Sample]]) -> bool:
-    return all(seed in group for group in groups)
 
 
 def _find_baselines(found: list[Series], axes: list[list[str]]) -> None:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 import pandas as pd
 
 from elastisim_py.analysis.accelerators.scaling import Fit, Scaling, ZScores
-from elastisim_py.analysis.pages import number
+from elastisim_py.analysis.pages import number, percent
 
 MAIN_POINT_COLUMNS = (
     *("accelerators", "predicted_speedup", "measured_speedup", "predicted_drain_time"),
@@ -43,6 +43,8 @@ def for_reading(frame: pd.DataFrame) -> pd.DataFrame:
     filled = frame.dropna(axis="columns", how="all")
     if "gamma_measured" in filled and "gamma_from_parts" not in filled:
         filled = filled.drop(columns="gamma_measured")  # it repeats gamma
+    if "worst_error" in filled:
+        filled = filled.assign(worst_error=filled["worst_error"].map(percent))
     return filled.astype(object).map(cell_text).rename(columns=short_name)
 
 
