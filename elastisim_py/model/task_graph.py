@@ -120,7 +120,7 @@ class Graph(Struct, frozen=True, eq=False, dict=True):
 def dag(vertices: Sequence[Vertex], *, in_flops: bool = False) -> Graph:
     order = _in_order([v.name for v in vertices], [list(v.parents) for v in vertices])
     index: dict[str, int] = {}
-    steps = []
+    steps: list[Step] = []
     for name, work, parents in map(vertices.__getitem__, order):
         index[name] = len(steps)
         inputs = tuple((index[parent], size) for parent, size in parents.items())
@@ -135,7 +135,7 @@ def tree(vertices: Sequence[TreeVertex]) -> Graph:
         raise GraphError(f"a tree has one root, but {listed(roots)} have no parent")
     first = {vertex.name: index for index, vertex in enumerate(ordered)}
     results: dict[str | None, list[Edge]] = {vertex.parent: [] for vertex in ordered}
-    steps = []
+    steps: list[Step] = []
     for name, parent, init, aggregate, descriptor, _ in ordered:
         inputs = () if parent is None else ((first[parent], descriptor),)
         part, work = (Part.INIT, init) if name in results else (Part.WHOLE, init + aggregate)
