@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -130,14 +131,19 @@ def _of_log(path: Path, options: LogOptions | None) -> JobTable:
         resizes=0.0,
         resize_time=0.0,
     )
-    notes = list(log.notes)
-    if skips := log.tally.account()["skips"]:
-        reasons = "; ".join(f"{reason} ({lines['count']:,})" for reason, lines in skips.items())
-        notes.append(f"rows that count in no figure: {reasons}")
+    notes = [*log.notes, *_notes_on_skips(log.tally.account())]
     if unknown := rows["wait"].isna().sum():
         notes.append(f"{unknown:,} jobs have no recorded wait; utilization starts them at once")
-    facts = (log.capacity, log.unit, log.machine.get("gpu"), log.epoch, log.zone, tuple(notes))
-    return JobTable(_completed(jobs), path.name, *facts, tells_kills=log.format != "SWF")
+    return JobTable(
+        _completed(jobs),
+        label=path.name,
+        capacity=log.capacity,
+        unit=log.unit,
+        epoch=log.epoch,
+        zone=log.zone,
+        notes=tuple(notes),
+        tells_kills=log.format != "SWF",
+    )
 
 
 def _of_run(path: Path, results: ResultFolder) -> JobTable:
@@ -177,13 +183,19 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
         gpus=gpus,
         epoch=workload.get("epoch"),
         zone=workload.get("zone") or "",
-        notes=tuple(_notes_on_stop(summary)),
+        notes=(*_notes_on_stop(summary), *_notes_on_skips(workload.get("rows") or {})),
         resizes=_resizes([], [], []) if resizes is None else resizes,
         results=results,
     )
     if intervals:
         vars(table)["node_intervals"] = intervals  # spares a second reading
     return table
+
+
+def _notes_on_skips(account: dict[str, Any]) -> Iterator[str]:
+    if skips := account.get("skips"):
+        reasons = "; ".join(f"{reason} ({lines['count']:,})" for reason, lines in skips.items())
+        yield f"rows of the log that count in no figure: {reasons}"
 
 
 def _notes_on_stop(summary: Summary) -> Iterator[str]:

@@ -108,7 +108,7 @@ class _Reader:
 
 def _changes(*columns: Array) -> Array:
     """Whether each row differs from the one before it."""
-    differs = np.arange(len(columns[0])) == 0
+    differs: Array = np.arange(len(columns[0])) == 0
     for column in columns:
         differs[1:] |= column[1:] != column[:-1]
     return differs

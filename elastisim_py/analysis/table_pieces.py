@@ -81,7 +81,7 @@ def _untidy_pieces(path: Path, table: str, kinds: Mapping[str, type]) -> Iterato
             is_wrong = (numbers % 1 != 0) | (numbers.abs() > 2**53) if is_whole else numbers.isna()
             if is_wrong.any():
                 line, expected = is_wrong.idxmax(), "a whole number" if is_whole else "a number"
-                found = rows[name][line][:40]
+                found = rows[name][is_wrong].iloc[0][:40]
                 raise InputError(f"{path}:{line}: {name}: expected {expected}, found {found!r}")
             rows[name] = numbers.astype(kinds[name])
         yield rows

@@ -125,7 +125,7 @@ def test_the_conclusions_count_the_rows_that_are_left_out(tmp_path, analyze):
     log = write_swf(tmp_path / "log.swf", np.arange(100), 5)
     log.write_text(log.read_text() + "101 7 30 -1 -1 -1 -1 1 600 -1 5 1 1 -1 1 -1 -1 -1\n")
     last = analyze(log, "--change-at", 50)["conclusions"][-1]
-    assert last == "Note on log.swf: rows that count in no figure: run time -1 (1)."
+    assert last.endswith("rows of the log that count in no figure: run time -1 (1).")
 
 
 def test_two_runs_are_compared_job_by_job(tmp_path, run, analyze):

@@ -137,7 +137,7 @@ def test_a_log_counts_its_timeouts_its_running_jobs_and_the_rows_left_out(tmp_pa
     )
     log = read_job_table(path)
     assert [metrics(log)[key] for key in ("jobs", "killed", "failed", "unfinished")] == [2, 1, 0, 1]
-    assert re.fullmatch(r"rows that count in no figure: .*start.* \(1\)", log.notes[-1])
+    assert re.fullmatch(r"rows of the log that count in no figure: .*start.* \(1\)", log.notes[-1])
 
 
 def test_what_a_log_does_not_say_is_none(tmp_path):

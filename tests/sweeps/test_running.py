@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from support.inputs import ROOT, idle, model, rigid
+from support.logs_with_waits import write_swf
 from support.processes import elastisim, finish, launch, wait_until
 from support.sweeps import (
     FCFS,
@@ -181,3 +182,11 @@ def test_files_that_no_sweep_wrote_are_left_alone(tmp_path):
     with pytest.raises(InputError, match="cannot be written"):
         sweep(write_spec(tmp_path), tmp_path / "table.csv")
     assert (tmp_path / "table.csv").read_text() == "mine"
+
+
+def test_jobs_too_wide_for_a_smaller_machine_are_noted(tmp_path):
+    log = write_swf(tmp_path / "log.swf", [0, 100, 200], 0, cores=[4, 2, 2])
+    spec = {"jobs": str(log), "scheduler": "fcfs", "vary": {"nodes": [4, 2]}}
+    study = sweep(spec, tmp_path / "out", workers=1)
+    assert study.runs["jobs"].tolist() == [3, 2]
+    assert any(note.endswith("more than the machine has (1)") for note in study.notes)

@@ -107,7 +107,7 @@ def _on_machine_of(log: JobTable, run: JobTable) -> JobTable:
     if log.capacity:
         return log
     note = f"it states no machine, so that of {run.label} is assumed"
-    return replace(log, capacity=run.capacity, gpus=log.gpus or run.gpus, notes=(*log.notes, note))
+    return replace(log, capacity=run.capacity, gpus=run.gpus, notes=(*log.notes, note))
 
 
 def _moved(log: JobTable, run: JobTable, shift: float) -> JobTable:

@@ -45,8 +45,10 @@ def add_sweep(page: Page, sweep: Sweep) -> None:
     page.heading("Figures")
     _add_table(page, sweep)
     if is_constant.any():
-        scales = {name: _scale(str(name), low) for name, low in ranges["low"][is_constant].items()}
-        same = (f"{title}: {number(ranges['low'][n] / by)}" for n, (title, by) in scales.items())
+        scaled = (
+            (*_scale(str(name), low), low) for name, low in ranges["low"][is_constant].items()
+        )
+        same = (f"{title}: {number(low / divisor)}" for title, divisor, low in scaled)
         page.paragraph(f"The same in all runs. {'; '.join(same)}.")
 
 

@@ -131,7 +131,8 @@ def _measured(result: Result, folder: Path, terms: Terms) -> Result:
     from elastisim_py.analysis.metrics import metrics
 
     table = dataclasses.replace(read_job_table(folder), label="metrics_window")  # for messages
-    return replace(result, metrics=metrics(table, terms.metrics_window or None))
+    notes = list(dict.fromkeys([*result.notes, *table.notes]))
+    return replace(result, notes=notes, metrics=metrics(table, terms.metrics_window or None))
 
 
 def _drop_tables(folder: Path, keep: tuple[str, ...] | None) -> list[str]:

@@ -94,7 +94,7 @@ def _read_variants(name: str, given: dict[Any, Any], vary: Fields) -> Axis:
 
 def _dotted(changes: dict[Any, Any]) -> dict[str, Any]:
     """`settings: {a: 1}` means `settings.a: 1`."""
-    dotted = {}
+    dotted: dict[str, Any] = {}
     for key, value in changes.items():
         is_group = key in GROUPS[1:] and isinstance(value, dict)
         dotted |= {f"{key}.{k}": v for k, v in value.items()} if is_group else {str(key): value}
