@@ -31,7 +31,6 @@ def window(time: float) -> float:
 class Event(IntEnum):
     """The kinds of events, in the order that they take within an instant."""
 
-    GRAPH_STEP = auto()
     GPU_CLAIM = auto()
     JOB_END = auto()
     WALLTIME = auto()

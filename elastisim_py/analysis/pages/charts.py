@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,19 +38,21 @@ def lines(
 ) -> Chart:
     """`band` names the columns of the lower and upper bounds. With `steps`, a value holds on."""
     figure = empty_figure(x, y, log_x=log_x, log_y=log_y, legend=by is not None)
+    traces = []  # as mappings and all at once, since plotly checks its own objects twice
     for index, name, rows in _groups(data, by):
-        if rows[x].dtype.kind in "iuf":
+        if rows[x].dtype.kind in "iuf" and not rows[x].is_monotonic_increasing:
             rows = rows.sort_values(x, kind="stable")
         if band:
-            figure.add_trace(_band(rows.dropna(subset=list(band)), x, band, index))
+            traces.append(_band(rows, x, band, index))
         has_markers = not steps and len(rows) <= _MOST_MARKERS
-        figure.add_scatter(
-            **_series(rows, x, y, name),
-            legendgroup=str(index),
-            mode="lines+markers" if has_markers else "lines",
-            line=look.line(index) | {"shape": "hv" if steps else "linear"},
-            marker=look.marker(index),
-        )
+        style = {
+            "legendgroup": str(index),
+            "mode": "lines+markers" if has_markers else "lines",
+            "line": look.line(index) | {"shape": "hv" if steps else "linear"},
+            "marker": look.marker(index),
+        }
+        traces.append(_series(rows, x, y, name) | style)
+    figure.add_traces(traces)
     return Chart(figure, data)
 
 
@@ -199,19 +202,20 @@ def _series(rows: pd.DataFrame, x: str, y: str, name: str) -> dict[str, Any]:
     return {"x": rows[x].tolist(), "y": rows[y].tolist(), "name": name, "hovertemplate": hover}
 
 
-def _band(rows: pd.DataFrame, x: str, band: tuple[str, str], index: int) -> go.Scatter:
-    across, low, high = (rows[column].tolist() for column in (x, *band))
-    return go.Scatter(
-        x=across + across[::-1],
-        y=high + low[::-1],
-        mode="lines",
-        fill="toself",
-        fillcolor=look.faint(index),
-        line={"width": 0},
-        hoverinfo="skip",
-        legendgroup=str(index),
-        showlegend=False,
-    )
+def _band(rows: pd.DataFrame, x: str, band: tuple[str, str], index: int) -> dict[str, Any]:
+    is_known = pd.notna(rows[band[0]].to_numpy()) & pd.notna(rows[band[1]].to_numpy())
+    across, low, high = (list(compress(rows[column], is_known)) for column in (x, *band))
+    return {
+        "x": across + across[::-1],
+        "y": high + low[::-1],
+        "mode": "lines",
+        "fill": "toself",
+        "fillcolor": look.faint(index),
+        "line": {"width": 0},
+        "hoverinfo": "skip",
+        "legendgroup": str(index),
+        "showlegend": False,
+    }
 
 
 def _ecdf(sample: np.ndarray[Any, Any], x: str, y: str) -> pd.DataFrame:

@@ -6,7 +6,9 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,7 +66,10 @@ class Study:
         """The caller has claimed the store."""
         try:
             with closing(self._start(workers, cluster)) as attempts:
-                self._collect(attempts, on_progress)
+                # Left to the end, this import would keep all cores but one waiting.
+                with ThreadPoolExecutor(1) as meanwhile:
+                    meanwhile.submit(import_module, "elastisim_py.analysis.sweeps")
+                    self._collect(attempts, on_progress)
             if self._ways["refused"] == len(self._runs):
                 problems = (line for result in self._results for line in result.error.splitlines())
                 raise InputError(*list(dict.fromkeys(problems))[:MOST_SHOWN])
