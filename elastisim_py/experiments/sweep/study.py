@@ -65,11 +65,11 @@ class Study:
     ) -> Sweep:
         """The caller has claimed the store."""
         try:
-            with closing(self._start(workers, cluster)) as attempts:
+            attempts = self._start(workers, cluster)
+            with closing(attempts), ThreadPoolExecutor(1) as meanwhile:
                 # Left to the end, this import would keep all cores but one waiting.
-                with ThreadPoolExecutor(1) as meanwhile:
-                    meanwhile.submit(import_module, "elastisim_py.analysis.sweeps")
-                    self._collect(attempts, on_progress)
+                meanwhile.submit(import_module, "elastisim_py.analysis.sweeps")
+                self._collect(attempts, on_progress)
             if self._ways["refused"] == len(self._runs):
                 problems = (line for result in self._results for line in result.error.splitlines())
                 raise InputError(*list(dict.fromkeys(problems))[:MOST_SHOWN])
