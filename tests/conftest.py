@@ -1,7 +1,12 @@
+import signal
+
 import pytest
 from support.inputs import platform_xml
 
 from elastisim_py import simulate
+
+# A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
