@@ -115,9 +115,8 @@ def _replays(jobs: pd.DataFrame) -> Iterator[JobSpec]:
     digits = lru_cache(maxsize=1 << 16)(number_cell)
     for first in range(0, len(jobs), _ROWS_AT_ONCE):
         row: Any
-        rows = jobs[first : first + _ROWS_AT_ONCE].astype(
-            object
-        )  # Arrow's cells are slow one by one
+        # Arrow's cells are slow to take one by one.
+        rows = jobs[first : first + _ROWS_AT_ONCE].astype(object)
         for position, row in enumerate(rows.itertuples(), first):
             attributes = {"original_id": row.id}
             for attribute, column in _TEXT_ATTRIBUTES.items():

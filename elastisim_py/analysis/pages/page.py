@@ -16,8 +16,7 @@ from plotly.graph_objects import Figure
 from elastisim_py.analysis.pages.payload import compressed, packed_chart
 from elastisim_py.analysis.pages.quantities import UNKNOWN, number
 from elastisim_py.analysis.pages.timeline import packed_timeline
-from elastisim_py.formats.staged_file import StagedFile
-from elastisim_py.model.errors import InputError
+from elastisim_py.formats.staged_file import replacing
 
 # With this, the browser itself refuses every request that would leave the file.
 _POLICY = (
@@ -91,14 +90,9 @@ class Page:
 
     def write(self, path: Path | str) -> None:
         """Makes the folder if need be. An earlier page is replaced only by a whole one."""
-        text = self._html().encode(errors="replace").decode()  # a file's name may be no Unicode
-        try:
-            Path(path).parent.mkdir(parents=True, exist_ok=True)
-            file = StagedFile(Path(path))
-            file.write(text)
-            file.commit()
-        except OSError as error:
-            raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+        html = self._html().encode(errors="replace")  # a file's name may be no Unicode
+        with replacing(Path(path)) as staged:
+            staged.write_bytes(html)
 
     def _add_chart(self, title: str, packed: str, height: int, wide: bool, clock: str) -> None:
         buttons = "".join(
