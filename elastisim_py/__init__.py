@@ -9,11 +9,11 @@ from elastisim_py.model.errors import ElastisimError, InputError, SetupError, Si
 from elastisim_py.model.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
-    from elastisim_py.analysis.graphs.analysis import analyze_graph
     from elastisim_py.analysis.results import Results, read_results
     from elastisim_py.analysis.sweeps import Sweep, read_sweep
     from elastisim_py.experiments.simulate import simulate
     from elastisim_py.experiments.sweep import sweep
+    from elastisim_py.features.graphs.analysis.analysis import analyze_graph
     from elastisim_py.project.workloads import read_workload, write_project
     from elastisim_py.workloads.arrivals import cut_window, scale_load
     from elastisim_py.workloads.elasticity import make_flexible
@@ -44,7 +44,7 @@ __all__ = [
 
 # Imported on first use, so that the command line and schedulers start quickly.
 _HOMES = {
-    "analyze_graph": "analysis.graphs.analysis",
+    "analyze_graph": "features.graphs.analysis.analysis",
     "Results": "analysis.results",
     "read_results": "analysis.results",
     "simulate": "experiments.simulate",

@@ -14,7 +14,7 @@ import pyarrow.csv
 
 from elastisim_py.formats.files import text_pieces
 from elastisim_py.formats.tables import FIXED_HEADERS, PER_NODE_TABLES
-from elastisim_py.formats.untidy import as_numbers, column_key, table_chunks
+from elastisim_py.formats.text_tables import as_numbers, column_key, table_chunks
 from elastisim_py.model.errors import InputError
 
 BLOCK_BYTES = 1 << 22
@@ -65,13 +65,13 @@ def table_pieces(path: Path, table: str, kinds: Mapping[str, type]) -> Iterator[
                 yield piece
     except (OSError, ValueError, pa.ArrowException):
         # The slower reader takes over, and either copes or names the line.
-        for rows in _untidy_pieces(path, table, kinds):
+        for rows in _checked_pieces(path, table, kinds):
             if len(rows) > done:
                 yield from pa.Table.from_pandas(rows[done:], schema).combine_chunks().to_batches()
             done = max(done - len(rows), 0)
 
 
-def _untidy_pieces(path: Path, table: str, kinds: Mapping[str, type]) -> Iterator[pd.DataFrame]:
+def _checked_pieces(path: Path, table: str, kinds: Mapping[str, type]) -> Iterator[pd.DataFrame]:
     for chunk in table_chunks(path, lambda names: _KEYS[table] <= set(map(column_key, names))):
         names = {column_key(name): name for name in chunk.columns}
         rows = pd.DataFrame({name: chunk[names[column_key(name)]] for name in kinds})

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from elastisim_py.model.errors import closest
+from elastisim_py.model.features import features
 from elastisim_py.model.version import VERSION
 
 
@@ -19,36 +20,44 @@ class _Command(NamedTuple):
 class _Group(NamedTuple):
     purpose: str
     example: str
-    commands: Mapping[str, _Command]
+    commands: dict[str, _Command]
 
 
 _COMMANDS: dict[str, _Command | _Group] = {
-    "setup": _Command("build and install SimGrid for this environment", "setup"),
-    "init": _Command("write a project that runs", "init"),
-    "import": _Command("write a project from a cluster's log", "import_log"),
-    "generate": _Command("write a project of jobs drawn from distributions", "generate"),
-    "check": _Command("validate all inputs without running", "check"),
-    "run": _Command("simulate", "run"),
-    "schedule": _Command("serve a policy or a script as an external scheduler", "schedule"),
-    "sweep": _Command("run each combination of some parameters, over several seeds", "sweep"),
-    "report": _Command("write one HTML page on runs, logs or a sweep", "report"),
-    "export": _Command("write a run's jobs as SWF or for evalys", "export"),
+    "setup": _Command("build and install SimGrid for this environment", ".setup"),
+    "init": _Command("write a project that runs", ".init"),
+    "import": _Command("write a project from a cluster's log", ".import_log"),
+    "generate": _Command("write a project of jobs drawn from distributions", ".generate"),
+    "check": _Command("validate all inputs without running", ".check"),
+    "run": _Command("simulate", ".run"),
+    "schedule": _Command("serve a policy or a script as an external scheduler", ".schedule"),
+    "sweep": _Command("run each combination of some parameters, over several seeds", ".sweep"),
+    "report": _Command("write one HTML page on runs, logs or a sweep", ".report"),
+    "export": _Command("write a run's jobs as SWF or for evalys", ".export"),
     "validate": _Group(
         "compare the simulator with measurements",
         "elastisim validate dl steps.csv --fit-nodes 1,2,4",
-        {"dl": _Command("set simulated beside measured training times", "validate_dl")},
+        {},
     ),
     "analyze": _Group(
         "analyse logs, telemetry, graphs or runs",
         "elastisim analyze policy jobs.swf --change-at 2024-03-01",
         {
-            "policy": _Command("find the effect of a change of policy", "analyze_policy"),
-            "gpu": _Command("measure the use and imbalance of GPUs", "analyze_gpu"),
-            "scaling": _Command("predict what more accelerators would gain", "analyze_scaling"),
-            "graph": _Command("give a task graph's bounds, loads and speed-up", "analyze_graph"),
+            "policy": _Command("find the effect of a change of policy", ".analyze_policy"),
         },
     ),
 }
+
+
+def _add_features() -> None:
+    for feature in features():
+        for (group, name), purpose, module in feature.commands:
+            parent = _COMMANDS[group]
+            assert isinstance(parent, _Group)
+            parent.commands[name] = _Command(purpose, feature.package + module)
+
+
+_add_features()
 
 
 def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
@@ -88,9 +97,9 @@ def _add_commands(
             parser.epilog = f"example:\n  {command.example}"
             _add_commands(parser, command.commands, words[1:])
             continue
-        module = import_module(f"elastisim_py.cli.{command.module}")
+        module = import_module(command.module, __package__)
         parser.epilog = f"example:\n  {module.EXAMPLE}"
-        parser.set_defaults(command=command.module, main=module.main)
+        parser.set_defaults(command=name, main=module.main)
         module.add_arguments(parser)
         if name != "setup":
             parser.add_argument("--json", action="store_true", help="print the result as JSON")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from elastisim_py.model.accelerators import AcceleratorTask
+from elastisim_py.features.accelerators.model import AcceleratorTask
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.locality import localities

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from elastisim_py.engine.job import Job
 from elastisim_py.engine.jobs import Jobs
 from elastisim_py.engine.nodes import Nodes
-from elastisim_py.model.accelerators import AcceleratorMapping
+from elastisim_py.features.accelerators.model import AcceleratorMapping
 from elastisim_py.model.errors import listed
 from elastisim_py.model.job import RESIZABLE, JobState, JobType
 from elastisim_py.model.settings import Scenario

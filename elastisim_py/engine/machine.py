@@ -6,15 +6,15 @@ import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from elastisim_py.engine.accelerators.pool import Pool
 from elastisim_py.engine.contention import SimGrid
 from elastisim_py.engine.file_system import FileSystem
-from elastisim_py.engine.gpu_meter import GpuMeter
 from elastisim_py.engine.gpus import NodeGpus
 from elastisim_py.engine.kernel import Kernel
 from elastisim_py.engine.network import Network
 from elastisim_py.engine.sharing import Server, disk
-from elastisim_py.model.accelerators import AcceleratorMapping
+from elastisim_py.features.accelerators.engine.pool import Pool
+from elastisim_py.features.accelerators.model import AcceleratorMapping
+from elastisim_py.features.telemetry.meter import GpuMeter
 from elastisim_py.model.application import Application
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.platform import NodeType

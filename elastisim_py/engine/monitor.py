@@ -8,10 +8,10 @@ from functools import partial
 from itertools import chain
 
 from elastisim_py.engine.execution import Execution
-from elastisim_py.engine.gpu_meter import GpuMeter
 from elastisim_py.engine.kernel import window
 from elastisim_py.engine.team import Context
 from elastisim_py.engine.tracks import Load
+from elastisim_py.features.telemetry.meter import GpuMeter
 from elastisim_py.model.records import Sample, Sink
 from elastisim_py.model.tasks import Resource
 

@@ -6,17 +6,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from elastisim_py.engine import graphs
-from elastisim_py.engine.accelerators import task as accelerator_task
 from elastisim_py.engine.gpus import Request
 from elastisim_py.engine.kernel import Activity
 from elastisim_py.engine.operations import Action, CannotRunError, Live, Operation
 from elastisim_py.engine.placement import Cohort, Placement
 from elastisim_py.engine.sharing import READ, WRITE, Flows
 from elastisim_py.engine.tracks import NOTHING, Load, Track
+from elastisim_py.features.accelerators.engine import task as accelerator_task
+from elastisim_py.features.accelerators.model import AcceleratorTask
+from elastisim_py.features.graphs import engine as graphs
+from elastisim_py.features.graphs.task import GraphTask
 from elastisim_py.model import tasks
-from elastisim_py.model.accelerators import AcceleratorTask
-from elastisim_py.model.graphs import GraphTask
 from elastisim_py.model.patterns import Messages, Shares
 from elastisim_py.model.platform import NodeType
 from elastisim_py.model.scope import Scope

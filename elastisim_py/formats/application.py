@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 
+from elastisim_py.features.graphs.formats.named import Graphs
+from elastisim_py.features.graphs.graph import Graph
+from elastisim_py.features.graphs.task import Arrival
 from elastisim_py.formats.fields import Fields, as_number, shown
 from elastisim_py.formats.files import InputFiles
-from elastisim_py.formats.graphs.named import Graphs
 from elastisim_py.model.application import Application, Phase
 from elastisim_py.model.formula import Formula, FormulaError
-from elastisim_py.model.graphs import Arrival
 from elastisim_py.model.patterns import SharePattern, Shares, Traffic, TrafficPattern
-from elastisim_py.model.task_graph import Graph
 from elastisim_py.model.task_types import TASK_TYPES
 from elastisim_py.model.tasks import Task
 

@@ -11,14 +11,14 @@ from typing import Any
 
 import msgspec
 
+from elastisim_py.features.graphs.formats.named import Graphs
 from elastisim_py.formats.application import read_application
 from elastisim_py.formats.documents import read_document
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.files import InputFiles
-from elastisim_py.formats.graphs.named import Graphs
 from elastisim_py.formats.logs.options import is_zone, read_unit
 from elastisim_py.model.application import Application
-from elastisim_py.model.job import JobSpec, JobType
+from elastisim_py.model.job import JobSpec, JobType, work_of
 from elastisim_py.model.text import as_text
 
 FORMAT_VERSION = 1
@@ -110,6 +110,7 @@ def _read_job(
     fields.warn_of_misspelt_keys()
     if application is None or fields.findings.error_count > errors_before:
         return None
+    work, arguments = work_of(job_type, application, arguments)
     return JobSpec(
         position=position,
         type=job_type,
@@ -119,8 +120,8 @@ def _read_job(
         num_nodes_max=nodes_max,
         num_gpus_per_node_min=gpus_min,
         num_gpus_per_node_max=gpus_max,
-        application=application,
-        arguments=arguments,
+        work=work,
+        own_arguments=arguments,
         attributes=attributes,
         num_nodes_pref=preferred,
         kill_after=kill_after,

@@ -8,10 +8,11 @@ from pathlib import Path
 
 from elastisim_py.formats.job_details import JOB_DETAILS, details_of
 from elastisim_py.formats.staged_file import StagedFile
-from elastisim_py.formats.tables import FIXED_HEADERS, UNKNOWN, any_cell, number_cell, text_cell
+from elastisim_py.formats.tables import FIXED_HEADERS, UNKNOWN, any_cell, text_cell
 from elastisim_py.model.records import JobResult, Occupancy, Sample
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.tables import Cell, Table
+from elastisim_py.model.text import number_text
 
 
 class TableWriter:
@@ -28,7 +29,7 @@ class TableWriter:
     def job_ended(self, result: JobResult) -> None:
         self.jobs.append(result)
         if result.status == "rejected":
-            row = f"{number_cell(result.end_time)},{result.id},{text_cell(result.reason)}\n"
+            row = f"{number_text(result.end_time)},{result.id},{text_cell(result.reason)}\n"
             self._files["rejections"].write(row)
 
     def job_resized(self, time: float, job: int, before: int, after: int) -> None:
@@ -37,22 +38,22 @@ class TableWriter:
     def nodes_changed(self, time: float, nodes: Sequence[int], occupancy: Occupancy) -> None:
         running, expected = (";".join(map(str, jobs)) or "none" for jobs in occupancy)
         after = f",{occupancy.state.name.lower()},{running},{expected}\n"
-        self._write_per_node("node_utilization", f"{number_cell(time)},", nodes, after)
+        self._write_per_node("node_utilization", f"{number_text(time)},", nodes, after)
 
     def task_ended(
         self, time: float, job: int, nodes: Sequence[int], task: str, duration: float
     ) -> None:
-        after = f",{text_cell(task)},{number_cell(duration)}\n"
-        self._write_per_node("task_times", f"{number_cell(time)},{job},", nodes, after)
+        after = f",{text_cell(task)},{number_text(duration)}\n"
+        self._write_per_node("task_times", f"{number_text(time)},{job},", nodes, after)
 
     def add_row(self, table: Table, *cells: Cell) -> None:
         self._files[table.name].write(",".join(map(any_cell, cells)) + "\n")
 
     def sampled(self, sample: Sample) -> None:
         for table, values in (("cpu_utilization", sample.cpu), ("gpu_utilization", sample.gpu)):
-            cells = {value: number_cell(value) for value in set(values)}
+            cells = {value: number_text(value) for value in set(values)}
             row = ",".join(map(cells.__getitem__, values))
-            self._files[table].write(f"{number_cell(sample.time)},{row}\n")
+            self._files[table].write(f"{number_text(sample.time)},{row}\n")
         self._write_numbers("network_activity", [sample.time, sample.network])
         pfs = [sample.pfs_read, sample.pfs_write, sample.pfs_read_share, sample.pfs_write_share]
         self._write_numbers("pfs_utilization", [sample.time, *pfs])
@@ -68,7 +69,7 @@ class TableWriter:
             file.commit()
 
     def _write_numbers(self, table: str, values: list[float]) -> None:
-        self._files[table].write(",".join(map(number_cell, values)) + "\n")
+        self._files[table].write(",".join(map(number_text, values)) + "\n")
 
     def _write_per_node(self, table: str, before: str, nodes: Sequence[int], after: str) -> None:
         """Rows that differ only in the node, made with one join: there can be millions."""
@@ -80,4 +81,4 @@ def _job_row(job: JobResult) -> str:
     submit, start, end = job.submit_time, job.start_time, job.end_time
     wait, makespan = (UNKNOWN, UNKNOWN) if start is None else (start - submit, end - start)
     times = [submit, UNKNOWN if start is None else start, end, wait, makespan, end - submit]
-    return f"{job.id},{job.type.name.lower()},{','.join(map(number_cell, times))},{job.status}\n"
+    return f"{job.id},{job.type.name.lower()},{','.join(map(number_text, times))},{job.status}\n"

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from elastisim_py.features.telemetry.samples import GPU_SAMPLES
 from elastisim_py.formats.job_details import JOB_DETAILS
-from elastisim_py.model.gpu_samples import GPU_SAMPLES
 from elastisim_py.model.tables import Cell
 from elastisim_py.model.task_types import TASK_TYPES
+from elastisim_py.model.text import number_text
 
 _OF_TASKS = (table for task_type in TASK_TYPES.values() for table in task_type.tables)
 DECLARED_TABLES = {table.name: table for table in (JOB_DETAILS, GPU_SAMPLES, *_OF_TASKS)}
@@ -29,11 +30,6 @@ UNKNOWN = -1.0
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def number_cell(value: float) -> str:
-    """The shortest text that reads back as the same number."""
-    return repr(value).removesuffix(".0")
-
-
 def guarded(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running a name such as `=cmd()`."""
     return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) else text
@@ -49,7 +45,7 @@ def text_cell(text: str) -> str:
 def any_cell(value: Cell) -> str:
     if value is None:
         return ""
-    return text_cell(value) if isinstance(value, str) else number_cell(value)
+    return text_cell(value) if isinstance(value, str) else number_text(value)
 
 
 def cell_text(cell: str) -> str:

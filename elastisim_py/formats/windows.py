@@ -104,6 +104,6 @@ def _point(text: str, place: str) -> _Point:
 
 
 def _unix_time(date: str, zone: str) -> float:
-    from elastisim_py.formats.untidy import as_time  # it imports pandas
+    from elastisim_py.formats.text_tables import as_time  # it imports pandas
 
     return as_time(date, zone)

@@ -9,8 +9,8 @@ from typing import Any
 from msgspec import Struct
 
 from elastisim_py.model.formula import Formula
-from elastisim_py.model.patterns import Shares
-from elastisim_py.model.tasks import Resource, Task, walk
+from elastisim_py.model.patterns import SharePattern, Shares
+from elastisim_py.model.tasks import Idle, Resource, Task, walk
 
 
 class Phase(Struct, frozen=True):
@@ -33,6 +33,11 @@ class Application(Struct, frozen=True, eq=False, dict=True):
     on_init: Phase | None = None
     on_reconfiguration: Phase | None = None
     on_expansion: Phase | None = None
+
+    @cached_property
+    def is_duration(self) -> bool:
+        """Whether it is `DURATION_MODEL`, perhaps read back from a file."""
+        return self.document == DURATION_MODEL.document
 
     @cached_property
     def all_phases(self) -> list[Phase]:
@@ -58,3 +63,16 @@ class Application(Struct, frozen=True, eq=False, dict=True):
         spreads = (spread for task in self.tasks for spread in task.spreads())
         uneven = (spread for spread in spreads if isinstance(spread, Shares) and not spread.is_even)
         return list({(shares.pattern, shares.listed): shares for shares in uneven}.values())
+
+
+def _duration_model() -> Application:
+    place, once = "the built-in model", Formula("1")
+    delay = Shares("delay", SharePattern.UNIFORM, Formula(RUN_TIME))
+    task = Idle(name="", place=place, iterations=once, delay=delay)
+    document = {"phases": [{"tasks": [{"type": "idle", "delay": RUN_TIME, "pattern": "uniform"}]}]}
+    return Application(document, (Phase(place, (task,), once),))
+
+
+# How files and external schedulers see a job of known length: it idles for its argument `run_time`.
+RUN_TIME = "run_time"
+DURATION_MODEL = _duration_model()

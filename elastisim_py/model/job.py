@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from enum import Enum
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from elastisim_py.model.application import Application, Phase
+from elastisim_py.model.application import DURATION_MODEL, RUN_TIME, Application, Phase
 from elastisim_py.model.formula import Formula
+from elastisim_py.model.text import number_text
 
 
 class JobType(Enum):
@@ -30,11 +33,13 @@ class JobState(Enum):
 _HAS_SCHEDULING_POINTS = (JobType.MALLEABLE, JobType.ADAPTIVE)
 MAKES_REQUESTS = (JobType.EVOLVING, JobType.ADAPTIVE)
 RESIZABLE = (JobType.MALLEABLE, JobType.EVOLVING, JobType.ADAPTIVE)
+NO_ARGUMENTS: dict[str, str] = {}  # one object for a million jobs; nothing changes a spec
 
 
 class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
-    """`position` is the job's index in its file.
+    """A job as its file describes it. `position` is its index there.
 
+    Its `work` is an application, or for a rigid job a known run time in seconds.
     A rigid job's bounds are equal. A `num_nodes_pref` of 0 is none. The scheduler sees `walltime`,
     but the job may run until `kill_after` if that is longer.
     """
@@ -47,13 +52,32 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     num_nodes_max: int
     num_gpus_per_node_min: int
     num_gpus_per_node_max: int
-    application: Application
-    arguments: dict[str, str]
+    work: Application | float
+    own_arguments: dict[str, str]
     attributes: dict[str, str]
     num_nodes_pref: int = 0
     kill_after: float = 0.0
     name: str = ""
     depends_on: tuple[str, ...] = ()
+
+    @property
+    def application(self) -> Application:
+        """The work as an application model."""
+        return self.work if isinstance(self.work, Application) else DURATION_MODEL
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        """The values that `application` can name."""
+        if isinstance(self.work, Application):
+            return self.own_arguments
+        return {RUN_TIME: number_text(self.work), **self.own_arguments}
+
+    def running(
+        self, application: Application, arguments: dict[str, str], **changes: Any
+    ) -> JobSpec:
+        """A copy with other work, and with any other fields changed."""
+        work, own = work_of(changes.get("type", self.type), application, arguments)
+        return structs.replace(self, work=work, own_arguments=own, **changes)
 
     def request_in(self, phase: Phase) -> Formula | None:
         return phase.evolving_request if self.type in MAKES_REQUESTS else None
@@ -61,3 +85,19 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     def has_points_in(self, phase: Phase) -> bool:
         is_malleable = self.type in _HAS_SCHEDULING_POINTS
         return is_malleable and phase.scheduling_point and not self.request_in(phase)
+
+
+def work_of(
+    job_type: JobType, application: Application, arguments: dict[str, str]
+) -> tuple[Application | float, dict[str, str]]:
+    """A spec's `work` and `own_arguments`: a run time, where that says all that the model does."""
+    if job_type is not JobType.RIGID or not application.is_duration:
+        return application, arguments
+    try:
+        seconds = float(arguments[RUN_TIME])
+    except (KeyError, ValueError):
+        return application, arguments
+    if not 0 <= seconds < math.inf or number_text(seconds) != arguments[RUN_TIME]:
+        return application, arguments  # schedulers must see the text as it was written
+    others = {name: text for name, text in arguments.items() if name != RUN_TIME}
+    return seconds, others or NO_ARGUMENTS

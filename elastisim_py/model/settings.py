@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-from elastisim_py.model.accelerators import AcceleratorMapping, AcceleratorMode
+from elastisim_py.features.accelerators.model import AcceleratorMapping, AcceleratorMode
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Host, Platform
 from elastisim_py.model.site_rules import Maintenance, Partition

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from elastisim_py.features.accelerators.model import AcceleratorTask
+from elastisim_py.features.graphs.task import GraphTask
 from elastisim_py.model import tasks
-from elastisim_py.model.accelerators import AcceleratorTask
-from elastisim_py.model.graphs import GraphTask
 
 TASK_TYPES: dict[str, type[tasks.Task]] = {
     "cpu": tasks.Cpu,

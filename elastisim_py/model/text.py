@@ -21,6 +21,11 @@ def as_text(value: object) -> str:
     return str(value)
 
 
+def number_text(value: float) -> str:
+    """The shortest text that reads back as the same number."""
+    return repr(value).removesuffix(".0")
+
+
 def as_flag(value: object) -> bool | None:
     """None for whatever says neither yes nor no."""
     return _FLAGS.get(as_text(value).strip().lower())

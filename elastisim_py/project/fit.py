@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, product
 
+from elastisim_py.features.graphs.task import GraphTask
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.errors import did_you_mean
-from elastisim_py.model.graphs import GraphTask
 from elastisim_py.model.job import JobSpec, JobType
 from elastisim_py.model.patterns import GPU_PATTERNS, Shares, Traffic
 from elastisim_py.model.platform import NodeType, Platform

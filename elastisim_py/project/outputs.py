@@ -8,11 +8,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from elastisim_py.features.telemetry.samples import GPU_SAMPLES
 from elastisim_py.formats.configuration import Configuration
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.summary import SUMMARY_NAME
 from elastisim_py.formats.tables import SAMPLED_TABLES
-from elastisim_py.model.gpu_samples import GPU_SAMPLES
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.settings import Settings

@@ -8,10 +8,10 @@ from operator import attrgetter
 from msgspec import structs
 
 from elastisim_py.formats.fields import as_number
-from elastisim_py.formats.tables import number_cell
 from elastisim_py.formats.windows import Clock, Window
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
+from elastisim_py.model.text import number_text
 from elastisim_py.workloads.replay import replayed
 from elastisim_py.workloads.workload import Workload, transformed
 
@@ -55,15 +55,15 @@ def _carried_over(job: JobSpec, state: str, run_time: float, done: float) -> Job
     """Its recorded times count from the window's start, as the simulated ones do."""
     left = run_time - max(done, 0.0)
     recorded = {"recorded_wait": max(0.0, -done), "recorded_run_time": left}
-    changes = {key: number_cell(value) for key, value in recorded.items() if key in job.attributes}
+    changes = {key: number_text(value) for key, value in recorded.items() if key in job.attributes}
     attributes = job.attributes | changes | {"carried_over": state}
     job = structs.replace(job, submit_time=0.0, attributes=attributes)
     if state == "waiting":
         return job
     walltime = job.walltime - done if job.walltime > done else left  # it has overrun its request
-    return structs.replace(
-        job,
-        arguments=job.arguments | {"run_time": number_cell(left)},
+    return job.running(
+        job.application,
+        job.arguments | {"run_time": number_text(left)},
         walltime=job.walltime and walltime,
         kill_after=job.kill_after and max(left, job.kill_after * left / run_time),
         depends_on=(),

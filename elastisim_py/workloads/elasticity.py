@@ -133,11 +133,14 @@ class _Rule(Struct, frozen=True, dict=True):
         # The request stays, so that a policy that never resizes plans as it did. The kill waits
         # for the narrowest run, which no model makes slower than in proportion.
         allowed = max(job.walltime, job.kill_after) * original / least * _KILL_MARGIN
+        application, arguments = job.application, job.arguments
         if (run_time := run_time_of(job)) is not None:
             is_malleable = job_type is JobType.MALLEABLE
             steps = max(1, math.ceil(run_time / self.point_interval)) if is_malleable else 1
-            changes["application"] = self.application
+            application = self.application
             sizes = {"original_nodes": str(original), "steps": str(steps)}
-            changes["arguments"] = job.arguments | sizes
+            arguments = arguments | sizes
             allowed += (steps - 1) * self.resize_cost
-        return structs.replace(job, kill_after=allowed if job.walltime else 0.0, **changes)
+        return job.running(
+            application, arguments, kill_after=allowed if job.walltime else 0.0, **changes
+        )

@@ -42,7 +42,7 @@ def workload_of_batsim(document: Fields, target: Target) -> Workload:
                 model = {"phases": [{"tasks": [task]}]}
                 place = f"{document.file}: profiles.{name}"
                 models[name] = read_application(Fields(model, place, "", document.findings))
-            job = structs.replace(job, application=models[name], arguments={})
+            job = job.running(models[name], {})
         jobs.append(job)
     tally.require_imports(document.file)
     notes = []

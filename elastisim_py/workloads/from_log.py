@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.formats.logs.log import Log
-from elastisim_py.formats.tables import number_cell
 from elastisim_py.model.job import JobSpec
+from elastisim_py.model.text import number_text
 from elastisim_py.workloads.log_dependencies import name_dependencies
 from elastisim_py.workloads.replay import replay_job
 from elastisim_py.workloads.target import TOO_WIDE, Target
@@ -112,7 +112,7 @@ def _with_partitions(jobs: pd.DataFrame, target: Target, notes: list[str]) -> pd
 
 def _replays(jobs: pd.DataFrame) -> Iterator[JobSpec]:
     shared = lru_cache(maxsize=1 << 16)(lambda value: value)  # a million jobs have few users
-    digits = lru_cache(maxsize=1 << 16)(number_cell)
+    digits = lru_cache(maxsize=1 << 16)(number_text)
     for first in range(0, len(jobs), _ROWS_AT_ONCE):
         row: Any
         # Arrow's cells are slow to take one by one.

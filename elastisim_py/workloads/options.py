@@ -79,7 +79,7 @@ def transform(workload: Workload, options: WorkloadOptions, target: Target) -> W
 
         workload = make_flexible(workload, seed=_seed_of(workload, options), **options.flexibility)
     if given := options.arguments:
-        jobs = [structs.replace(job, arguments=job.arguments | given) for job in workload.jobs]
+        jobs = [job.running(job.application, job.arguments | given) for job in workload.jobs]
         named = {name for job in workload.jobs for name in job.arguments}
         notes = [f"no job had the argument '{name}'" for name in given.keys() - named]
         workload = transformed(workload, jobs, {"arguments": given}, *sorted(notes))

@@ -8,9 +8,8 @@ from typing import Any
 from elastisim_py.formats.application import read_application
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.findings import Findings
-from elastisim_py.formats.tables import number_cell
 from elastisim_py.model.application import Application
-from elastisim_py.model.job import JobSpec, JobType
+from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobType
 
 # A walltime of 0 would be none at all.
 _SHORTEST_WALLTIME = 0.001
@@ -25,9 +24,6 @@ def application_of(document: dict[str, Any]) -> Application:
     application = read_application(Fields(document, "the built-in model", "", findings))
     findings.raise_errors()
     return application
-
-
-REPLAY = application_of({"phases": [{"tasks": [idle_task("run_time")]}]})
 
 
 def replay_job(
@@ -54,8 +50,8 @@ def replay_job(
         num_nodes_max=nodes,
         num_gpus_per_node_min=gpus_per_node,
         num_gpus_per_node_max=gpus_per_node,
-        application=REPLAY,
-        arguments={"run_time": number_cell(run_time)},
+        work=float(run_time),
+        own_arguments=NO_ARGUMENTS,
         attributes=attributes or {},
         name=name,
         depends_on=depends_on,
@@ -64,8 +60,9 @@ def replay_job(
 
 def run_time_of(job: JobSpec) -> float | None:
     """None unless the job is a rigid replay, be it one from a project that we wrote."""
-    model = job.application
-    if job.type is JobType.RIGID and (model is REPLAY or model.document == REPLAY.document):
+    if not isinstance(job.work, Application):
+        return job.work
+    if job.type is JobType.RIGID and job.work.is_duration:
         try:
             return float(job.arguments["run_time"])
         except (KeyError, ValueError):

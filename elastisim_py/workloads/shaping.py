@@ -13,10 +13,10 @@ from msgspec import structs
 from elastisim_py.formats.configuration import read_partition
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.findings import Findings
-from elastisim_py.formats.tables import number_cell
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.site_rules import MOST_HOSTS, Partition
+from elastisim_py.model.text import number_text
 from elastisim_py.workloads.replay import run_time_of
 from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.workload import Workload, transformed
@@ -117,13 +117,13 @@ def _resized(job: JobSpec, size: int, run_time: float) -> JobSpec:
     was = job.num_nodes_min
     attributes = job.attributes | {"shaped_from": str(was)}
     if (cores := as_number(attributes.get("requested_cores"))) > 0:
-        attributes["requested_cores"] = number_cell(cores * size / was)
-    return structs.replace(
-        job,
+        attributes["requested_cores"] = number_text(cores * size / was)
+    return job.running(
+        job.application,
+        job.arguments | {"run_time": number_text(run_time * was / size)},
         num_nodes_min=size,
         num_nodes_max=size,
         walltime=job.walltime * was / size,
         kill_after=job.kill_after * was / size,
-        arguments=job.arguments | {"run_time": number_cell(run_time * was / size)},
         attributes=attributes,
     )

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from elastisim_py.features.graphs.formats import graph_job, is_graph
 from elastisim_py.formats.batsim import is_batsim
 from elastisim_py.formats.documents import parse_document
 from elastisim_py.formats.fields import Fields, is_list
 from elastisim_py.formats.files import InputFiles, is_parquet
 from elastisim_py.formats.findings import UnreadableError
-from elastisim_py.formats.graphs import graph_job, is_graph
 from elastisim_py.formats.jobs import read_jobs, read_origin
 from elastisim_py.formats.logs import read_log
 from elastisim_py.model.errors import InputError

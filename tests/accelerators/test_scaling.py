@@ -9,9 +9,9 @@ from scipy.optimize import brentq
 from support.accelerators import alternating, call, star
 from support.inputs import idle, model, phase, rigid
 
-from elastisim_py.analysis.accelerators import law
 from elastisim_py.cli.arguments import parse_arguments
 from elastisim_py.experiments.sweep import sweep
+from elastisim_py.features.accelerators.analysis import law
 from elastisim_py.model.errors import InputError
 
 

@@ -6,8 +6,8 @@ import pytest
 from support.inputs import ROOT, model, platform_xml, rigid, traffic
 
 from elastisim_py import InputError, simulate
-from elastisim_py.analysis.accelerators.section import add_accelerators
 from elastisim_py.analysis.pages import Page
+from elastisim_py.features.accelerators.analysis.section import add_accelerators
 from elastisim_py.model.patterns import Messages, TrafficPattern
 from elastisim_py.project.loading import load_project
 from elastisim_py.project.request import Request

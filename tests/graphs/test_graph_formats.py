@@ -11,10 +11,10 @@ from support.graphs import dag, graph_task, tree
 from support.inputs import ROOT, SHARED, model, needs_shared, rigid, write_project
 
 from elastisim_py import InputError, simulate
+from elastisim_py.features.graphs.formats import is_graph
+from elastisim_py.features.graphs.formats.reader import read_graph_file
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import Findings
-from elastisim_py.formats.graphs import is_graph
-from elastisim_py.formats.graphs.reader import read_graph_file
 
 STG = "3\n0 0 0\n1 2 1 0\n2 5 1 0\n3 1 2 1 2\n4 0 1 3\n# CP Length : 6\n"
 DOT = 'digraph G {\n a [size="2e9"];\n a -> b [size=7];\n}\n'

@@ -21,7 +21,7 @@ from support.sweeps import (
 
 from elastisim_py import SetupError, read_results
 from elastisim_py.experiments.sweep import sweep
-from elastisim_py.experiments.sweep.parcels import Parcel, run_parcel
+from elastisim_py.experiments.sweep.run_bundle import Parcel, run_parcel
 
 distributed = pytest.importorskip("distributed")
 

@@ -4,7 +4,7 @@ from itertools import product
 
 from support.inputs import ROOT
 
-from elastisim_py.model.training import Network, Parameters
+from elastisim_py.features.training.model import Network, Parameters
 
 MODEL = ROOT / "workloads" / "training.yaml"
 # What a node reads in a second, as the TCP window limits it at a latency of 510 µs.

@@ -9,8 +9,8 @@ from support.inputs import ROOT
 from training.samples import MODEL, PLAIN, READ_RATE
 
 from elastisim_py import InputError, read_sweep, simulate
-from elastisim_py.formats.training.networks import networks_text
-from elastisim_py.model.training import Network
+from elastisim_py.features.training.formats.networks import networks_text
+from elastisim_py.features.training.model import Network
 
 # On one GPU, an epoch takes 12 s or 1,200 s.
 NETWORKS = {"quick": Network(PLAIN, 10, 100), "slow": Network(PLAIN, 10, 10_000)}

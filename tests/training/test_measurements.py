@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 from elastisim_py import InputError
-from elastisim_py.formats.training.layouts import Defaults
-from elastisim_py.formats.training.measurements import read_measurements
+from elastisim_py.features.training.formats.layouts import Defaults
+from elastisim_py.features.training.formats.measurements import read_measurements
 
 UNEQUAL = -1
 

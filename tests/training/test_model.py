@@ -5,8 +5,8 @@ import random
 import pytest
 from training.samples import PLAIN, READ_RATE, training_job
 
+from elastisim_py.features.training.model import Network, Parameters
 from elastisim_py.formats.platform import crossbar_xml
-from elastisim_py.model.training import Network, Parameters
 
 ROUTE = 20e-6
 

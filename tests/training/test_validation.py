@@ -10,10 +10,10 @@ from support.processes import elastisim
 from training.samples import FULL, steps_csv
 
 from elastisim_py import InputError, simulate
-from elastisim_py.experiments.training import replay
-from elastisim_py.experiments.training.fit import fit_parameters
-from elastisim_py.experiments.training.validation import validate
-from elastisim_py.formats.training.layouts import Defaults
+from elastisim_py.features.training.calibration import replay
+from elastisim_py.features.training.calibration.fit import fit_parameters
+from elastisim_py.features.training.calibration.validation import validate
+from elastisim_py.features.training.formats.layouts import Defaults
 from elastisim_py.formats.yaml_text import parse_yaml
 
 FIT_NODES = [1, 2, 4, 8]

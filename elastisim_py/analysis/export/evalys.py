@@ -11,8 +11,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from elastisim_py.analysis.job_table import JobTable
-from elastisim_py.formats.tables import UNKNOWN, number_cell, text_cell
+from elastisim_py.formats.tables import UNKNOWN, text_cell
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.text import number_text
 
 _HEADER = (
     "job_id,workload_name,submission_time,requested_number_of_resources,requested_time,success,"
@@ -75,8 +76,8 @@ def _rows(jobs: pd.DataFrame, held: dict[int, list[_Block]], workload: str) -> I
                 ),
                 *(since, until - since, until, since - queued, until - queued),
             ]
-            stretch = number_cell((until - queued) / (until - since)) if until > since else ""
-            cells = ",".join(map(number_cell, numbers))
+            stretch = number_text((until - queued) / (until - since)) if until > since else ""
+            cells = ",".join(map(number_text, numbers))
             yield f"{job},{workload},{cells},{stretch},{_interval_set(blocks)},{part}\n"
 
 

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elastisim_py.analysis.accelerators.section import add_accelerators
-from elastisim_py.analysis.graphs.section import add_graphs
 from elastisim_py.analysis.job_table import read_job_table
 from elastisim_py.analysis.pages import Page
 from elastisim_py.analysis.report.comparison import Comparison, Side
@@ -18,6 +16,8 @@ from elastisim_py.analysis.report.time_spent import add_time_spent
 from elastisim_py.analysis.report.waits import add_recorded_waits, add_waits
 from elastisim_py.analysis.results import Results
 from elastisim_py.analysis.sweeps import Sweep, add_sweep, is_sweep, read_sweep, table_as_json
+from elastisim_py.features.accelerators.analysis.section import add_accelerators
+from elastisim_py.features.graphs.analysis.section import add_graphs
 from elastisim_py.formats.logs import LogOptions
 from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError, listed

@@ -15,7 +15,7 @@ from typing import Any
 
 from elastisim_py.experiments.sweep.attempts import Attempt, Terms
 from elastisim_py.experiments.sweep.local import Attempts, Cores, failure, supervise
-from elastisim_py.experiments.sweep.parcels import Delivery, Parcel, pack, run_parcel, unpack
+from elastisim_py.experiments.sweep.run_bundle import Delivery, Parcel, pack, run_parcel, unpack
 from elastisim_py.experiments.sweep.runners import Runners
 from elastisim_py.experiments.sweep.store import Store
 from elastisim_py.model.errors import InputError, SetupError, SimulationError

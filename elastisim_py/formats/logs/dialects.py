@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from elastisim_py.formats.untidy import column_key
+from elastisim_py.formats.text_tables import column_key
 from elastisim_py.model.errors import InputError, did_you_mean, listed
 
 _SECONDS = {

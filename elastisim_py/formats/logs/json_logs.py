@@ -16,7 +16,7 @@ from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.tabular import interpret
 from elastisim_py.formats.logs.tally import Tally
-from elastisim_py.formats.untidy import as_times
+from elastisim_py.formats.text_tables import as_times
 from elastisim_py.model.errors import InputError
 
 Row = dict[str, Any]

@@ -11,7 +11,7 @@ from elastisim_py.formats.logs import json_logs, swf, tabular
 from elastisim_py.formats.logs.log import Log, complete
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.sizes import measure_jobs
-from elastisim_py.formats.untidy import is_parquet
+from elastisim_py.formats.text_tables import is_parquet
 
 _LONGEST_TIME = 1e11  # three thousand years; Slurm writes "unlimited" as 2^32 - 1 minutes
 

@@ -9,7 +9,7 @@ from itertools import combinations
 import pandas as pd
 
 from elastisim_py.formats.logs.tally import Tally
-from elastisim_py.formats.untidy import column_key, is_missing
+from elastisim_py.formats.text_tables import column_key, is_missing
 
 _FREE_TEXT = (
     *("jobname", "submitline", "constraints", "comment", "admincomment", "systemcomment"),

@@ -11,7 +11,7 @@ import pandas as pd
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions, is_zone
 from elastisim_py.formats.logs.tally import Tally
-from elastisim_py.formats.untidy import as_numbers, table_chunks
+from elastisim_py.formats.text_tables import as_numbers, table_chunks
 
 _COLUMNS = (
     *("id", "submit", "wait", "run_time", "cores", "cpu_time", "memory", "requested_cores"),

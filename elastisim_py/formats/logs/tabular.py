@@ -15,7 +15,7 @@ from elastisim_py.formats.logs.log import TEXTS, Log, complete
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.tally import Tally
 from elastisim_py.formats.logs.values import read_values
-from elastisim_py.formats.untidy import NoHeaderError, is_missing, table_chunks
+from elastisim_py.formats.text_tables import NoHeaderError, is_missing, table_chunks
 from elastisim_py.model.errors import InputError
 
 _NO_LIMIT = ("unlimited", "infinite", "partition_limit", "partition_+", "invalid")

@@ -10,8 +10,12 @@ from elastisim_py.formats.logs.dialects import LENGTHS, SACCT, TIMES, Column
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.sacct import plain_counts
-from elastisim_py.formats.untidy import as_durations, as_numbers, as_times, is_day_first
-from elastisim_py.formats.untidy.cells import refuse_dotted_groups, refuse_first, without_groups
+from elastisim_py.formats.text_tables import as_durations, as_numbers, as_times, is_day_first
+from elastisim_py.formats.text_tables.cells import (
+    refuse_dotted_groups,
+    refuse_first,
+    without_groups,
+)
 
 _COUNTS = ("nodes", "cores", "requested_cores", "gpus", "gpu_share")
 _SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050

@@ -10,9 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from elastisim_py.formats.staged_file import StagedFile
-from elastisim_py.formats.tables import number_cell
 from elastisim_py.model.errors import InputError
-from elastisim_py.model.text import as_text
+from elastisim_py.model.text import as_text, number_text
 
 FORMAT_VERSION = 1
 INDEX_NAME = "sweep_index.json"
@@ -68,7 +67,7 @@ class _Versioned(Struct):
 
 
 def label_text(label: Label) -> str:
-    return number_cell(label) if isinstance(label, float) else as_text(label)
+    return number_text(label) if isinstance(label, float) else as_text(label)
 
 
 def describe(labels: Mapping[str, Label]) -> str:

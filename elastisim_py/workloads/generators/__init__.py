@@ -12,10 +12,15 @@ from msgspec import structs
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.jobs import read_jobs
+from elastisim_py.model.features import features
 from elastisim_py.workloads.workload import Workload
 
 FORMAT_VERSION = 1
-_GENERATORS = {name: name for name in ("batch", "accelerator_mix", "graph_stream", "dl_training")}
+_GENERATORS = {"batch": f"{__name__}.batch"} | {
+    name: feature.package + module
+    for feature in features()
+    for name, module in feature.generators.items()
+}
 
 
 class Context(NamedTuple):
@@ -51,9 +56,9 @@ def generate(spec: Fields, context: Context) -> Workload:
     """Raises `InputError`. The spec's own `seed` must be in `context` already."""
     spec.require_version(FORMAT_VERSION)
     spec.allow("seed")
-    name = spec.choice("generator", _GENERATORS, required=False) or "batch"
+    name = spec.choice("generator", {name: name for name in _GENERATORS}, required=False) or "batch"
     spec.findings.raise_errors()
-    workload: Workload = import_module(f"{__name__}.{name}").generate(spec, context)
+    workload: Workload = import_module(_GENERATORS[name]).generate(spec, context)
     spec.findings.raise_errors()
     origin = {"source": context.source, "format": f"{name} generator", "seed": context.seed}
     return structs.replace(workload, origin=origin | workload.origin)

@@ -77,7 +77,7 @@ def _draw_basis(draws: Draws, context: Context, nodes: int | None) -> Basis:
 
 
 def _draw_from_log(draws: Draws, context: Context) -> Basis:
-    from elastisim_py.formats.untidy import is_parquet
+    from elastisim_py.formats.text_tables import is_parquet
     from elastisim_py.workloads.generators.batch.histograms import draw_like
 
     spec, options = draws.spec, None

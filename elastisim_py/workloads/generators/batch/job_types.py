@@ -81,4 +81,4 @@ def _with_request(malleable: Application) -> Application:
 def _requesting(job: JobSpec, job_type: JobType, model: Application, nodes: int) -> JobSpec:
     before = int(job.arguments["steps"]) // 2
     arguments = job.arguments | {"steps_before": str(before), "later_nodes": str(nodes)}
-    return structs.replace(job, type=job_type, application=model, arguments=arguments)
+    return job.running(model, arguments, type=job_type)

@@ -1,0 +1,1 @@
+"""One folder for each feature. `model.features` says how they plug in."""

@@ -1,0 +1,80 @@
+"""What the ranks do for an `accelerator` task: meet, gather, wait to be served, get the result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+from elastisim_py.engine.kernel import Activity, Kernel, Process, Steps
+from elastisim_py.engine.operations import Action, CannotRunError, Live
+from elastisim_py.engine.placement import Placement
+from elastisim_py.features.accelerators.engine.device import Accelerator, Request
+from elastisim_py.features.accelerators.model import AcceleratorTask
+from elastisim_py.model.errors import SimulationError
+from elastisim_py.model.scope import Scope
+
+Stage = Callable[[], Activity]
+
+_SHARED = "jobs queue for accelerators"
+
+
+def action(task: AcceleratorTask, placement: Placement, scope: Scope) -> Action:
+    machine, size = placement.machine, len(placement.nodes)
+    tenant = machine.accelerators.tenants[placement.job]
+    (delay,) = task.delay.of([0], size, scope)
+    gathered = task.gathered.of(range(size), size, scope) if task.gathered else [0.0] * size
+    result = task.result.of([0], size, scope)[0] if task.result else math.fsum(gathered) / size
+
+    @cache  # the scheduler may move the job between two calls
+    def stages(accelerator: Accelerator) -> list[Stage]:
+        try:
+            gather = _transfer(placement, accelerator, gathered, inward=True)
+            broadcast = _transfer(placement, accelerator, [result] * size, inward=False)
+        except CannotRunError as error:
+            raise SimulationError(f"job {placement.job}, {task.label}: {error}") from None
+        return [*gather, partial(Request, accelerator, tenant, delay, size), *broadcast]
+
+    call = Live(lambda: _Call(machine.kernel, stages(tenant.accelerator)), _SHARED)
+    return Action([()] * len(placement.cohorts), call)
+
+
+def _transfer(
+    placement: Placement, accelerator: Accelerator, amounts: Sequence[float], *, inward: bool
+) -> list[Stage]:
+    """One activity of all the ranks' bytes, or none if there are none."""
+    hosts, hub = [*placement.hosts, accelerator.host], len(amounts)
+    transfers = [
+        (rank, hub, amount) if inward else (hub, rank, amount)
+        for rank, amount in enumerate(amounts)
+        if amount
+    ]
+    if not transfers:
+        return []
+    network = placement.machine.network
+    for sender, receiver, _ in transfers:
+        network.require_route(hosts[sender], hosts[receiver])
+    task = network.simgrid.parallel_task([host.name for host in hosts], (), transfers)
+    return [partial(network.simgrid.start, task)]
+
+
+class _Call(Activity):
+    """Its stages, one after the other."""
+
+    __slots__ = ("_process", "_stage")
+
+    def __init__(self, kernel: Kernel, stages: Sequence[Stage]) -> None:
+        super().__init__(kernel)
+        self._stage: Activity | None = None
+        self._process = Process(kernel, self._run(stages))
+
+    def _run(self, stages: Sequence[Stage]) -> Steps:
+        for start in stages:
+            self._stage = start()
+            yield self._stage
+        self.finish()
+
+    def cancel(self) -> None:
+        self._process.kill()
+        if self._stage and not self._stage.done:
+            self._stage.cancel()

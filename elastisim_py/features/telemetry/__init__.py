@@ -1,0 +1,8 @@
+"""Samples of single GPUs, measured on a cluster or simulated, and their analysis."""
+
+from elastisim_py.model.features import Command, Feature
+
+FEATURE = Feature(
+    __name__,
+    commands=(Command(("analyze", "gpu"), "measure the use and imbalance of GPUs", ".command"),),
+)

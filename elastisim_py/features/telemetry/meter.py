@@ -1,0 +1,121 @@
+"""How long each GPU works for its job between two samples.
+
+A real counter reports the busy share of a period. The state at one instant would be 0 or 100, and
+would fall in step with a job's iterations, so that a steady job looked idle, or erratic.
+"""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from elastisim_py.engine.gpus import Tally
+from elastisim_py.engine.kernel import window
+from elastisim_py.engine.tracks import Fold
+from elastisim_py.features.telemetry.samples import GPU_SAMPLES, MEMORY_ARGUMENT, MIB
+from elastisim_py.model.errors import SimulationError
+from elastisim_py.model.formula import FormulaError
+from elastisim_py.model.scope import Scope, parse_argument, size_values
+from elastisim_py.model.tasks import Resource
+
+if TYPE_CHECKING:
+    from elastisim_py.engine.job import Job
+    from elastisim_py.engine.machine import Machine
+
+# In windows. A shorter period is rounding: the job began or ended at the time of a sample.
+_SHORTEST_PERIOD = 1000
+
+
+class _Account:
+    """A job's GPUs by node, and the time up to which each of its folds is counted."""
+
+    def __init__(self) -> None:
+        self.tallies: dict[int, list[Tally]] = {}
+        self.folds: dict[Fold, float] = {}
+        self.memory: float | None = None
+
+    def count(self, fold: Fold, until: float) -> None:
+        for load, seconds in fold.repeat.seconds_of(Resource.GPU, self.folds[fold], until):
+            for node in load.nodes:
+                for tally in self.tallies[node][: int(load.value)]:
+                    tally.busy += seconds
+        self.folds[fold] = until
+
+    def close(self, fold: Fold) -> None:
+        if fold in self.folds:
+            self.count(fold, fold.kernel.now)
+            del self.folds[fold]
+
+
+class GpuMeter:
+    """Writes `gpu_samples`: a row for each GPU of a job at each sample, and when it is given up."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._accounts: dict[int, _Account] = {}
+
+    def follow(self, fold: Fold, job: int) -> None:
+        if account := self._accounts.get(job):
+            account.folds[fold] = self._machine.kernel.now
+            fold.waiters.append(partial(account.close, fold))
+
+    def update(self, job: Job) -> None:
+        """To be called when a job has got, changed or lost its nodes, and none of its work runs."""
+        now, account = self._machine.kernel.now, self._accounts.pop(job.id, None) or _Account()
+        for fold in list(account.folds):
+            account.close(fold)
+        held = dict.fromkeys(job.nodes if job.gpus and job.end_time is None else (), job.gpus)
+        for node, tallies in list(account.tallies.items()):
+            kept = held.get(node, 0)
+            self._report(job.id, account, node, now, first_gpu=kept)
+            del tallies[kept:]
+            if not kept:
+                del account.tallies[node], self._machine.gpus_of(node).tallies[job.id]
+        for node in held:
+            tallies = account.tallies.setdefault(node, [])
+            tallies += [Tally(now) for _ in range(len(tallies), job.gpus)]
+            self._machine.gpus_of(node).tallies[job.id] = tallies
+        if held:
+            account.memory = _declared_memory(job)
+            self._accounts[job.id] = account
+
+    def sample(self, time: float) -> None:
+        for devices in self._machine.gpus.values():
+            for device in devices.gpus:
+                device.count_work(time)
+        for job, account in sorted(self._accounts.items()):
+            for fold in account.folds:
+                account.count(fold, time)
+            for node in account.tallies:
+                self._report(job, account, node, time)
+
+    def _report(
+        self, job: int, account: _Account, node: int, time: float, first_gpu: int = 0
+    ) -> None:
+        host, noise = self._machine.hosts[node], window(time)
+        memory = account.memory, host.hardware.gpu_memory / MIB or None
+        for gpu, tally in enumerate(account.tallies[node][first_gpu:], first_gpu):
+            period = time - tally.since
+            if period > _SHORTEST_PERIOD * noise:
+                percent = _percent(tally.busy, period, 2 * noise)
+                row = time, job, host.name, gpu, percent, *memory, period
+                self._machine.sink.add_row(GPU_SAMPLES, *row)
+                tally.since, tally.busy = time, 0.0
+
+
+def _percent(busy: float, period: float, noise: float) -> float:
+    """Rounding must not make an idle GPU look used: its CV would be far from 0."""
+    if busy <= noise:
+        return 0.0
+    return 100.0 if busy >= period - noise else round(100 * busy / period, 9)
+
+
+def _declared_memory(job: Job) -> float | None:
+    arguments = job.all_arguments()
+    if MEMORY_ARGUMENT not in arguments:
+        return None
+    scope = Scope(arguments, size_values(len(job.nodes), job.gpus))
+    try:
+        return scope.amount(parse_argument(MEMORY_ARGUMENT), "the argument") / MIB
+    except FormulaError as error:
+        raise SimulationError(f"job {job.id}, bytes of memory on each GPU: {error}") from None

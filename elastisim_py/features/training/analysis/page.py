@@ -1,0 +1,69 @@
+"""The page of `elastisim validate dl`."""
+
+from __future__ import annotations
+
+import pandas as pd
+
+from elastisim_py.analysis.pages import Chart, Page, bars, percent, scatter
+from elastisim_py.features.training.analysis.errors import HELD_OUT, SEEN, Validation, epoch_table
+
+_METHOD = (
+    "Each network was calibrated on the seen node counts alone. Then one epoch of every "
+    "configuration was simulated, without the initial I/O. The error of a row is "
+    "|simulated - real| / real on the step time, and that of all networks is the plain mean of "
+    "theirs. Rows whose nodes have unequal numbers of GPUs are left out: no job can have that."
+)
+
+
+def validation_page(validation: Validation, source: str) -> Page:
+    page, summary = Page(f"Simulated and measured training: {source}"), validation.summary()
+    page.figures(
+        {
+            "Mean error, unseen": percent(summary[HELD_OUT]["mean_error"]),
+            "Mean error, seen": percent(summary[SEEN]["mean_error"]),
+            "Unseen rows": f"{summary[HELD_OUT]['rows']:,}",
+            "Seen rows": f"{summary[SEEN]['rows']:,}",
+        }
+    )
+    for text in (_METHOD, *validation.notes):
+        page.paragraph(text)
+    page.table(validation.error_table())
+    for name in validation.networks:
+        caption, rows = validation.scaling_of(name)
+        page.heading(name)
+        page.paragraph(f"The bars and the table show {caption}. The dots are all its rows.")
+        page.chart("Time per epoch", *_epoch_bars(rows))
+        page.chart("Simulated against real", *_all_epochs(validation.rows_of(name)))
+        page.table(epoch_table(rows))
+    page.heading("Calibrated parameters")
+    parameters = {name: model["parameters"] for name, model in summary["models"].items()}
+    page.table(pd.DataFrame(parameters).T.reset_index(names="Network"))
+    return page
+
+
+def _epoch_bars(rows: pd.DataFrame) -> Chart:
+    x, y = "Nodes \N{MULTIPLICATION SIGN} GPUs per node (* unseen)", "Time per epoch (s)"
+    sizes = [
+        f"{nodes}\N{MULTIPLICATION SIGN}{gpus}{'*' if split == HELD_OUT else ''}"
+        for nodes, gpus, split in rows[["nodes", "gpus_per_node", "split"]].to_numpy()
+    ]
+    series = (
+        pd.DataFrame({x: sizes, y: rows[f"{kind}_epoch_time"], "Kind": kind})
+        for kind in ("real", "simulated")
+    )
+    return bars(pd.concat(series, ignore_index=True), x, y, by="Kind")
+
+
+def _all_epochs(rows: pd.DataFrame) -> Chart:
+    rows = rows.sort_values("split", ascending=False, kind="stable")
+    data = epoch_table(rows)
+    data["Configuration"] = [
+        f"{nodes} nodes of {gpus} GPUs, batch {size:g}"
+        for nodes, gpus, size in zip(
+            rows["nodes"], rows["gpus_per_node"], rows["batch_size"], strict=True
+        )
+    ]
+    axes = "Real epoch (s)", "Simulated epoch (s)"
+    return scatter(
+        data, *axes, by="In the fit", label="Configuration", diagonal=True, log_x=True, log_y=True
+    )

@@ -1,0 +1,51 @@
+"""The hooks by which a feature plugs in, and the list of the features that are installed.
+
+A feature is a folder in `elastisim_py/features` whose `__init__.py` defines `FEATURE`. Its hooks
+are names such as `".model:TABLES"`, relative to that folder. So nothing imports a feature by name,
+and each part of it is loaded only by the command that needs it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+_PACKAGE = "elastisim_py.features"
+
+
+class Command(NamedTuple):
+    """A command of `elastisim`: its words, its line in the help, and its module."""
+
+    words: tuple[str, ...]
+    purpose: str
+    module: str
+
+
+class Feature(NamedTuple):
+    """What a feature adds to the product. Every hook is optional."""
+
+    package: str
+    # The engine's part: a function from a `core.run.Run` to an `Extension`, or to None.
+    engine: str = ""
+    # A tuple of all the result tables that it can write.
+    tables: str = ""
+    commands: tuple[Command, ...] = ()
+    # Modules with `generate(spec, context)`, by the name that a spec gives them.
+    generators: Mapping[str, str] = {}
+
+    def load(self, hook: str) -> Any:
+        """The module, or the name in a module, that a hook stands for."""
+        module, _, name = hook.partition(":")
+        loaded = import_module(module, self.package)
+        return getattr(loaded, name) if name else loaded
+
+
+@cache
+def features() -> list[Feature]:
+    """All features, in the order of their names."""
+    folder = Path(__file__).parent.parent / "features"
+    names = sorted(path.parent.name for path in folder.glob("*/__init__.py"))
+    return [import_module(f"{_PACKAGE}.{name}").FEATURE for name in names]
