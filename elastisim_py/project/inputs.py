@@ -16,7 +16,7 @@ from elastisim_py.formats.documents import read_document
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import Findings
-from elastisim_py.formats.platform import crossbar_xml, read_platform
+from elastisim_py.formats.platform import crossbar_platform, crossbar_xml, read_platform
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.platform import Platform
 from elastisim_py.project.request import FilePath, Request
@@ -190,6 +190,7 @@ class Inputs:
             asked = max((job.num_gpus_per_node_max for job in workload.jobs), default=0)
             gpus = max(asked, workload.gpus_per_node)
         if nodes := self.request.nodes or workload.nodes:
-            self._read_platform(crossbar_xml(nodes, gpus), "--nodes", Path())
+            self.platform = crossbar_platform(nodes, gpus, self.findings)
+            self.platform_text = crossbar_xml(nodes, gpus)
         else:
             self.find(None, "", "platform_file", _MACHINES)

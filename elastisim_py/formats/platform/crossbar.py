@@ -1,31 +1,40 @@
-"""The platform that `--nodes N` stands for."""
+"""The platform that `--nodes N` stands for: equal nodes on one switch, and a file system."""
 
 from __future__ import annotations
 
+from pathlib import Path
+
+from elastisim_py.formats.findings import Findings
+from elastisim_py.formats.platform.elements import Element, indented_xml
+from elastisim_py.formats.platform.reader import build_platform
+from elastisim_py.model.platform import Platform
+
+
+def crossbar_platform(nodes: int, gpus_per_node: int, findings: Findings) -> Platform | None:
+    """The machine, or None after a fault such as too many nodes."""
+    return build_platform(_crossbar(nodes, gpus_per_node, findings), Path())
+
 
 def crossbar_xml(nodes: int, gpus_per_node: int = 0) -> str:
-    """Equal nodes on one switch, and a file system."""
-    gpus = f"""
-      <prop id="num_gpus" value="{gpus_per_node}"/>
-      <prop id="flops_per_gpu" value="15Tf"/>
-      <prop id="gpu_to_gpu_bw" value="50GBps"/>
-    """
-    props = gpus if gpus_per_node else ""
-    return f"""<platform version="4.1">
-  <zone id="site" routing="Full">
-    <cluster id="crossbar" prefix="node" suffix="" radical="0-{nodes - 1}"
-             speed="1Tf" bw="100Gbps" lat="10us" router_id="switch">{props}</cluster>
-    <zone id="storage" routing="Full">
-      <host id="PFS" speed="0f"><prop id="pfs_host" value="true"/></host>
-    </zone>
-    <link id="PFS_read" bandwidth="80GBps" latency="500us"/>
-    <link id="PFS_write" bandwidth="50GBps" latency="500us"/>
-    <zoneRoute src="storage" dst="crossbar" gw_src="PFS" gw_dst="switch" symmetrical="NO">
-      <link_ctn id="PFS_read"/>
-    </zoneRoute>
-    <zoneRoute src="crossbar" dst="storage" gw_src="switch" gw_dst="PFS" symmetrical="NO">
-      <link_ctn id="PFS_write"/>
-    </zoneRoute>
-  </zone>
-</platform>
-"""
+    """The same machine as the text of a platform file."""
+    return indented_xml(_crossbar(nodes, gpus_per_node, Findings()))
+
+
+def _crossbar(nodes: int, gpus_per_node: int, findings: Findings) -> Element:
+    root = Element("platform", {"version": "4.1"}, "--nodes", 1, findings)
+    site = root.add("zone", id="site", routing="Full")
+    cluster = site.add("cluster", id="crossbar", prefix="node", suffix="", radical=f"0-{nodes - 1}")
+    cluster.attributes.update(speed="1Tf", bw="100Gbps", lat="10us", router_id="switch")
+    if gpus_per_node:
+        cluster.add("prop", id="num_gpus", value=str(gpus_per_node))
+        cluster.add("prop", id="flops_per_gpu", value="15Tf")
+        cluster.add("prop", id="gpu_to_gpu_bw", value="50GBps")
+    server = site.add("zone", id="storage", routing="Full").add("host", id="PFS", speed="0f")
+    server.add("prop", id="pfs_host", value="true")
+    site.add("link", id="PFS_read", bandwidth="80GBps", latency="500us")
+    site.add("link", id="PFS_write", bandwidth="50GBps", latency="500us")
+    reading = {"src": "storage", "dst": "crossbar", "gw_src": "PFS", "gw_dst": "switch"}
+    writing = {"src": "crossbar", "dst": "storage", "gw_src": "switch", "gw_dst": "PFS"}
+    site.add("zoneRoute", **reading, symmetrical="NO").add("link_ctn", id="PFS_read")
+    site.add("zoneRoute", **writing, symmetrical="NO").add("link_ctn", id="PFS_write")
+    return root

@@ -1,21 +1,17 @@
-"""XML text to a tree of elements that know their lines, and back."""
+"""A platform as a tree of elements that know their lines, and its text for SimGrid."""
 
 from __future__ import annotations
-
-import re
-from xml.parsers import expat
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.units import Dimension
 
-MAX_DEPTH = 64
-
 _PROLOG = '<?xml version="1.0"?><!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">'
 _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"})
-_COMMENT_OR_ENTITY = re.compile(r"<!--.*?-->|&(?!#|(?:amp|lt|gt|quot|apos);)([^\s;&]+);", re.DOTALL)
 
 
 class Element:
+    """An XML element that reports faults at its own place. An absent attribute reads as empty."""
+
     __slots__ = ("attributes", "children", "file", "findings", "line", "tag", "text")
 
     def __init__(
@@ -34,10 +30,13 @@ class Element:
 
     @property
     def place(self) -> str:
-        name = f" id={self['id']!r}" if self["id"] else ""
-        return f"{self.file}:{self.line}: <{self.tag}{name}>"
+        """The file, line and tag, for messages."""
+        if self["id"]:
+            return f"{self.file}:{self.line}: <{self.tag} id={self['id']!r}>"
+        return f"{self.file}:{self.line}: <{self.tag}>"
 
     def refuse(self, cause: str) -> None:
+        """Reports an error at this element."""
         self.findings.error(self.place, cause)
 
     def quantity(self, attribute: str, dimension: Dimension) -> float:
@@ -52,51 +51,15 @@ class Element:
         """A new element at the same place in the file."""
         return Element(tag, attributes, self.file, self.line, self.findings)
 
+    def add(self, tag: str, **attributes: str) -> Element:
+        """Appends a new child, and returns it."""
+        child = self.sibling(tag, **attributes)
+        self.children.append(child)
+        return child
+
     def all(self, tag: str) -> list[Element]:
+        """The children with this tag."""
         return [child for child in self.children if child.tag == tag]
-
-
-def parse_xml(text: str, file: str, findings: Findings) -> Element | None:
-    """Entities are refused, and no DTD is fetched."""
-    body = text.lstrip()
-    blank_lines = text.count("\n", 0, len(text) - len(body))
-    parser = expat.ParserCreate("utf-8")
-    stack = [Element("", {}, file, 0, findings)]
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        if len(stack) > MAX_DEPTH:
-            raise ValueError(f"elements are nested more than {MAX_DEPTH} deep")
-        element = Element(tag, attributes, file, parser.CurrentLineNumber + blank_lines, findings)
-        stack[-1].children.append(element)
-        stack.append(element)
-
-    def characters(data: str) -> None:
-        if stack[-1].tag == "trace":
-            stack[-1].text += data
-
-    def refuse_entity(name: str, *_: object) -> None:
-        raise ValueError(f"the entity '{name}' is refused: XML entities are never expanded")
-
-    parser.StartElementHandler = start
-    parser.EndElementHandler = lambda _: stack.pop()
-    parser.CharacterDataHandler = characters
-    parser.EntityDeclHandler = refuse_entity
-    try:
-        parser.Parse(body.encode(errors="replace"), True)
-    except expat.ExpatError as error:
-        place = f"{file}:{error.lineno + blank_lines}:{error.offset + 1}"
-        findings.error(place, f"broken XML: {expat.ErrorString(error.code)}")
-        return None
-    except ValueError as error:
-        findings.error(f"{file}:{parser.CurrentLineNumber + blank_lines}", str(error))
-        return None
-    # Expat drops an undeclared entity from an attribute without a word.
-    for match in _COMMENT_OR_ENTITY.finditer(text):
-        if match[1]:
-            line = text.count("\n", 0, match.start()) + 1
-            findings.error(f"{file}:{line}", f"the entity '{match[1]}' is not expanded")
-            return None
-    return stack[0].children[0]
 
 
 def write_xml(root: Element) -> str:
@@ -106,10 +69,7 @@ def write_xml(root: Element) -> str:
 
     def write(element: Element) -> None:
         nonlocal line
-        attributes = "".join(
-            f' {key}="{value.translate(_ESCAPES)}"' for key, value in element.attributes.items()
-        )
-        parts.append("\n" * (element.line - line) + f"<{element.tag}{attributes}>")
+        parts.append("\n" * (element.line - line) + f"<{_tag_and_attributes(element)}>")
         parts.append(element.text.translate(_ESCAPES))
         line = max(line, element.line) + element.text.count("\n")
         for child in element.children:
@@ -118,3 +78,16 @@ def write_xml(root: Element) -> str:
 
     write(root)
     return "".join(parts) + "\n"
+
+
+def indented_xml(element: Element, indent: str = "") -> str:
+    """A generated element as text for people to read."""
+    if not element.children:
+        return f"{indent}<{_tag_and_attributes(element)}/>\n"
+    inside = "".join(indented_xml(child, indent + "  ") for child in element.children)
+    return f"{indent}<{_tag_and_attributes(element)}>\n{inside}{indent}</{element.tag}>\n"
+
+
+def _tag_and_attributes(element: Element) -> str:
+    pairs = [f'{key}="{value.translate(_ESCAPES)}"' for key, value in element.attributes.items()]
+    return " ".join([element.tag, *pairs])

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+from itertools import count, repeat
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform.clusters import read_cluster, read_radical
-from elastisim_py.formats.platform.elements import Element, parse_xml, write_xml
+from elastisim_py.formats.platform.elements import Element, write_xml
 from elastisim_py.formats.platform.hardware import Role, read_hardware
 from elastisim_py.formats.platform.routes import RouteTable
 from elastisim_py.formats.platform.schema import HOST_ROUTES, ZONE_ROUTES, ZONES, check_and_clean
@@ -29,10 +31,18 @@ _ROOT = ""
 
 def read_platform(text: str, source: str, folder: Path, findings: Findings) -> Platform | None:
     """`folder` is where profile files are looked for, after the working directory."""
-    errors_before = findings.error_count
+    from elastisim_py.formats.platform.parser import parse_xml  # `--nodes` needs no lxml
+
     root = parse_xml(text, source, findings)
     if root is None:
         return None
+    return build_platform(root, folder)
+
+
+def build_platform(root: Element, folder: Path) -> Platform | None:
+    """Checks and cleans the elements in place. None if there is no compute node."""
+    findings = root.findings
+    errors_before = findings.error_count
     if root.tag != "platform":
         root.refuse("a platform file starts with <platform>")
         return None
@@ -57,12 +67,23 @@ def _give_clusters_a_zone(root: Element) -> None:
             zone.children.append(child)
 
 
+class _HostGroup(NamedTuple):
+    """The equal hosts that one element declares."""
+
+    element: Element
+    role: Role
+    hardware: Hardware
+    zone: str
+    names: list[str]
+    numbers: list[int]
+
+
 class _Reader:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._zones = {_ROOT: Zone(None, "none")}
         self._members: dict[str, str] = {}
-        self._groups: list[tuple[Element, Role, Hardware, str, list[tuple[str, int]]]] = []
+        self._groups: list[_HostGroup] = []
         self._clusters: dict[str, Cluster] = {}
         self._link_bandwidths: dict[str, float] = {}
         self._split_duplex_links: set[str] = set()
@@ -110,9 +131,9 @@ class _Reader:
                     if self._add_zone(element, zone, "cluster"):
                         self._read_cluster(element)
                 case "cabinet":
-                    self._add_hosts(element, zone, self._numbered_hosts(element))
+                    self._add_numbered_hosts(element, zone, self._read_radical(element))
                 case "host" | "peer":
-                    self._add_hosts(element, zone, [(element["id"], 0)])
+                    self._add_hosts(element, zone, [element["id"]], [0])
                 case "router":
                     self._add_member(element, element["id"], zone)
                 case "link" | "backbone":
@@ -155,19 +176,28 @@ class _Reader:
         self._members.setdefault(name, zone)
         return is_new
 
-    def _add_hosts(self, element: Element, zone: str, hosts: list[tuple[str, int]]) -> None:
-        if all(self._add_member(element, name, zone) for name, _ in hosts):
-            self._groups.append((element, *read_hardware(element), zone, hosts))
+    def _add_hosts(self, element: Element, zone: str, names: list[str], numbers: list[int]) -> None:
+        members = dict.fromkeys(names, zone)
+        are_new = members.keys().isdisjoint(self._members.keys())
+        if are_new and len(members) == len(names) and members.keys().isdisjoint(self._zones.keys()):
+            self._members |= members
+            self._groups.append(_HostGroup(element, *read_hardware(element), zone, names, numbers))
+            return
+        for name in names:  # to name the first that is taken
+            if not self._add_member(element, name, zone):
+                return
 
-    def _numbered_hosts(self, element: Element) -> list[tuple[str, int]]:
+    def _add_numbered_hosts(self, element: Element, zone: str, numbers: list[int]) -> None:
         prefix, suffix = element["prefix"], element["suffix"]
-        numbers = read_radical(element, MOST_HOSTS - len(self._members))
-        return [(f"{prefix}{number}{suffix}", number) for number in numbers]
+        self._add_hosts(element, zone, [f"{prefix}{number}{suffix}" for number in numbers], numbers)
+
+    def _read_radical(self, element: Element) -> list[int]:
+        return read_radical(element, MOST_HOSTS - len(self._members))
 
     def _read_cluster(self, element: Element) -> None:
-        name, hosts = element["id"], self._numbered_hosts(element)
-        self._clusters[name], count = read_cluster(element, len(hosts))
-        self._add_hosts(element, name, hosts[:count])
+        name, numbers = element["id"], self._read_radical(element)
+        self._clusters[name], size = read_cluster(element, len(numbers))
+        self._add_numbered_hosts(element, name, numbers[:size])
         if self._clusters[name].topology == "FLAT":
             default = f"{element['prefix']}{name}_router{element['suffix']}"
             self._add_member(element, element["router_id"] or default, name)
@@ -183,10 +213,10 @@ class _Reader:
             self._link_bandwidths[name] = bandwidth
 
     def _place_hosts(self) -> dict[Role, list[Host]]:
-        storage = (hosts for _, role, _, _, hosts in self._groups if role is Role.STORAGE)
-        servers = tuple(sorted(name for hosts in storage for name, _ in hosts))
+        storage = [group for group in self._groups if group.role is Role.STORAGE]
+        servers = tuple(sorted(name for group in storage for name in group.names))
         placed: dict[Role, list[Host]] = {role: [] for role in Role}
-        for element, role, hardware, zone, hosts in self._groups:
+        for element, role, hardware, zone, names, numbers in self._groups:
             for target in hardware.pfs_targets:
                 if target not in servers:
                     hint = did_you_mean(target, servers)
@@ -194,10 +224,7 @@ class _Reader:
                         f"pfs_targets: '{target}' is not a host with pfs_host=true{hint}"
                     )
             equipped = replace(hardware, pfs_targets=hardware.pfs_targets or servers)
-            placed[role] += [
-                Host(name, zone, equipped, number, position)
-                for position, (name, number) in enumerate(hosts)
-            ]
+            placed[role] += map(Host, names, repeat(zone), repeat(equipped), numbers, count())
             if role is Role.BATCH_SYSTEM and len(placed[role]) > 1:
                 element.refuse("at most one host may have batch_system=true")
         return placed
@@ -223,7 +250,8 @@ class _Reader:
         return next((name for name in names if name in self._clusters), None)
 
     def _settled(self, name: str, table: RouteTable) -> Cluster:
-        hosts = (host for *_, zone, hosts in self._groups if zone == name for host, _ in hosts)
-        is_entered = table.has_bypass or not table.gateways.isdisjoint(hosts)
+        groups = [group for group in self._groups if group.zone == name]
+        has_gateway = any(not table.gateways.isdisjoint(group.names) for group in groups)
+        is_entered = table.has_bypass or has_gateway
         lends_links = any(self._cluster_of(link) == name for link in table.named_links)
         return replace(self._clusters[name], self_contained=not (is_entered or lends_links))
