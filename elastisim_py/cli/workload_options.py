@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -13,6 +13,7 @@ _READING = {
     "columns": ("LIST", "the columns of a log without a header, or FIELD=COLUMN,... for any table"),
     "date_order": ("dmy|mdy", "how to read dates such as 01/02/2024"),
     "timezone": ("ZONE", "of dates that name none, as Europe/Berlin (default: UTC)"),
+    "encoding": ("NAME", "of a file that is neither UTF-8, UTF-16 nor Windows-1252, as cp1251"),
     "cores_per_node": ("N", "turns cores into nodes and back, where the log does not"),
     "gpus_per_node": ("N", "turns GPUs into nodes, and equips the machine of --nodes"),
 }
@@ -38,6 +39,20 @@ _TRANSFORMING = {
 
 def add_log_options(parser: ArgumentParser) -> None:
     _add(parser, "reading a log", _READING)
+
+
+def add_encoding(parser: ArgumentParser) -> None:
+    """For a command that reads text but no log."""
+    metavar, purpose = _READING["encoding"]
+    parser.add_argument("--encoding", type=_encoding, default="", metavar=metavar, help=purpose)
+
+
+def _encoding(name: str) -> str:
+    from elastisim_py.formats.files import is_encoding
+
+    if name and not is_encoding(name):
+        raise ArgumentTypeError(f"expected an encoding such as cp1251, found {name!r}")
+    return name
 
 
 def add_transformations(parser: ArgumentParser) -> None:

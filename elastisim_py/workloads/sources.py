@@ -45,6 +45,7 @@ def open_file(path: Path, options: WorkloadOptions, files: InputFiles) -> Source
     if is_parquet(path):
         files.add_hash(path)
         return _open_log(path, None, options)
+    files.name_encoding(path, options.log.encoding)
     if (text := files.read_text(path)) is None:
         raise files.findings.failure()
     if is_graph(path, text):

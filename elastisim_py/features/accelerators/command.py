@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from elastisim_py.cli.printing import print_json, say, show
+from elastisim_py.cli.workload_options import add_encoding
 from elastisim_py.features.accelerators.model import AcceleratorMode
 from elastisim_py.model.errors import InputError
 
@@ -51,6 +52,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=Path("scaling-analysis"),
         help="the folder for the page and the tables (default: %(default)s)",
     )
+    add_encoding(parser)
 
 
 def main(arguments: Namespace) -> int:
@@ -72,7 +74,7 @@ def main(arguments: Namespace) -> int:
         series = swept_series(arguments.sweep, notes.append)
     else:
         mode = AcceleratorMode(arguments.mode or AcceleratorMode.MULTI_TENANT)
-        series = [given.given_series(*by_hand, mode)]
+        series = [given.given_series(*by_hand, mode, arguments.encoding, notes)]
     scaling = analyze_scaling(series, counts, arguments.epsilon, notes)
     output.write_scaling(scaling, arguments.out)
     for note in scaling.notes:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from elastisim_py.cli.printing import print_json, print_rows, say
+from elastisim_py.cli.workload_options import add_encoding
 from elastisim_py.formats.units import BANDWIDTH, SPEED, Dimension
 
 EXAMPLE = (
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--out", default="graph-analysis", metavar="DIR", help="default: %(default)s"
     )
+    add_encoding(parser)
     add = parser.add_argument_group("the machine, for a graph file").add_argument
     add("--nodes", type=int, metavar="N", help="workers, without a scheduling node")
     add("--bandwidth", type=_quantity(BANDWIDTH), help="of a node: bytes/s, or such as 25Gbps")
@@ -43,7 +45,11 @@ def main(arguments: argparse.Namespace) -> int:
     from elastisim_py.features.graphs.analysis.figures import in_words, run_name
 
     options = {key: getattr(arguments, key) for key in ("nodes", "bandwidth", "rate", "speed")}
-    table = analyze_graph(arguments.source, out=arguments.out, **options)
+    table = analyze_graph(
+        arguments.source, out=arguments.out, encoding=arguments.encoding, **options
+    )
+    for note in table.attrs["notes"]:
+        say(f"note: {note}")
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     if arguments.json:
         print_json({"runs": rows} if "job" in table else rows[0])

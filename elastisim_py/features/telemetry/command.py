@@ -87,7 +87,9 @@ def main(arguments: Namespace) -> int:
     sources = find_sources(arguments.paths, table_paths(out).values(), arguments.log, notes)
     log = read_log(arguments.log, of_log) if arguments.log else None
     zone = zone or (log or of_log).zone
-    options = ReadOptions(zone, of_log.day_first, of_log.gpus_per_node, arguments.interval)
+    options = ReadOptions(
+        zone, of_log.day_first, of_log.gpus_per_node, arguments.interval, of_log.encoding
+    )
     with tqdm(unit=" rows", unit_scale=True, leave=False, disable=None, delay=1) as bar:
         study = study_gpus(sources, options, log, gpu_memory, notes, bar.update)
     page = gpu_page(study, listed((path.absolute().name for path in arguments.paths), 3))

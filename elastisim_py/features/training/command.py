@@ -6,6 +6,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from elastisim_py.cli.printing import print_json, say, show
+from elastisim_py.cli.workload_options import add_encoding
 
 EXAMPLE = "elastisim validate dl steps.csv --fit-nodes 1,2,4,8,16 --out calibrated"
 
@@ -37,6 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="DIR",
         help="for the table, the page, the arguments and the platform (default: dl_validation)",
     )
+    add_encoding(parser)
 
 
 def main(arguments: Namespace) -> int:
@@ -45,7 +47,7 @@ def main(arguments: Namespace) -> int:
     from elastisim_py.features.training.calibration.validation import PAGE_FILE, validate
     from elastisim_py.features.training.formats.layouts import Defaults
 
-    defaults = Defaults(arguments.gpus_per_node, arguments.samples)
+    defaults = Defaults(arguments.gpus_per_node, arguments.samples, arguments.encoding)
     validation = validate(arguments.path, arguments.out, arguments.fit_nodes, defaults)
     for note in validation.notes:
         say(f"note: {note}")

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from msgspec import Struct, field
 
 from elastisim_py.formats.fields import Fields, shown
+from elastisim_py.formats.files import is_encoding
 from elastisim_py.model.errors import did_you_mean
 from elastisim_py.model.text import as_text
 
@@ -27,6 +28,7 @@ class LogOptions(Struct, frozen=True, kw_only=True):
     mapping: Mapping[str, str] = field(default_factory=dict)
     day_first: bool | None = None
     zone: str = ""
+    encoding: str = ""
     cores_per_node: int = 0
     gpus_per_node: int = 0
 
@@ -39,6 +41,7 @@ def read_log_options(fields: Fields) -> LogOptions:
         mapping=mapping,
         day_first=fields.choice("date_order", _DATE_ORDERS, required=False),
         zone=_read_zone(fields),
+        encoding=_read_encoding(fields),
         cores_per_node=fields.integer("cores_per_node", 0, least=1),
         gpus_per_node=fields.integer("gpus_per_node", 0, least=1),
     )
@@ -62,6 +65,12 @@ def _read_zone(fields: Fields) -> str:
     if (zone := fields.text("timezone", "")) and not is_zone(zone):
         fields.refuse(f"expected a zone such as Europe/Berlin, found {shown(zone)}", "timezone")
     return zone
+
+
+def _read_encoding(fields: Fields) -> str:
+    if (name := fields.text("encoding", "")) and not is_encoding(name):
+        fields.refuse(f"expected an encoding such as cp1251, found {shown(name)}", "encoding")
+    return name
 
 
 def _read_columns(fields: Fields) -> tuple[tuple[str, ...], dict[str, str]]:

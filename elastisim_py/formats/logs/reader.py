@@ -17,9 +17,11 @@ _LONGEST_TIME = 1e11  # three thousand years; Slurm writes "unlimited" as 2^32 -
 
 
 def read(path: Path, options: LogOptions, text: str | None) -> Log:
+    findings = Findings()
     if text is None and not is_parquet(path):
-        findings = Findings()
-        text = InputFiles(findings).read_text(path)
+        files = InputFiles(findings)
+        files.name_encoding(path, options.encoding)
+        text = files.read_text(path)
         findings.raise_errors()
     if text is not None and re.match(r"\s*(\{|\[\s*[{\]])", text):
         log = json_logs.read(path, text, options)
@@ -27,6 +29,7 @@ def read(path: Path, options: LogOptions, text: str | None) -> Log:
         log = swf.read(path, text, options)
     else:
         log = tabular.read(path, text, options)
+    log.notes += [note.removeprefix(f"{path}: ") for note in findings.notes]
     log.jobs = complete(log.jobs)
     _require_sound_times(log)
     log.tally.require_imports(log.source)

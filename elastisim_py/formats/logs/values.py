@@ -10,12 +10,14 @@ from elastisim_py.formats.logs.dialects import LENGTHS, SACCT, TIMES, Column
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.sacct import plain_counts
-from elastisim_py.formats.text_tables import as_durations, as_numbers, as_times, is_day_first
-from elastisim_py.formats.text_tables.cells import (
-    refuse_dotted_groups,
-    refuse_first,
-    without_groups,
+from elastisim_py.formats.text_tables import (
+    as_durations,
+    as_numbers,
+    as_times,
+    decimal_mark,
+    is_day_first,
 )
+from elastisim_py.formats.text_tables.cells import refuse_first
 
 _COUNTS = ("nodes", "cores", "requested_cores", "gpus", "gpu_share")
 _SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
@@ -28,18 +30,25 @@ def read_values(log: Log, columns: Mapping[str, Column], options: LogOptions) ->
     source, day_first = log.source, options.day_first
     if day_first is None:
         day_first = is_day_first((named[field] for field in TIMES if field in named), source)
-    values = {}
+    values, mark = {}, decimal_mark(named.values())
     for field, text in named.items():
         scale = columns[field].scale
-        if field in _COUNTS or log.format == SACCT.name:
-            text = without_groups(text)
-        refuse_dotted_groups(text, source)
+        whole = field in _COUNTS or log.format == SACCT.name
         if field in LENGTHS:
-            values[field] = as_durations(text, source, scale)
+            values[field] = as_durations(text, source, scale, whole=whole, mark=mark)
         elif field in TIMES and scale == 1:
-            values[field] = as_times(text, source, day_first=day_first, zone=log.zone, strict=False)
+            values[field] = as_times(
+                text,
+                source,
+                day_first=day_first,
+                zone=log.zone,
+                strict=False,
+                whole=whole,
+                mark=mark,
+            )
         else:
-            values[field] = (as_numbers(plain_counts(text), source, strict=False) * scale).round(9)
+            numbers = as_numbers(plain_counts(text), source, strict=False, whole=whole, mark=mark)
+            values[field] = (numbers * scale).round(9)
     submits = values["submit"].dropna()
     may_be_days = submits.between(*_SPREADSHEET_DAYS).all() and (submits % 1).any()
     if may_be_days and "submit" not in options.mapping:

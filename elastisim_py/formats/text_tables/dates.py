@@ -69,17 +69,20 @@ def as_times(
     day_first: bool | None = None,
     zone: str = "",
     strict: bool = True,
+    whole: bool = False,
+    mark: str = "",
 ) -> pd.Series[float]:
     """Unix seconds, and numbers as they are. A date that names no zone is in `zone`, or in UTC.
 
-    What is missing is NaN, and unless `strict`, so is what cannot be read.
+    What is missing is NaN, and unless `strict`, so is what cannot be read. `whole` and `mark`
+    are those of `as_numbers`.
     """
     is_date = column.str.contains(r"\d[-/:]\d|\d\.\d+\.\d+(?:\D|$)|\d{4}[tT]\d|[a-zA-Z]{3}")
     is_date &= ~column.str.fullmatch(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?")
     is_date |= column.str.fullmatch(rf"{_DIGITS_OF_A_DAY}\d{{4}}(?:\d\d)?")
     is_day = column.str.fullmatch(_DIGITS_OF_A_DAY)
     is_date |= is_day & bool(is_day.any() and (is_day | is_missing(column)).all())
-    seconds = as_numbers(column.where(~is_date, ""), place, strict=False)
+    seconds = as_numbers(column.where(~is_date, ""), place, strict=False, whole=whole, mark=mark)
     while seconds[seconds > 0].min() >= _LATEST_SECOND:
         seconds /= 1000
     left = column[is_date].str.lower().str.replace("[\u00a0\u202f]", " ", regex=True)

@@ -47,6 +47,8 @@ def table_chunks(
     is_header: HeaderTest | None = None,
     *,
     text: str | None = None,
+    encoding: str | None = None,
+    notes: list[str] | None = None,
     names: Sequence[str] = (),
     keep: Callable[[Sequence[str]], Collection[str]] | None = None,
     mend: Mender | None = None,
@@ -57,12 +59,13 @@ def table_chunks(
 
     `text` is the file's, if it has been read already. `names` stand in for a missing header. `keep`
     chooses from all names the columns to return. Unless `mend` decides, a short row is filled with
-    blanks and a long one is refused. Raises `InputError`.
+    blanks and a long one is refused. `encoding` and `notes` are those of `text_pieces`.
+    Raises `InputError`.
     """
     if text is None and is_parquet(path):
         yield from _parquet_chunks(path, keep)
         return
-    pieces = text_pieces(path, text)
+    pieces = text_pieces(path, text, encoding, notes)
     lines = next(pieces, "").split("\n")
     head = lines[: 10 * HEAD_LINES]
     if names:

@@ -10,7 +10,7 @@ from elastisim_py.features.accelerators.analysis.law import JobTimes, drain_boun
 from elastisim_py.features.accelerators.analysis.series import Run, Series
 from elastisim_py.features.accelerators.model import AcceleratorMode
 from elastisim_py.formats.fields import as_number, shown
-from elastisim_py.formats.text_tables import as_numbers, column_key, read_table
+from elastisim_py.formats.text_tables import as_numbers, column_key, decimal_mark, read_table
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.text import as_range
 
@@ -21,9 +21,16 @@ SMALLEST, LARGEST = 1e-15, 1e15
 _JOB_COLUMNS = ("Startup time", "Service time", "Classical time")
 
 
-def given_series(times: str, mix: str, job_times: Path | None, mode: AcceleratorMode) -> Series:
+def given_series(
+    times: str,
+    mix: str,
+    job_times: Path | None,
+    mode: AcceleratorMode,
+    encoding: str,
+    notes: list[str],
+) -> Series:
     """A count that stands in `times` several times has replications."""
-    jobs = _read_job_times(job_times) if job_times else []
+    jobs = _read_job_times(job_times, encoding, notes) if job_times else []
     series = Series(runs={}, mode=mode, jobs=[jobs] if jobs else [], parts=_read_parts(mix))
     for entry, count, seconds in _pairs(times, "--times", "COUNT:SECONDS, such as 1:100,2:60"):
         if not (count.is_integer() and 1 <= count <= MAX_COUNT):
@@ -72,15 +79,15 @@ def _read_parts(mix: str) -> list[tuple[float, float]]:
     return parts
 
 
-def _read_job_times(path: Path) -> list[JobTimes]:
+def _read_job_times(path: Path, encoding: str, notes: list[str]) -> list[JobTimes]:
     keys = [column_key(name) for name in _JOB_COLUMNS]
-    table = read_table(path)
+    table = read_table(path, encoding=encoding, notes=notes)
     by_key = {column_key(name): name for name in table.columns}
     if not by_key.keys() >= set(keys) or table.empty:
         raise InputError(f"{path}: expected a row for each job, under {', '.join(_JOB_COLUMNS)}")
-    columns = []
+    columns, mark = [], decimal_mark(table[by_key[key]] for key in keys)
     for name in (by_key[key] for key in keys):
-        seconds = as_numbers(table[name], path)
+        seconds = as_numbers(table[name], path, mark=mark)
         for line in seconds.index[~seconds.between(0, LARGEST)]:
             found = shown(table[name][line])
             raise InputError(f"{path}:{line}: {name}: expected 0 or more seconds, found {found}")

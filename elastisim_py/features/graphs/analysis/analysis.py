@@ -32,11 +32,13 @@ def analyze_graph(
     rate: float | None = None,
     speed: float | None = None,
     out: str | os.PathLike[str] | None = None,
+    encoding: str = "",
 ) -> pd.DataFrame:
     """The figures of a graph file in one row, or those of a run in a row for each graph task.
 
     For a file, `nodes` (workers), `bandwidth` (bytes/s) and `rate` (graphs/s) give the loads, and
     `speed` (flop/s) turns flops into time. With `out`, a folder, the table and a page are written.
+    `encoding` is that of the file. Remarks on the file are in the result's `attrs["notes"]`.
     """
     machine = {"nodes": nodes, "bandwidth": bandwidth, "rate": rate, "speed": speed}
     given = {name: value for name, value in machine.items() if value is not None}
@@ -45,6 +47,7 @@ def analyze_graph(
             raise InputError(f"{name} must be finite and above 0, but is {value}")
     name = "the run" if isinstance(source, Results) else os.fspath(source)
     page = Page(f"Analysis of {Path(name).name or name}")
+    files = InputFiles(Findings())
     if isinstance(source, Results) or os.path.isdir(source):
         if given:
             raise InputError(f"{name}: a run has its own machine, so leave out {', '.join(given)}")
@@ -55,7 +58,7 @@ def analyze_graph(
         if out is not None:
             add_runs(page, rows, tables["graph_vertices"])
     else:
-        files = InputFiles(Findings())
+        files.name_encoding(Path(source), encoding)
         graph = read_graph_file(Path(source), files)
         if graph is None:
             raise files.findings.failure()
@@ -66,4 +69,5 @@ def analyze_graph(
     if out is not None:
         page.write(Path(out, PAGE_NAME))
         write_csv(rows, Path(out, TABLE_NAME))
+    rows.attrs["notes"] = files.findings.notes
     return rows

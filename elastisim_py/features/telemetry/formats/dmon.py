@@ -17,11 +17,13 @@ _HEADER = re.compile(r"# ?Entity[ \t]+(.*)")
 _ROW = re.compile(r"(.*?)\bGPU +(\d+)\s+(.*)")
 
 
-def is_dmon(path: Path) -> bool:
-    return bool(_HEADER.search(next(text_pieces(path), "")[:10_000]))
+def is_dmon(path: Path, encoding: str) -> bool:
+    return bool(_HEADER.search(next(text_pieces(path, None, encoding), "")[:10_000]))
 
 
-def dmon_chunks(path: Path, interval: float) -> Iterator[pd.DataFrame]:
+def dmon_chunks(
+    path: Path, interval: float, encoding: str, notes: list[str]
+) -> Iterator[pd.DataFrame]:
     """The tool prints no times. Unless one was put before each line, they are `interval` apart.
 
     Such times are on no clock, and their column is `TURN_TIME`.
@@ -29,7 +31,7 @@ def dmon_chunks(path: Path, interval: float) -> Iterator[pd.DataFrame]:
     names: list[str] = []
     turns: Counter[str] = Counter()
     number, is_stamped = 0, False
-    for piece in text_pieces(path):
+    for piece in text_pieces(path, None, encoding, notes):
         rows = {}
         for line in piece.split("\n"):
             number += 1

@@ -33,6 +33,7 @@ from elastisim_py.features.telemetry.formats.values import (
 from elastisim_py.formats.tables import cell_text
 from elastisim_py.formats.text_tables import (
     as_times,
+    decimal_mark,
     is_day_first,
     is_missing,
     is_parquet,
@@ -53,6 +54,7 @@ class ReadOptions(NamedTuple):
     day_first: bool | None = None
     gpus_per_node: int = 0
     interval: float = 1.0
+    encoding: str = ""
 
 
 class Reader:
@@ -72,6 +74,7 @@ class Reader:
         self._names: Sequence[str] = ()
         self._in_turn = options.gpus_per_node
         self._rows = 0
+        self._decimal_mark = ""
         self._left_out: Counter[str] = Counter()
 
     def samples(self) -> Iterator[pd.DataFrame]:
@@ -90,10 +93,12 @@ class Reader:
                 self._notes.append(f"{self._path}: left out {count:,} row(s) {what}")
 
     def _chunks(self) -> Iterator[pd.DataFrame]:
-        path = self._path
-        if path.is_file() and not is_parquet(path) and is_dmon(path):
-            return dmon_chunks(path, self._options.interval)
-        return table_chunks(path, _is_header, keep=self._choose, mend=self._mend)
+        path, encoding, notes = self._path, self._options.encoding, self._notes
+        if path.is_file() and not is_parquet(path) and is_dmon(path, encoding):
+            return dmon_chunks(path, self._options.interval, encoding, notes)
+        return table_chunks(
+            path, _is_header, encoding=encoding, notes=notes, keep=self._choose, mend=self._mend
+        )
 
     def _choose(self, names: Sequence[str]) -> list[str]:
         meanings = {name: meaning_of(name) for name in (*names, *self._partition)}
@@ -131,6 +136,9 @@ class Reader:
             self._choose(list(chunk.columns))
         chunk = chunk.assign(**{k: v for k, v in self._partition.items() if k not in chunk})
         cells = {own: chunk[heading] for own, heading in self.headings.items()}
+        if not self._decimal_mark:
+            metrics = (cells[own] for own in cells if own == VALUE or own not in _ROLES)
+            self._decimal_mark = decimal_mark(distinct(column)[0] for column in metrics)
         samples = pd.DataFrame({TIME: self._times(cells[TIME])})
         for role in (JOB, NODE, GPU):
             if role in cells:
@@ -155,7 +163,7 @@ class Reader:
     def _metric(self, meaning: Meaning, cells: pd.Series[str]) -> dict[str, pd.Series[float]]:
         if meaning.rank is None and not has_numbers(cells):
             return {}
-        return {meaning.name: measured(cells, meaning, self._path)}
+        return {meaning.name: measured(cells, meaning, self._path, self._decimal_mark)}
 
     def _times(self, cells: pd.Series[str]) -> pd.Series[float]:
         texts, places = distinct(cells)
@@ -164,7 +172,9 @@ class Reader:
             if self._options.day_first is None:
                 self._options = self._options._replace(day_first=is_day_first([texts], self._path))
         zone, day_first = self._options[:2]
-        seconds = as_times(texts, self._path, day_first=day_first, zone=zone).to_numpy()
+        seconds = as_times(
+            texts, self._path, day_first=day_first, zone=zone, mark=self._decimal_mark
+        ).to_numpy()
         if (unit := meaning_of(str(cells.name)).unit) in _PER_SECOND:
             # Unix times are in seconds by now, whatever their unit was.
             seconds = np.where(seconds < 1e9, seconds / _PER_SECOND[unit], seconds)

@@ -56,13 +56,13 @@ def has_numbers(cells: pd.Series[str]) -> bool:
     return bool(probes.str.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)? ?(%|[A-Za-z]{1,3})?|.?N/A.?").any())
 
 
-def measured(cells: pd.Series[str], meaning: Meaning, place: object) -> pd.Series[float]:
+def measured(cells: pd.Series[str], meaning: Meaning, place: object, mark: str) -> pd.Series[float]:
     """NaN for what is unknown. Memory is in MiB. Only the paper's own metrics must be numbers."""
     texts, places = distinct(cells)
-    return pd.Series(_numbers(texts, meaning, place).to_numpy()[places], cells.index)
+    return pd.Series(_numbers(texts, meaning, place, mark).to_numpy()[places], cells.index)
 
 
-def _numbers(cells: pd.Series[str], meaning: Meaning, place: object) -> pd.Series[float]:
+def _numbers(cells: pd.Series[str], meaning: Meaning, place: object, mark: str) -> pd.Series[float]:
     is_memory, plain = meaning.name in (USED, FREE, TOTAL), cells
     is_strict = is_memory or meaning.name in (COMPUTE, MEMORY, PERIOD)
     units: pd.Series[str] | None = None
@@ -71,7 +71,13 @@ def _numbers(cells: pd.Series[str], meaning: Meaning, place: object) -> pd.Serie
         plain = cells.str.replace(rf"(\d)\s*({unit})$", r"\1", regex=True)
         plain = plain.str.replace(_REMARK, "", regex=True)
         units = cells.str.replace(r"^.*[^a-zA-Z]", "", regex=True).str.lower()
-    values = as_numbers(plain, place, strict=is_strict)
+    if meaning.name in (COMPUTE, MEMORY):  # a percentage has no thousands
+        mark = "," if plain.str.contains(",", regex=False).any() else "."
+    # Tools give whole MiB, but decimals of a GiB.
+    is_in_gib = meaning.unit.startswith("g") or cells.str.contains("[gG]i?[bB]$").any()
+    values = as_numbers(
+        plain, place, strict=is_strict, whole=is_memory and not is_in_gib, mark=mark
+    )
     if values.max() >= _BLANKS[0][0]:
         for least, most in _BLANKS:
             values = values.mask(values.between(least, most))

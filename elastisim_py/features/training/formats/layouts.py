@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from elastisim_py.formats.text_tables import as_numbers, column_key
+from elastisim_py.formats.text_tables import as_numbers, column_key, decimal_mark
 from elastisim_py.model.errors import InputError
 
 _ELASTICFLOW_GPUS_PER_NODE = 8
@@ -27,15 +27,17 @@ _SPELLINGS = {
 }
 _COLUMNS = {key: column for column, keys in _SPELLINGS.items() for key in keys}
 _MOST = {"nodes": 65536, "gpus": 65536, "gpus_per_node": 4096}
+_COUNTS = (*_MOST, "batch_size", "global_batch_size", "samples")
 _AMOUNTS = (1e-9, 1e12)
 _SUMMARIES = ("total", "sum", "mean", "average")  # a spreadsheet's last row
 
 
 class Defaults(NamedTuple):
-    """What the user says of rows that do not say it themselves."""
+    """What the user says of files and rows that do not say it themselves."""
 
     gpus_per_node: int | None = None
     samples: int | None = None
+    encoding: str = ""
 
 
 def holds_times(header: Collection[str]) -> bool:
@@ -107,6 +109,9 @@ class _Cells:
                     other = self._columns[column].name
                     raise InputError(f"{path}: '{other}' and '{name}' both give the {column}")
                 self._columns[column] = cells
+        self._mark = decimal_mark(
+            cells for column, cells in self._columns.items() if column != "network"
+        )
 
     def has(self, column: str) -> bool:
         return column in self._columns
@@ -121,7 +126,8 @@ class _Cells:
     def numbers(self, column: str) -> pd.Series[float]:
         """NaN for a blank, and all through if there is no such column."""
         texts = self.texts(column).set_axis(self._lines)
-        numbers = as_numbers(texts, str(self._path)).reset_index(drop=True)
+        numbers = as_numbers(texts, self._path, whole=column in _COUNTS, mark=self._mark)
+        numbers = numbers.reset_index(drop=True)
         if column in _MOST:
             is_sound = numbers.between(1, _MOST[column]) & (numbers % 1 == 0)
             expected = f"a whole number from 1 to {_MOST[column]:,}"
@@ -160,9 +166,9 @@ def _sizes(
 def _from_elasticflow(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """From a column of steps per second for each GPU count. A blank or 0 was not measured."""
     counts = list(filter(_is_gpu_count, table.columns))
-    parts = []
+    parts, mark = [], decimal_mark(table[gpus] for gpus in counts)
     for gpus in counts:
-        rates = as_numbers(table[gpus], str(path))
+        rates = as_numbers(table[gpus], path, mark=mark)
         cause = f"the steps per second on {gpus} GPUs must not be negative"
         _Cells(table, path).refuse(rates < 0, cause)
         step_time = (1 / rates[rates.notna() & (rates != 0)]).map(repr)

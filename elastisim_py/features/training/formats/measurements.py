@@ -45,7 +45,7 @@ def read_measurements(path: Path, defaults: Defaults) -> Measurements:
     files, others = [], []
     notes: list[str] = []
     for file in _tables_in(path, _DEEPEST) if path.is_dir() else [path]:
-        table = _table_of_times(file)
+        table = _table_of_times(file, defaults.encoding, notes)
         if table is None:
             others.append(file)
             continue
@@ -81,10 +81,10 @@ def _tables_in(folder: Path, depth: int) -> Iterator[Path]:
             yield path
 
 
-def _table_of_times(file: Path) -> pd.DataFrame | None:
+def _table_of_times(file: Path, encoding: str, notes: list[str]) -> pd.DataFrame | None:
     """None for a table of something else."""
     try:
-        table = read_table(file, holds_times)
+        table = read_table(file, holds_times, encoding=encoding, notes=notes)
     except NoHeaderError:
         return None
     return table if holds_times(table.columns) else None

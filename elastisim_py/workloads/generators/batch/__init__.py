@@ -85,6 +85,8 @@ def _draw_from_log(draws: Draws, context: Context) -> Basis:
     if fields := spec.child("log_options"):
         options = read_log_options(fields)
         fields.refuse_unknown_keys(fields.values)
+    if path:
+        context.files.name_encoding(path, options.encoding if options else "")
     text = context.files.read_text(path) if path and not is_parquet(path) else None
     spec.findings.raise_errors()
     assert path
