@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -77,6 +78,11 @@ def as_times(
     What is missing is NaN, and unless `strict`, so is what cannot be read. `whole` and `mark`
     are those of `as_numbers`.
     """
+    if (plain := _plain_dates(column, zone)).notna().any():
+        others = column[plain.isna()]
+        rest = as_times(others, place, day_first=day_first, zone=zone, strict=strict)
+        plain[plain.isna()] = rest.to_numpy()
+        return plain
     is_date = column.str.contains(r"\d[-/:]\d|\d\.\d+\.\d+(?:\D|$)|\d{4}[tT]\d|[a-zA-Z]{3}")
     is_date &= ~column.str.fullmatch(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?")
     is_date |= column.str.fullmatch(rf"{_DIGITS_OF_A_DAY}\d{{4}}(?:\d\d)?")
@@ -96,6 +102,16 @@ def as_times(
     if strict and len(wrong := column[seconds.isna()].loc[lambda cells: ~is_missing(cells)]):
         refuse_first(wrong, place, "neither a date nor a number of seconds")
     return seconds
+
+
+def _plain_dates(column: pd.Series[str], zone: str) -> pd.Series[float]:
+    """The cells in the usual form of ISO 8601, which Arrow reads ten times as fast as we do."""
+    is_plain = column.str.fullmatch(r"[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d:\d\d").to_numpy()
+    seconds = np.full(len(column), np.nan)
+    with suppress(pa.ArrowInvalid):  # some day does not exist
+        wall = pa.array(column[is_plain]).cast(pa.timestamp("s")).cast(pa.int64()).to_numpy()
+        seconds[is_plain] = wall - _offsets(wall, zone) if zone else wall
+    return pd.Series(seconds, column.index)
 
 
 def as_time(text: str, zone: str = "") -> float:
