@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import pandas as pd
-
+from elastisim_py.formats.logs.rows import Rows
 from elastisim_py.formats.logs.tally import Tally
 
 
-def name_dependencies(jobs: pd.DataFrame, tally: Tally) -> pd.DataFrame:
-    """A unique `parent_name` for each job that another waits for, and each job's `parents`.
+def name_dependencies(jobs: Rows, tally: Tally) -> tuple[list[str], list[tuple[str, ...]]]:
+    """A unique name for each job that another waits for, and each job's parents.
 
     An id can mean several jobs: the tasks of an array, or the attempts of a requeued job. Of those,
     a job waits for the ones that the log shows ended when it started. If it shows none, the latest
     earlier one counts, unless a `?` after the id marks it as one of several alternatives.
     """
     names, parents = [""] * len(jobs), [tuple[str, ...]()] * len(jobs)
-    words = {word.rstrip("?") for text in jobs["depends_on"].unique() for word in text.split()}
+    words = {word.rstrip("?") for text in set(jobs["depends_on"]) for word in text.split()}
     meant: dict[str, list[int]] = {word: [] for word in words}
     ids = jobs["id"].tolist() if words else []
     for position, own in enumerate(ids):
         for word in {own, own.partition("_")[0]} & words:
             meant[word].append(position)
-    starts = (jobs["submit"] + jobs["wait"]).to_numpy()
-    ends = starts + jobs["run_time"].to_numpy()
+    starts = jobs["submit"] + jobs["wait"]
+    ends = starts + jobs["run_time"]
     taken: set[str] = set()
 
     def name_of(position: int) -> str:
@@ -44,6 +43,6 @@ def name_dependencies(jobs: pd.DataFrame, tally: Tally) -> pd.DataFrame:
         found = [parents_of(child, word) for word in text.split()]
         parents[child] = tuple(dict.fromkeys(name_of(p) for some in found for p in some))
         if not all(found):
-            lost.append(jobs.index[child])
+            lost.append(jobs.lines[child])
     tally.repair_lines(lost, "a dependency is dropped: it is on no earlier job of the log")
-    return pd.DataFrame({"parent_name": names, "parents": parents}, jobs.index)
+    return names, parents

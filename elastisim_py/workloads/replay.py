@@ -31,7 +31,6 @@ def replay_job(
     submit_time: float,
     nodes: int,
     run_time: float,
-    *,
     walltime: float = 0.0,
     gpus_per_node: int = 0,
     attributes: dict[str, str] | None = None,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,6 +27,7 @@ from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.workload import Workload
 
 _HEAD = 1 << 16
+_LONG_LOG = 100_000
 _DOCUMENT = re.compile(
     r"""\A\s*(\{|\[\s*[{\]])|^["']?(jobs|generator|preset)["']?\s*:(\s*$|\s*[\[&#]|\s+\w+\s*$)""",
     re.M,
@@ -33,7 +35,10 @@ _DOCUMENT = re.compile(
 
 
 class Source(NamedTuple):
-    """Reading takes two steps, since the machine can depend on the `unit`, and the jobs on it."""
+    """Reading takes two steps, since the machine can depend on the `unit`, and the jobs on it.
+
+    `build` may be called once.
+    """
 
     build: Callable[[Target], Workload]
     unit: str = ""
@@ -112,8 +117,23 @@ def _open_log(path: Path, text: str | None, options: WorkloadOptions) -> Source:
     from elastisim_py.workloads.from_log import workload_of_log
 
     _refuse_parameters(path, options)
-    log = read_log(path, options.log, text)
-    return Source(partial(workload_of_log, log), log.unit)
+    logs = [read_log(path, options.log, text)]
+
+    def build(target: Target) -> Workload:
+        workload = workload_of_log(logs.pop(), target)  # so that the log is freed at once
+        if len(workload.jobs) > _LONG_LOG:
+            _return_freed_memory()
+        return workload
+
+    return Source(build, logs[0].unit)
+
+
+def _return_freed_memory() -> None:
+    """The C library keeps what a log's columns took, and Python's objects cannot use it."""
+    import ctypes
+
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _graph(path: Path, files: InputFiles, target: Target) -> Workload:

@@ -3,6 +3,8 @@
 import gzip
 import json
 import re
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -360,3 +362,20 @@ def test_node_lists_tell_small_nodes_from_shared_ones(read, hosts, unit):
     rows = (f"0,0,10,1,{cores},{host}\n" for cores, host in zip((8, 8, 8, 64), hosts, strict=True))
     text = "submit,start,end,nodes,cores,node_list\n" + "".join(rows)
     assert read(text).origin["unit"] == unit
+
+
+def test_an_ordinary_swf_log_is_read_without_the_heavy_libraries(tmp_path):
+    (tmp_path / "log.swf").write_text(SWF.rpartition("6  50")[0])
+    program = (
+        "import sys, elastisim_py; jobs = elastisim_py.read_workload(sys.argv[1], nodes=8).jobs;"
+        "print(len(jobs), {'pandas', 'pyarrow', 'scipy'} & set(sys.modules))"
+    )
+    command = [sys.executable, "-c", program, tmp_path / "log.swf"]
+    assert subprocess.check_output(command, text=True) == "2 set()\n"
+
+
+@pytest.mark.parametrize("run_time", ["100", "100.5"])
+def test_swf_reads_alike_with_and_without_a_row_that_is_out_of_order(read, run_time):
+    text = SWF.replace("5 100  8", f"5 {run_time}  8")
+    assert read(text.rpartition("6  50")[0]).jobs == read(text).jobs
+    assert shapes(read(text))[0][2] == float(run_time)

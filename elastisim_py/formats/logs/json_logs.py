@@ -14,7 +14,7 @@ from elastisim_py.formats.findings import UnreadableError
 from elastisim_py.formats.logs.dialects import Column
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions
-from elastisim_py.formats.logs.tabular import interpret
+from elastisim_py.formats.logs.tabular import as_log, read_cells
 from elastisim_py.formats.logs.tally import Tally
 from elastisim_py.formats.text_tables import as_times
 from elastisim_py.model.errors import InputError
@@ -37,9 +37,9 @@ def read(path: Path, text: str, options: LogOptions) -> Log:
         name, cells = "sacct JSON", _cells(document["jobs"], _sacct_row, tally)
     else:
         raise InputError(f"{path}: this JSON is neither sacct's nor Philly's job log")
-    log = Log(str(path), name, cells, tally, zone=options.zone)
     columns = {field: Column(field, 60 if field == "limit" else 1) for field in map(str, cells)}
-    return interpret(log, columns, options)
+    jobs = read_cells(cells, columns, str(path), name, tally, options)
+    return as_log(jobs, str(path), name, tally, options)
 
 
 def _is_sacct(document: dict[str, Any]) -> bool:
@@ -130,8 +130,10 @@ def _sum_attempts(
     times = as_times(flat, path, day_first=options.day_first, zone=options.zone, strict=False)
     signs = stamps.groupby(level=0).cumcount().to_numpy() % 2 * 2 - 1
     run_time = (times * signs).set_axis(stamps.index).groupby(level=0).sum(skipna=False)
-    tally.repair(cells["attempts"].str.count(r"\|") > 1, "several attempts: their times add up")
-    tally.repair(cells["untimed"] != "", "an attempt without a start or an end is left out")
+    several = cells.index[cells["attempts"].str.count(r"\|") > 1]
+    tally.repair_lines(several, "several attempts: their times add up")
+    untimed = cells.index[cells["untimed"] != ""]
+    tally.repair_lines(untimed, "an attempt without a start or an end is left out")
     return cells.drop(columns=["attempts", "untimed"]).assign(
         run_time=run_time.astype("str").fillna("")
     )

@@ -29,7 +29,6 @@ _SHAPES = {
     "alloctres": r"(\S+=\S+)?",
 }
 _SUFFIXES = {"k": 1024.0, "m": 1024.0**2}
-_REQUEUED = ("requeued", "node_fail", "preempted", "resizing", "boot_fail")
 
 
 def mender(tally: Tally) -> Callable[[int, Sequence[str], list[str], str], list[str] | None]:
@@ -152,20 +151,3 @@ def _ids_in(text: str, own_id: str) -> str:
         else:
             ids += [condition] if kind == "after" else [kind, *others]
     return " ".join(f"{one}?" if "?" in text else one for one in ids)
-
-
-def sort_out_attempts(jobs: pd.DataFrame, tally: Tally) -> pd.DataFrame:
-    """Overlapping dumps repeat a row. Each attempt of a requeued job held nodes, and so is kept."""
-    is_named = (jobs["id"] != "") & ~jobs["id"].str.endswith("+")
-    # The row with the longest run time is from the latest dump.
-    by_length = jobs[["id", "submit", "wait", "run_time"]].sort_values("run_time", kind="stable")
-    is_repeat = by_length.duplicated(["id", "submit", "wait"], keep="last")[jobs.index] & is_named
-    jobs = tally.skip(jobs, is_repeat, "another row repeats it")
-    again = jobs[jobs["id"].duplicated(keep=False) & is_named[jobs.index]]
-    again = again.sort_values(["submit", "wait"], kind="stable")
-    follows = (
-        again.groupby("id")["status"].shift().isin(_REQUEUED).reindex(jobs.index, fill_value=False)
-    )
-    tally.repair(follows, "requeued: this attempt is a job that follows the one before")
-    own = (jobs["depends_on"] + " " + jobs["id"]).str.strip()
-    return jobs.assign(depends_on=jobs["depends_on"].where(~follows, own))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions
+from elastisim_py.formats.logs.rows import Array, Rows, filled, groups_of, is_known, only_where
 from elastisim_py.model.errors import InputError
 
 _MAX_SIZE = 10**9
@@ -15,37 +15,38 @@ _SHARING_JOBS = 0.25
 
 
 def measure_jobs(log: Log, options: LogOptions) -> None:
-    jobs = log.jobs
+    """Sets the log's `unit` and the column `size`, and skips the jobs that have none."""
+    jobs = log.rows
     for column in (*_COLUMNS.values(), "requested_cores"):
-        is_known = jobs[column].between(0, _MAX_SIZE, "both" if column == "gpus" else "right")
-        jobs[column] = jobs[column].where(is_known)
+        is_count = (jobs[column] > 0) | ((jobs[column] == 0) & (column == "gpus"))
+        jobs[column] = only_where(is_count & (jobs[column] <= _MAX_SIZE), jobs[column])
     per_node = options.cores_per_node
     if not per_node and {"core", "node"} <= log.machine.keys():
         per_node = max(1, round(log.machine["core"] / log.machine["node"]))
     log.unit = options.unit or log.unit or _evident_unit(log, per_node)
     size = _sizes(log, per_node, options.gpus_per_node)
-    log.tally.repair((size % 1 > 0), f"a fraction of a {log.unit}: rounded up")
-    jobs = jobs.assign(
-        size=np.ceil(size), requested_cores=jobs["requested_cores"].fillna(jobs["cores"])
-    )
-    log.jobs = log.tally.skip(jobs, ~(size > 0), f"no {_COLUMNS[log.unit].replace('gpu', 'GPU')}")
+    log.tally.repair(jobs, size % 1 > 0, f"a fraction of a {log.unit}: rounded up")
+    jobs["size"] = np.ceil(size)
+    jobs["requested_cores"] = filled(jobs["requested_cores"], jobs["cores"])
+    log.rows = log.tally.skip(jobs, ~(size > 0), f"no {_COLUMNS[log.unit].replace('gpu', 'GPU')}")
 
 
 def _evident_unit(log: Log, cores_per_node: int) -> str:
-    jobs = log.jobs
-    has_cores = jobs["cores"].notna().any()
-    if jobs["nodes"].isna().all():
-        return "core" if has_cores or jobs["requested_cores"].notna().any() else "gpu"
+    jobs = log.rows
+    has_cores = is_known(jobs["cores"]).any()
+    if not is_known(jobs["nodes"]).any():
+        return "core" if has_cores or is_known(jobs["requested_cores"]).any() else "gpu"
     # Only what was allocated counts: a job that asks for one core may be given a whole node.
-    per_node = (jobs["cores"] / jobs["nodes"]).dropna()
-    whole = cores_per_node or per_node.quantile(0.999, "higher")
+    per_node = jobs["cores"] / jobs["nodes"]
+    per_node = per_node[is_known(per_node)]
+    whole = cores_per_node or (len(per_node) and np.quantile(per_node, 0.999, method="higher"))
     overlapping = _overlapping_share(jobs)
     # On a machine of small and large nodes, small jobs alone prove nothing.
     is_exclusive = not overlapping and (jobs["node_list"] != "").all()
-    if (per_node < whole / 2).mean() >= _SHARING_JOBS and not is_exclusive:
+    if len(per_node) and (per_node < whole / 2).mean() >= _SHARING_JOBS and not is_exclusive:
         share = (per_node < whole).mean()
         evidence = f"{share:.0%} of the jobs got less than a node's {whole:g} cores"
-    elif overlapping >= _SHARING_JOBS and (has_cores or jobs["gpus"].gt(0).any()):
+    elif overlapping >= _SHARING_JOBS and (has_cores or (jobs["gpus"] > 0).any()):
         evidence = f"{overlapping:.0%} of the jobs started on a node that another job held"
     else:
         return "node"
@@ -54,28 +55,37 @@ def _evident_unit(log: Log, cores_per_node: int) -> str:
     return unit
 
 
-def _overlapping_share(jobs: pd.DataFrame) -> float:
-    placed = jobs[(jobs["nodes"] == 1) & (jobs["node_list"] != "")]
-    runs = pd.DataFrame({"node": placed["node_list"], "start": placed["submit"] + placed["wait"]})
-    runs = runs.assign(end=runs["start"] + placed["run_time"]).sort_values("start")
-    held_until = runs.groupby("node")["end"].cummax().groupby(runs["node"]).shift()
-    return float((runs["start"] < held_until).sum() / len(jobs))
+def _overlapping_share(jobs: Rows) -> float:
+    """The share of the jobs that started on one node while another job ran there."""
+    starts = jobs["submit"] + jobs["wait"]
+    # When a suspended job ran is not known, and it leaves its node to others in between.
+    is_placed = (jobs["nodes"] == 1) & (jobs["node_list"] != "") & (jobs["suspended"] == 0)
+    is_placed &= is_known(starts)
+    if not is_placed.any():
+        return 0.0
+    nodes, starts = groups_of(jobs["node_list"][is_placed]), starts[is_placed]
+    ends = starts + jobs["run_time"][is_placed]
+    order = np.lexsort((ends, starts, nodes))
+    overlaps = 0
+    for runs in np.split(order, np.flatnonzero(np.diff(nodes[order])) + 1):
+        overlaps += int((starts[runs[1:]] < np.maximum.accumulate(ends[runs])[:-1]).sum())
+    return overlaps / len(jobs)
 
 
-def _sizes(log: Log, cores_per_node: int, gpus_per_node: int) -> pd.Series[float]:
-    jobs, unit = log.jobs, log.unit
-    cores = jobs["cores"].fillna(jobs["requested_cores"])
+def _sizes(log: Log, cores_per_node: int, gpus_per_node: int) -> Array:
+    jobs, unit = log.rows, log.unit
+    cores = filled(jobs["cores"], jobs["requested_cores"])
     size = jobs[_COLUMNS[unit]]
     if unit == "core":
-        if size.notna().any():
-            is_requested = size.isna() & cores.notna()
-            log.tally.repair(is_requested, "no allocated cores: the requested ones stand in")
-        size = cores.fillna(jobs["nodes"] * (cores_per_node or np.nan))
+        if is_known(size).any():
+            is_requested = ~is_known(size) & is_known(cores)
+            log.tally.repair(jobs, is_requested, "no allocated cores: the requested ones stand in")
+        size = filled(cores, jobs["nodes"] * (cores_per_node or np.nan))
     elif unit == "node":
         by_cores = cores / (cores_per_node or np.nan)
         by_gpus = jobs["gpus"] / (gpus_per_node or np.nan)
-        size = size.fillna(pd.Series(np.ceil(np.fmax(by_cores, by_gpus))))
-    if size.isna().all():
+        size = filled(size, np.ceil(np.fmax(by_cores, by_gpus)))
+    if not is_known(size).any():
         remedies = {
             "core": ", and no --cores-per-node turns its nodes into cores",
             "node": ", and no --cores-per-node or --gpus-per-node turns its sizes into nodes",

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import pandas as pd
+import numpy as np
 
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions, is_zone
+from elastisim_py.formats.logs.rows import Array, Rows, is_known, mapped, number_texts, only_where
 from elastisim_py.formats.logs.tally import Tally
-from elastisim_py.formats.text_tables import as_numbers, table_chunks
 
 _COLUMNS = (
     *("id", "submit", "wait", "run_time", "cores", "cpu_time", "memory", "requested_cores"),
     *("limit", "requested_memory", "status", "user", "account", "application", "queue"),
     *("partition", "depends_on", "think_time"),
 )
-_NUMBERS = ("submit", "wait", "run_time", "cores", "requested_cores", "limit")
+_NUMBERS = ("submit", "wait", "run_time", "cores", "requested_cores", "limit", "status")
 _LABELS = ("id", "user", "account", "queue", "depends_on")
 _STATUSES = {0: "failed", 1: "completed", 5: "cancelled"}
 _PARTS = (2, 3, 4)  # the stretches of a job that was swapped out; another row sums them up
@@ -36,18 +37,9 @@ def is_swf(path: Path, text: str) -> bool:
 
 def read(path: Path, text: str, options: LogOptions) -> Log:
     tally = Tally()
-
-    def pass_over(line: int, _: Sequence[str], cells: list[str], __: str) -> list[str] | None:
-        if len(cells) > len(_COLUMNS) and not any(cells[len(_COLUMNS) :]):
-            return cells
-        tally.read += 1
-        tally.skip_lines([line], f"not {len(_COLUMNS)} fields")
-        return None
-
-    chunks = table_chunks(
-        path, text=text, names=_COLUMNS, mend=pass_over, comment=";", has_blank_cells=False
-    )
-    jobs = pd.concat([_jobs_in(rows, path, tally) for rows in chunks])
+    rows = _plain_rows(text) or _rows_of_any_table(path, text, tally)
+    tally.read += len(rows)
+    jobs = _jobs_in(rows, tally)
     header = _header(text)
     log = Log(str(path), "SWF", jobs, tally, unit="core", zone=options.zone)
     for unit, key in (("core", "maxprocs"), ("node", "maxnodes")):
@@ -69,21 +61,66 @@ def _header(text: str) -> dict[str, str]:
     return {key.lower(): value for key, value in reversed(pairs)}
 
 
-def _jobs_in(rows: pd.DataFrame, path: Path, tally: Tally) -> pd.DataFrame:
-    tally.read += len(rows)
-    numbers = {name: as_numbers(rows[name], path, strict=False) for name in (*_NUMBERS, "status")}
-    jobs = pd.DataFrame(numbers)
-    jobs = tally.skip(jobs, jobs.isna().any(axis=1), "a field is not a number")
-    rows = rows.loc[jobs.index]
-    labels = {name: rows[name].str.replace(r"[.,]0*$", "", regex=True) for name in _LABELS}
-    jobs = jobs.assign(**{name: label.where(label != "-1", "") for name, label in labels.items()})
-    is_part = jobs["status"].isin(_PARTS)
+def _plain_rows(text: str) -> Rows | None:
+    """None unless each row is 18 plain numbers between blanks, which need no library of tables."""
+    lines = text.split("\n")
+    numbers = [n for n, line in enumerate(lines, 1) if line.lstrip()[:1] not in ("", ";")]
+    lines = [lines[number - 1] for number in numbers]
+    table = _parse(lines, "int64")  # several times as fast as decimals
+    if table is None:
+        table = _parse(lines, "float64")
+    if table is None or not all(np.isfinite(table[name]).all() for name in _NUMBERS + _LABELS):
+        return None
+    rows = Rows(np.array(numbers), {name: table[name].astype(float) for name in _NUMBERS})
+    for name in _LABELS:
+        rows[name] = number_texts(only_where(table[name] != -1, table[name]))
+    return rows
+
+
+def _parse(lines: list[str], number_type: str) -> Array | None:
+    types = [(name, number_type if name in _NUMBERS + _LABELS else "U1") for name in _COLUMNS]
+    try:
+        with warnings.catch_warnings(action="error"):  # older NumPy only warns as it cuts decimals
+            table = np.loadtxt(lines, types, comments=None, ndmin=1)
+    except (ValueError, Warning):
+        return None
+    return table if len(table) == len(lines) else None
+
+
+def _rows_of_any_table(path: Path, text: str, tally: Tally) -> Rows:
+    """For a file that has been through a spreadsheet, or has rows that are out of order."""
+    import pandas as pd
+
+    from elastisim_py.formats.text_tables import as_numbers, table_chunks
+
+    def pass_over(line: int, _: Sequence[str], cells: list[str], __: str) -> list[str] | None:
+        if len(cells) > len(_COLUMNS) and not any(cells[len(_COLUMNS) :]):
+            return cells
+        tally.read += 1
+        tally.skip_lines([line], f"not {len(_COLUMNS)} fields")
+        return None
+
+    parts = []
+    for cells in table_chunks(
+        path, text=text, names=_COLUMNS, mend=pass_over, comment=";", has_blank_cells=False
+    ):
+        part = pd.DataFrame({n: as_numbers(cells[n], path, strict=False) for n in _NUMBERS})
+        for name in _LABELS:
+            label = cells[name].str.replace(r"[.,]0*$", "", regex=True)
+            part[name] = label.where(label != "-1", "")
+        parts.append(part)
+    return Rows.of_frame(pd.concat(parts))
+
+
+def _jobs_in(jobs: Rows, tally: Tally) -> Rows:
+    are_numbers = np.all([is_known(jobs[name]) for name in _NUMBERS], axis=0)
+    jobs = tally.skip(jobs, ~are_numbers, "a field is not a number")
+    is_part = np.isin(jobs["status"], _PARTS)
     jobs = tally.skip(jobs, is_part, "part of a job that another row sums up (status 2 to 4)")
     # Some logs give such a job the time until it was cancelled for a run time.
     got_nothing = (jobs["cores"] <= 0) & ((jobs["run_time"] == 0) | bool((jobs["cores"] > 0).any()))
     never_ran = (jobs["status"] == 5) & got_nothing & (jobs["run_time"] >= 0)
     jobs = tally.skip(jobs, never_ran, "cancelled before start")
-    return jobs.assign(
-        status=jobs["status"].map(_STATUSES).fillna("").astype("str"),
-        wait=jobs["wait"].where(jobs["wait"] != -1),
-    )
+    jobs["status"] = mapped(jobs["status"], lambda code: _STATUSES.get(code, ""))
+    jobs["wait"] = only_where(jobs["wait"] != -1, jobs["wait"])
+    return jobs

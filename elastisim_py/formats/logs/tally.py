@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from elastisim_py.formats.logs.rows import Array, Rows
 from elastisim_py.model.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class Tally:
@@ -22,18 +20,18 @@ class Tally:
         self._skipped: dict[str, list[Any]] = {}
         self._repaired: dict[str, list[Any]] = {}
 
-    def skip(self, rows: pd.DataFrame, which: pd.Series[bool], reason: str) -> pd.DataFrame:
+    def skip(self, rows: Rows, which: Array, reason: str) -> Rows:
         """Returns the other rows."""
         if not which.any():
             return rows
-        self.skip_lines(rows.index[which], reason)
-        return rows[~which]
+        self.skip_lines(rows.lines[which], reason)
+        return rows.take(~which)
 
     def skip_lines(self, lines: Iterable[int], reason: str) -> None:
         self._skipped.setdefault(reason, []).append(np.asarray(lines, "int64"))
 
-    def repair(self, which: pd.Series[bool], reason: str) -> None:
-        self.repair_lines(which.index[which], reason)
+    def repair(self, rows: Rows, which: Array, reason: str) -> None:
+        self.repair_lines(rows.lines[which], reason)
 
     def repair_lines(self, lines: Iterable[int], reason: str) -> None:
         self._repaired.setdefault(reason, []).append(np.asarray(lines, "int64"))

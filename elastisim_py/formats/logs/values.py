@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from elastisim_py.formats.logs.dialects import LENGTHS, SACCT, TIMES, Column
-from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.sacct import plain_counts
 from elastisim_py.formats.text_tables import (
@@ -23,36 +22,35 @@ _COUNTS = ("nodes", "cores", "requested_cores", "gpus", "gpu_share")
 _SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
 
 
-def read_values(log: Log, columns: Mapping[str, Column], options: LogOptions) -> pd.DataFrame:
-    """Of a log whose `jobs` are still text. NaN for what is missing or cannot be read."""
+def read_values(
+    cells: pd.DataFrame, columns: Mapping[str, Column], source: str, name: str, options: LogOptions
+) -> Iterator[tuple[str, pd.Series[float]]]:
+    """Each field of numbers, in the format `name`. NaN for what is missing or cannot be read."""
     fields = [field for field in columns if field in TIMES + LENGTHS + _COUNTS]
-    named = {field: log.jobs[field].rename(columns[field].name) for field in fields}
-    source, day_first = log.source, options.day_first
+    named = {field: cells[field].rename(columns[field].name) for field in fields}
+    day_first, zone = options.day_first, options.zone
     if day_first is None:
         day_first = is_day_first((named[field] for field in TIMES if field in named), source)
-    values, mark = {}, decimal_mark(named.values())
+    mark = decimal_mark(named.values())
     for field, text in named.items():
         scale = columns[field].scale
-        whole = field in _COUNTS or log.format == SACCT.name
+        whole = field in _COUNTS or name == SACCT.name
         if field in LENGTHS:
-            values[field] = as_durations(text, source, scale, whole=whole, mark=mark)
+            values = as_durations(text, source, scale, whole=whole, mark=mark)
         elif field in TIMES and scale == 1:
-            values[field] = as_times(
-                text,
-                source,
-                day_first=day_first,
-                zone=log.zone,
-                strict=False,
-                whole=whole,
-                mark=mark,
+            values = as_times(
+                text, source, day_first=day_first, zone=zone, strict=False, whole=whole, mark=mark
             )
         else:
             numbers = as_numbers(plain_counts(text), source, strict=False, whole=whole, mark=mark)
-            values[field] = (numbers * scale).round(9)
-    submits = values["submit"].dropna()
-    may_be_days = submits.between(*_SPREADSHEET_DAYS).all() and (submits % 1).any()
-    if may_be_days and "submit" not in options.mapping:
+            values = (numbers * scale).round(9)
+        if field == "submit" and "submit" not in options.mapping:
+            _refuse_spreadsheet_days(values.dropna(), text, source)
+        yield field, values
+
+
+def _refuse_spreadsheet_days(submits: pd.Series[float], text: pd.Series[str], source: str) -> None:
+    if submits.between(*_SPREADSHEET_DAYS).all() and (submits % 1).any():
         cause = "which may be a spreadsheet's count of days; save it as a date, or confirm that "
-        cause += f"it is in seconds with --columns submit={columns['submit'].name}"
-        refuse_first(named["submit"][submits.index], source, cause)
-    return pd.DataFrame(values)
+        cause += f"it is in seconds with --columns submit={text.name}"
+        refuse_first(text[submits.index], source, cause)
