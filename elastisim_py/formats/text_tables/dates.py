@@ -80,7 +80,9 @@ def as_times(
     """
     if (plain := _plain_dates(column, zone)).notna().any():
         others = column[plain.isna()]
-        rest = as_times(others, place, day_first=day_first, zone=zone, strict=strict)
+        rest = as_times(
+            others, place, day_first=day_first, zone=zone, strict=strict, whole=whole, mark=mark
+        )
         plain[plain.isna()] = rest.to_numpy()
         return plain
     is_date = column.str.contains(r"\d[-/:]\d|\d\.\d+\.\d+(?:\D|$)|\d{4}[tT]\d|[a-zA-Z]{3}")
