@@ -76,7 +76,7 @@ def job_entry(job: JobSpec) -> dict[str, Any]:
         "num_nodes": is_rigid and job.num_nodes_min,
         "num_gpus_per_node": is_rigid and job.num_gpus_per_node_min,
     }
-    own = ["num_nodes_pref", "walltime", "kill_after", "name", "depends_on"]
+    own = ["num_nodes_pref", "walltime", "kill_after", "name", "depends_on", "eligible_time"]
     bounds = [] if is_rigid else [key for key in _SIZE_KEYS if key not in sizes]
     rest = sizes | {key: getattr(job, key) for key in (*bounds, *own, "arguments", "attributes")}
     entry = {"type": job.type.name.lower(), "submit_time": job.submit_time}
@@ -106,6 +106,7 @@ def _read_job(
     name = as_text(fields.get("name")) if fields.has("name") else ""
     kill_after = fields.number("kill_after", 0.0)
     depends_on = fields.texts("depends_on")
+    eligible_time = fields.number("eligible_time") if fields.has("eligible_time") else None
     fields.allow(*_SIZE_KEYS, "num_nodes_pref")
     fields.warn_of_misspelt_keys()
     if application is None or fields.findings.error_count > errors_before:
@@ -127,6 +128,7 @@ def _read_job(
         kill_after=kill_after,
         name=name,
         depends_on=depends_on,
+        eligible_time=eligible_time,
     )
 
 

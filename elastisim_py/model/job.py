@@ -41,7 +41,8 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
 
     Its `work` is an application, or for a rigid job a known run time in seconds.
     A rigid job's bounds are equal. A `num_nodes_pref` of 0 is none. The scheduler sees `walltime`,
-    but the job may run until `kill_after` if that is longer.
+    but the job may run until `kill_after` if that is longer. It does not start before its
+    `eligible_time`, which is on the clock of `submit_time`.
     """
 
     position: int
@@ -59,6 +60,7 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     kill_after: float = 0.0
     name: str = ""
     depends_on: tuple[str, ...] = ()
+    eligible_time: float | None = None
 
     @property
     def application(self) -> Application:
