@@ -71,6 +71,20 @@ def test_wfformat_edges_carry_the_files_that_pass_along_them(read):
         assert (work(graph), edges(graph)) == ({"a": 2, "b": 3}, {"ab": 320})
 
 
+@pytest.mark.parametrize(("version", "key"), [("1.0", "jobs"), ("1.2", "jobs"), ("1.3", "tasks")])
+def test_wfformat_before_1_4_runs_as_one_job(tmp_path, read, caplog, version, key):
+    def task(name, seconds, link, *parents):
+        files = [{"name": "x", "link": link, "size": 320}]
+        return {"name": name, "runtime": seconds, "files": files, "parents": parents}
+
+    tasks = [task("a", 10, "output"), task("b", 5, "input", "a")]
+    graph = read({"schemaVersion": version, "workflow": {"makespan": 20, key: tasks}})
+    assert (work(graph), edges(graph)) == ({"a": 10, "b": 5}, {"ab": 320})
+    results = simulate(jobs=tmp_path / "graph.json", nodes=1)
+    assert list(results.job_statistics["End Time"]) == [15]
+    assert "is read as bytes" in " ".join(caplog.messages)
+
+
 @pytest.mark.parametrize(
     ("content", "name"),
     [

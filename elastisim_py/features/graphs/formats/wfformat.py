@@ -1,7 +1,7 @@
 """WfCommons' WfFormat. An edge carries the files that its parent writes and its child reads.
 
-Version 1.5 has the graph in `specification` and the times in `execution`. In 1.4, each task holds
-its own time and files.
+Version 1.5 has the graph in `specification` and the times in `execution`. Before that, each task
+holds its own time and files, and before 1.3 the tasks are called jobs.
 """
 
 from __future__ import annotations
@@ -11,6 +11,11 @@ from typing import NamedTuple
 from elastisim_py.features.graphs.formats.amounts import amount
 from elastisim_py.features.graphs.graph import Graph, GraphError, Vertex, dag
 from elastisim_py.formats.fields import Fields
+
+_SIZES_ARE_BYTES = (
+    "the 'size' of its files is read as bytes, as by WfCommons' migration tool, "
+    "although the schemas before 1.4 say KB"
+)
 
 
 class _Task(NamedTuple):
@@ -46,8 +51,8 @@ def read_workflow(document: Fields) -> Graph | None:
     )
 
 
-def _run_time(fields: Fields, name: str) -> float:
-    return amount(fields.get("runtimeInSeconds"), "work (runtimeInSeconds)", name)
+def _run_time(fields: Fields, name: str, key: str = "runtimeInSeconds") -> float:
+    return amount(fields.get(key), f"work ({key})", name)
 
 
 def _tasks(workflow: Fields, specification: Fields) -> list[_Task]:
@@ -76,13 +81,21 @@ def _tasks(workflow: Fields, specification: Fields) -> list[_Task]:
 
 def _older_tasks(workflow: Fields) -> list[_Task]:
     tasks = []
-    for _, task in workflow.children("tasks", required=True):
+    for _, task in workflow.children(_key_in(workflow, "tasks", "jobs"), required=True):
         name = task.text("name")
         reads, writes = {}, set()
         for _, file in task.children("files"):
             if file.choice("link", {"input": False, "output": True}):
                 writes.add(file.text("name"))
-            else:
-                reads[file.text("name")] = file.number("sizeInBytes")
-        tasks.append(_Task(name, _run_time(task, name), task, reads, writes))
+                continue
+            key = _key_in(file, "sizeInBytes", "size")
+            reads[file.text("name")] = file.number(key)
+            if key == "size":
+                workflow.findings.note(workflow.file, _SIZES_ARE_BYTES)
+        seconds = _run_time(task, name, _key_in(task, "runtimeInSeconds", "runtime"))
+        tasks.append(_Task(name, seconds, task, reads, writes))
     return tasks
+
+
+def _key_in(fields: Fields, key: str, older_key: str) -> str:
+    return older_key if fields.has(older_key) and not fields.has(key) else key
