@@ -111,3 +111,30 @@ def test_skipped_jobs_explain_samples_without_one(analyze, log, samples):
     jobs = log((1, 1, "g1", 2, 0, 5), (2, 1, "g1", 2, 5, 9))
     jobs.write_text(jobs.read_text().replace(at(9), "Unknown"))
     assert "rows were skipped" in analyze(samples(["g1"]), "--log", jobs)["notes"][-1]
+
+
+def test_a_suspended_job_keeps_its_node_to_its_end(analyze, samples, write):
+    header = "JobID|State|Submit|Start|End|ElapsedRaw|NodeList|AllocTRES"
+    row = f"1|COMPLETED|{at(0)}|{at(0)}|{at(9)}|120|a|cpu=4,gres/gpu=2,node=1"
+    printed = analyze(samples(["a"]), "--log", write("sacct.txt", f"{header}\n{row}\n"))
+    assert (printed["jobs"]["1"]["samples"], printed["samples"]["without_job"]) == (18, 2)
+
+
+@pytest.mark.parametrize("has_raw_ids", [True, False])
+def test_tasks_of_arrays_are_found_by_either_id(analyze, tidy, write, has_raw_ids):
+    jobs = pd.DataFrame(
+        [("5_0", 8, "ann"), ("5_1", 5, "ben"), ("6+1", 7, "cat"), ("9", 9, "dan")],
+        columns=["JobID", "JobIDRaw", "User"],
+    ).assign(Submit=at(0), Start=at(0), End=at(9), NodeList="a", AllocTRES="gres/gpu=1,node=1")
+    if not has_raw_ids:
+        del jobs["JobIDRaw"]
+    ids = ["5", "7", "8", "9", "5_0"]
+    telemetry = tidy({(job, "a", gpu): [50] for gpu, job in enumerate(ids)})
+    printed = analyze(telemetry, "--log", write("sacct.txt", jobs.to_csv(sep="|", index=False)))
+    users = [printed["jobs"][job]["user"] for job in ids]
+    if has_raw_ids:
+        assert users == ["ben", "cat", "ann", "dan", "ann"]
+        assert "has no job" not in " ".join(printed["notes"])
+    else:
+        assert users == ["", "", "", "dan", "ann"]
+        assert "no job 5, 7, 8; to find the tasks of arrays" in printed["notes"][-1]

@@ -207,3 +207,52 @@ def test_real_logs(analyze):
     job = analyze(path)["jobs"]["all"]
     assert (job["nodes"], job["gpus"]) == (2, 16)
     assert job["memory_utilization"]["mean"] == approx((100 * used / (used + free)).mean())
+
+
+@pytest.mark.parametrize("is_long", [False, True])
+def test_dcgms_new_names_and_units_give_the_figures_of_the_old(analyze, write, is_long):
+    names = {
+        "DEV_GPU_UTIL": ("DEV_GPU_UTIL_RATIO", [57, 100], [0.57, 1]),
+        "DEV_MEM_COPY_UTIL": ("DEV_MEMORY_UTIL_RATIO", [7, 20], [0.07, 0.2]),
+        "DEV_FB_USED": ("DEV_FB_USED_BYTES", [1024, 2048], [2**30, 2**31]),
+        "DEV_FB_TOTAL": ("DEV_FB_CAPACITY_BYTES", [8192, 8192], [2**33, 2**33]),
+        "DEV_POWER_USAGE": ("DEV_BOARD_POWER_WATTS", [90, 300], [90, 300]),
+        "PROF_SM_ACTIVE": ("PROF_SM_UTIL_RATIO", [0.5, 0.6], [0.5, 0.6]),
+        "PROF_PIPE_TENSOR_ACTIVE": ("PROF_TENSOR_UTIL_RATIO", [0.1, 0.2], [0.1, 0.2]),
+        "PROF_DRAM_ACTIVE": ("PROF_DRAM_UTIL_RATIO", [0.3, 0.4], [0.3, 0.4]),
+    }
+
+    def figures(columns):
+        labels = {"timestamp": [0, 10], "hostname": "n", "gpu": 0}
+        frame = pd.DataFrame(labels | {f"DCGM_FI_{k}": v for k, v in columns.items()})
+        if is_long:
+            frame = frame.melt(list(labels), var_name="metric_name")
+        return analyze(write("dcgm.csv", frame.to_csv(index=False)))["jobs"]["all"]
+
+    new = figures({name: values for name, _, values in names.values()})
+    assert new == figures({name: values for name, (_, values, _) in names.items()})
+    assert (new["gpu_utilization"]["mean"], new["memory_utilization"]["peak"]) == (78.5, 25)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("DCGM_FI_DEV_FB_USED_PERCENT", 0.25), ("memory_used_pct", 25)]
+)
+def test_a_share_of_the_memory_is_its_utilization(analyze, write, name, value):
+    path = write("a.csv", f"timestamp,node,gpu,gpu_util,{name}\n0,n,0,50,{value}\n")
+    assert analyze(path)["jobs"]["all"]["memory_utilization"]["peak"] == 25
+
+
+def test_a_ratio_above_1_is_percent_in_all_files(analyze, refusal, write):
+    header = "timestamp,Hostname,gpu,DCGM_FI_DEV_GPU_UTIL_RATIO\n"
+    busy, idle = write("a.csv", f"{header}0,n,0,50\n"), write("b.csv", f"{header}10,n,0,1\n")
+    printed = analyze(busy, idle)
+    assert printed["jobs"]["all"]["gpu_utilization"]["mean"] == 25.5
+    assert "read as percent" in printed["notes"][0]
+    assert "a.csv:2: DCGM_FI_DEV_GPU_UTIL_RATIO is '50', but its earlier" in refusal(idle, busy)
+
+
+@pytest.mark.parametrize("utilization", ["50", "50,5"])
+def test_memory_in_thousands(analyze, write, utilization):
+    header = "timestamp;node;gpu;gpu_util;memory_used;memory_total"
+    path = write("a.csv", f"{header}\n0;n;0;{utilization};12.811;51244\n")
+    assert analyze(path)["jobs"]["all"]["memory_utilization"]["peak"] == 25

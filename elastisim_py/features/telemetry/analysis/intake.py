@@ -14,6 +14,7 @@ from elastisim_py.features.telemetry.analysis.store import Store
 from elastisim_py.features.telemetry.formats.columns import COMPUTE, GPU, JOB, NODE, TIME, TURN_TIME
 from elastisim_py.features.telemetry.formats.files import Source
 from elastisim_py.features.telemetry.formats.reader import Reader, ReadOptions
+from elastisim_py.features.telemetry.formats.values import Ratios
 from elastisim_py.model.errors import InputError, listed
 
 ONE_JOB = "all"
@@ -30,6 +31,7 @@ class Intake:
         self._store = store
         self._allocations = allocations
         self._notes = notes
+        self._ratios = Ratios()
         self._span = math.inf, -math.inf
         self._named_by_file: list[str] = []
         self._guessed_spans: list[pd.DataFrame] = []
@@ -37,7 +39,7 @@ class Intake:
     def take(self, source: Source, options: ReadOptions, advance: Callable[[int], object]) -> None:
         if self._allocations and (host := self._allocations.host_of(source.path)):
             source = source._replace(node=host)
-        reader = Reader(source, options, self._notes)
+        reader = Reader(source, options, self._ratios, self._notes)
         for samples in reader.samples():
             advance(len(samples))
             if JOB not in samples:

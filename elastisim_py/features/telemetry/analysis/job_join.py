@@ -1,4 +1,4 @@
-"""Which job of a log held a node at a time."""
+"""Finds the job of a log that samples belong to: by their node and time, or by their job's id."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ import pandas as pd
 from elastisim_py.features.telemetry.analysis.store import Floats, Integers
 from elastisim_py.features.telemetry.formats.columns import COMPUTE, JOB, NODE
 from elastisim_py.formats.logs.log import Log
-from elastisim_py.model.errors import InputError
+from elastisim_py.model.errors import InputError, listed
 from elastisim_py.model.site_rules import expand_hosts
 
 NO_JOB, SEVERAL_JOBS = -1, -2
+_ABOUT = ["name", "user", "account"]
 
 
 class Allocations:
@@ -89,11 +90,25 @@ class Allocations:
         return ~(ranks > gpus[JOB].map(counts).astype(float))
 
 
+def records_of(ids: pd.Series[str], log: Log, notes: list[str]) -> pd.DataFrame:
+    """The name, user and account of each job, or empty texts.
+
+    An id may be the log's own (`5_0`), or the number that Slurm tells the job itself (`8`).
+    """
+    named = pd.concat([log.jobs.set_index(key)[_ABOUT] for key in ("id", "raw_id")])
+    named = named[~named.index.duplicated(keep="last")]
+    if len(unknown := ids[~ids.isin(named.index)]):
+        remark = f"{log.source}: it has no job {listed(unknown, 4)}"
+        if (log.jobs["raw_id"] == "").all() and log.jobs["id"].str.contains(r"\d[_+]\d").any():
+            remark += "; to find the tasks of arrays by their own numbers, ask sacct for JobIDRaw"
+        notes.append(remark)
+    return named.reindex(ids, fill_value="").set_axis(ids.index)
+
+
 def _gpu_jobs(log: Log) -> pd.DataFrame:
     start = (log.epoch or 0.0) + log.jobs["submit"] + log.jobs["wait"]
-    jobs = log.jobs[["id", "node_list", "gpus"]].assign(
-        start=start, end=start + log.jobs["run_time"]
-    )
+    end = start + log.jobs["run_time"] + log.jobs["suspended"]  # a suspended job keeps its GPUs
+    jobs = log.jobs[["id", "node_list", "gpus"]].assign(start=start, end=end)
     # A site that does not account for GPUs shows none for any job.
     jobs = jobs[jobs["gpus"] != 0] if (jobs["gpus"] > 0).any() else jobs.assign(gpus=np.nan)
     jobs = jobs[(jobs["node_list"] != "") & jobs["start"].notna()].drop_duplicates()

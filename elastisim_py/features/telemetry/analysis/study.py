@@ -12,7 +12,7 @@ import pandas as pd
 from elastisim_py.features.telemetry.analysis.course import course_of
 from elastisim_py.features.telemetry.analysis.features import features_of
 from elastisim_py.features.telemetry.analysis.intake import Intake
-from elastisim_py.features.telemetry.analysis.job_join import Allocations
+from elastisim_py.features.telemetry.analysis.job_join import Allocations, records_of
 from elastisim_py.features.telemetry.analysis.measures import (
     MEASURES,
     correlations,
@@ -125,9 +125,8 @@ def study_gpus(
         notes = [*notes[:_MOST_NOTES], f"and {len(notes) - _MOST_NOTES:,} more notes on the files"]
     notes += _remarks(intake, log, jobs)
     if log:
-        about = log.jobs.drop_duplicates("id", keep="last").set_index("id")
-        for at, name in enumerate(("name", "user", "account"), 1):
-            jobs.insert(at, name, jobs[JOB].map(about[name]).fillna(""))
+        about = records_of(jobs[JOB], log, notes)
+        jobs = pd.concat([jobs[[JOB]], about, jobs.drop(columns=JOB)], axis=1)
     gpus = gpus.astype(dict.fromkeys((JOB, NODE, GPU), "str"))
     tables = jobs, gpus, peak_bins(jobs), correlations(jobs).reset_index(), course
     return GpuStudy(*tables, dict(intake.counts), notes)

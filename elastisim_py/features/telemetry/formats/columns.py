@@ -13,6 +13,8 @@ USED, FREE, TOTAL = "memory_used_mib", "memory_free_mib", "memory_total_mib"
 PERIOD, TURN_TIME = "sample_seconds", "turn_time"
 # A long table has a row for each metric.
 METRIC, VALUE = "metric_name", "value"
+# The unit of a share from 0 to 1 that we hand on in percent.
+RATIO = "ratio"
 
 # Of several names in one file, the first listed counts.
 _NAMES = {
@@ -35,6 +37,19 @@ _NAMES = {
     "tensor_active": "tensoractive pipetensoractive tenso",
     "dram_active": "dramactive drama",
 }
+# The names that DCGM has had since 4.6, and `FB_USED_PERCENT`, which is a ratio too.
+_RENAMED = {
+    "gpuutilratio": (COMPUTE, RATIO),
+    "gpuutilizationratio": (COMPUTE, RATIO),
+    "fbusedratio": (MEMORY, RATIO),
+    "fbusedpercent": (MEMORY, RATIO),
+    "fbcapacitybytes": (TOTAL, "bytes"),
+    "memoryutilratio": ("mem_copy_utilization", RATIO),
+    "boardpowerwatts": ("power_usage", "w"),
+    "smutilratio": ("sm_active", ""),
+    "tensorutilratio": ("tensor_active", ""),
+    "dramutilratio": ("dram_active", ""),
+}
 _MEANINGS = {
     key: (name, rank) for name, keys in _NAMES.items() for rank, key in enumerate(keys.split())
 }
@@ -55,9 +70,15 @@ class Meaning(NamedTuple):
 
 
 def meaning_of(heading: str) -> Meaning:
+    """What a column, or a metric in a long table, holds."""
     text = _PREFIX.sub("", heading.strip())
+    if renamed := _RENAMED.get(column_key(text)):
+        return Meaning(*renamed, rank=len(_MEANINGS))
     unit = _UNIT.search(text)
     if known := _MEANINGS.get(column_key(text[: unit.start()] if unit else text)):
-        return Meaning(known[0], (unit[1] or unit[2] or "").lower() if unit else "", known[1])
+        meaning = Meaning(known[0], (unit[1] or unit[2] or "").lower() if unit else "", known[1])
+        if meaning.name == USED and meaning.unit in ("%", "pct", "percent"):
+            return meaning._replace(name=MEMORY)
+        return meaning
     name = "_".join(re.findall(r"[^\W_]+", text.lower()))
     return Meaning("" if _NO_METRIC.fullmatch(name) else name, "", None)

@@ -16,6 +16,7 @@ from elastisim_py.features.telemetry.formats.columns import (
     JOB,
     METRIC,
     NODE,
+    RATIO,
     TIME,
     VALUE,
     Meaning,
@@ -25,6 +26,7 @@ from elastisim_py.features.telemetry.formats.dmon import dmon_chunks, is_dmon
 from elastisim_py.features.telemetry.formats.files import Source
 from elastisim_py.features.telemetry.formats.turns import check_turns, gpus_in_turn
 from elastisim_py.features.telemetry.formats.values import (
+    Ratios,
     distinct,
     ends_in_a_value,
     has_numbers,
@@ -60,7 +62,9 @@ class ReadOptions(NamedTuple):
 class Reader:
     """`headings` has the file's name for each column of ours, once the first rows are read."""
 
-    def __init__(self, source: Source, options: ReadOptions, notes: list[str]) -> None:
+    def __init__(
+        self, source: Source, options: ReadOptions, ratios: Ratios, notes: list[str]
+    ) -> None:
         self.headings: dict[str, str] = {}
         self.has_zone = False
         self._path, self._node = source
@@ -70,6 +74,7 @@ class Reader:
             if meaning_of(name).name in (JOB, NODE, GPU, METRIC)
         }
         self._options = options
+        self._ratios = ratios
         self._notes = notes
         self._names: Sequence[str] = ()
         self._in_turn = options.gpus_per_node
@@ -163,7 +168,10 @@ class Reader:
     def _metric(self, meaning: Meaning, cells: pd.Series[str]) -> dict[str, pd.Series[float]]:
         if meaning.rank is None and not has_numbers(cells):
             return {}
-        return {meaning.name: measured(cells, meaning, self._path, self._decimal_mark)}
+        values = measured(cells, meaning, self._path, self._decimal_mark)
+        if meaning.unit == RATIO:
+            values = self._ratios.as_percent(values, cells, self._path, self._notes)
+        return {meaning.name: values}
 
     def _times(self, cells: pd.Series[str]) -> pd.Series[float]:
         texts, places = distinct(cells)

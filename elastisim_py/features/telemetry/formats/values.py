@@ -31,6 +31,34 @@ _PROBES = 20
 _QUANTITY = re.compile(r"[\d.]+ ?(\D*)")
 
 
+class Ratios:
+    """Turns ratios into percent, alike in all files of one analysis.
+
+    DCGM 4.6 renamed its utilization to a ratio, but still gave percent. A value above 1 shows that.
+    """
+
+    def __init__(self) -> None:
+        self._in_percent: set[str] = set()
+        self._scaled: set[str] = set()
+
+    def as_percent(
+        self, values: pd.Series[float], cells: pd.Series[str], place: object, notes: list[str]
+    ) -> pd.Series[float]:
+        """`values` are those of `cells`, which are named after their column."""
+        name, is_above = str(cells.name), values > 1 + 1e-6
+        if is_above.any() and name not in self._in_percent:
+            if name in self._scaled:
+                cause = "but its earlier values were taken for ratios from 0 to 1. If all are "
+                refuse_first(cells[is_above], place, f"{cause}percent, drop RATIO from the name")
+            self._in_percent.add(name)
+            notes.append(f"{place}: {name} has values above 1, so it is read as percent")
+        if name in self._in_percent:
+            return values
+        if (values > 0).any():
+            self._scaled.add(name)
+        return (values * 100).round(9)
+
+
 def distinct(cells: pd.Series[str]) -> tuple[pd.Series[str], NDArray[np.intp]]:
     """The first cell of each text, and each cell's place among those. Telemetry repeats itself."""
     places = pd.factorize(cells)[0]
