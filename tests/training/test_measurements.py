@@ -109,3 +109,18 @@ def test_a_step_beside_its_epoch_tells_the_samples(tmp_path):
 def test_faults_are_named(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read(write(tmp_path / "net.csv", text))
+
+
+@pytest.mark.parametrize(
+    ("step_time", "samples"), [("0,212", "12.811"), ("0.212", "12,811"), ("2", "12.811")]
+)
+def test_samples_in_thousands(tmp_path, step_time, samples):
+    text = f"nodes;batch_size;step_time;samples\n1;64;{step_time};{samples}\n"
+    [rows] = read_measurements(write(tmp_path / "a.csv", text), Defaults()).networks.values()
+    assert list(rows["samples"]) == [12811]
+
+
+def test_a_count_with_the_tables_decimal_mark_is_refused(tmp_path):
+    path = write(tmp_path / "a.csv", "nodes,batch_size,step_time,samples\n1,64,0.212,12.811\n")
+    with pytest.raises(InputError, match=r"a.csv:2: samples is '12.811', and its point may mark"):
+        read(path)
