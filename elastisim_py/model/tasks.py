@@ -31,6 +31,7 @@ class TaskFields(Protocol):
 
     def has(self, key: str) -> bool: ...
     def flag(self, key: str, default: bool) -> bool: ...
+    def text(self, key: str, default: str) -> str: ...
     def formula(self, key: str) -> Formula: ...
     def shares(self, key: str, pattern_key: str) -> Shares: ...
     def traffic(self, key: str, pattern_key: str) -> Traffic: ...
@@ -122,7 +123,15 @@ class _Io(Task, frozen=True, kw_only=True):
         return {"size": size, "asynchronous": fields.flag("async", False)}
 
 
-class PfsIo(_Io, frozen=True):
+class PfsIo(_Io, frozen=True, kw_only=True):
+    """On a platform with several servers, `server` names the one to use in place of the node's."""
+
+    server: str = ""
+
+    @classmethod
+    def read(cls, fields: TaskFields) -> dict[str, Any]:
+        return super().read(fields) | {"server": fields.text("server", "")}
+
     def resources(self) -> set[Resource]:
         return {Resource.PFS}
 

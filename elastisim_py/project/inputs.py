@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from elastisim_py.formats.batsim import mark_roles
 from elastisim_py.formats.configuration import Configuration, read_configuration
 from elastisim_py.formats.documents import read_document
 from elastisim_py.formats.fields import Fields
@@ -62,7 +61,7 @@ class Inputs:
         elif is_crossbar:
             self.configuration = self._configure(_CROSSBAR_LINKS)
         else:
-            self._read_platform_file(is_batsims=bool(source and source.is_batsim))
+            self._read_platform_file()
         if source:
             self.workload = self._build_workload(source, options)
         if is_crossbar and needs_machine and self.workload:
@@ -150,11 +149,11 @@ class Inputs:
         self.configuration = self._configure(keys | self.keys if self.path else keys)
         self._read_platform(site.platform_xml(unit), str(self.request.slurm_conf), Path())
 
-    def _read_platform_file(self, *, is_batsims: bool) -> None:
+    def _read_platform_file(self) -> None:
         named = self.configuration.platform_file
         path = self.find(self.request.platform, named, "platform_file", _MACHINES)
         if path and (text := self.files.read_text(path)) is not None:
-            self._read_platform(mark_roles(text) if is_batsims else text, str(path), path.parent)
+            self._read_platform(text, str(path), path.parent)
 
     def _read_platform(self, text: str, name: str, folder: Path) -> None:
         self.platform = read_platform(text, name, folder, self.findings)

@@ -42,7 +42,6 @@ class Source(NamedTuple):
 
     build: Callable[[Target], Workload]
     unit: str = ""
-    is_batsim: bool = False
 
 
 def open_file(path: Path, options: WorkloadOptions, files: InputFiles) -> Source:
@@ -79,7 +78,7 @@ def open_document(
     if is_batsim(document.values):
         from elastisim_py.workloads.from_batsim import workload_of_batsim
 
-        return Source(partial(workload_of_batsim, document), is_batsim=True)
+        return Source(partial(workload_of_batsim, document))
     jobs, origin = read_jobs(document, path, files), read_origin(document)
     return open_workload(Workload(jobs, document.file, origin=origin))
 

@@ -15,15 +15,19 @@ MAX_GPUS = 4096
 _KNOWN = [
     *("batch_system", "pfs_host", "pfs_targets", "num_gpus", "flops_per_gpu", "gpu_to_gpu_bw"),
     *("node_local_bb", "bb_read_bw", "bb_write_bw", "wide_striping", "flops_per_byte"),
-    *("accelerator", "gpu_memory"),
+    *("accelerator", "gpu_memory", "role"),
 ]
 
 
 class Role(Enum):
     COMPUTE = auto()
     BATCH_SYSTEM = auto()
+    MASTER = auto()  # Batsim's, which may stand beside ElastiSim's batch system
     STORAGE = auto()
     ACCELERATOR = auto()
+
+
+_BATSIMS_ROLES = {"master": Role.MASTER, "storage": Role.STORAGE, "compute_node": Role.COMPUTE}
 
 
 def read_hardware(element: Element) -> tuple[Role, Hardware]:
@@ -38,6 +42,8 @@ def read_hardware(element: Element) -> tuple[Role, Hardware]:
         return Role.BATCH_SYSTEM, Hardware(speed=speed)
     if properties.flag("pfs_host"):
         return Role.STORAGE, Hardware(speed=speed)
+    if (role := _batsims_role(element, properties)) is not Role.COMPUTE:
+        return role, Hardware(speed=speed)
 
     gpus = properties.gpu_count()
     has_disk = properties.flag("node_local_bb")
@@ -65,6 +71,18 @@ def read_hardware(element: Element) -> tuple[Role, Hardware]:
         ),
         pfs_targets=tuple(name for name in targets if name),
     )
+
+
+def _batsims_role(element: Element, properties: _Properties) -> Role:
+    name = properties.text("role").lower()
+    if not name and element.tag == "host" and element["id"] == "master_host":
+        remark = "it runs no jobs, as in Batsim; the property role=compute_node would let it"
+        element.findings.note(element.place, remark)
+        return Role.MASTER
+    if name and name not in _BATSIMS_ROLES:
+        remark = f"the role {name!r} is none of {', '.join(_BATSIMS_ROLES)}, so it runs jobs"
+        element.findings.note(element.place, remark)
+    return _BATSIMS_ROLES.get(name, Role.COMPUTE)
 
 
 def _speed(element: Element) -> float:

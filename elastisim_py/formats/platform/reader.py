@@ -14,6 +14,7 @@ from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform.clusters import read_cluster, read_radical
 from elastisim_py.formats.platform.elements import Element, write_xml
 from elastisim_py.formats.platform.hardware import Role, read_hardware
+from elastisim_py.formats.platform.options import read_options
 from elastisim_py.formats.platform.routes import RouteTable
 from elastisim_py.formats.platform.schema import HOST_ROUTES, ZONE_ROUTES, ZONES, check_and_clean
 from elastisim_py.formats.units import BANDWIDTH
@@ -141,7 +142,7 @@ class _Reader:
                 case tag if tag in (*HOST_ROUTES, *ZONE_ROUTES, "host_link"):
                     self._routes.append((element, parent))
                 case "config":
-                    self._options |= {prop["id"]: prop["value"] for prop in element.children}
+                    self._options |= read_options(element)
                 case "trace_connect":
                     self._has_profiles = True
                     self._may_fail.add(element["element"])
