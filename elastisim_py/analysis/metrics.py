@@ -9,6 +9,7 @@ import pandas as pd
 
 from elastisim_py.analysis.job_table import STATUSES, STILL_RUNNING, JobTable
 from elastisim_py.formats.windows import Window
+from elastisim_py.model.features import features
 
 SLOWDOWN_BOUND = 10.0
 
@@ -26,11 +27,9 @@ _SPREAD = {
     "turnaround_time": Metric("turnaround", "s"),
     "bounded_slowdown": Metric("bounded slowdown", ""),
 }
-# The engine measures these over a whole run, and only where there are accelerators.
+# The features' engine parts measure these over a whole run.
 _OF_SUMMARY = {
-    "accelerator_utilization": Metric("Accelerator utilization", "share"),
-    "cumulative_accelerator_utilization": Metric("Cumulative accelerator utilization", ""),
-    "mean_accelerator_queueing_time": Metric("Mean queueing time at accelerators", "s"),
+    key: Metric(*metric) for feature in features() for key, metric in feature.metrics.items()
 }
 METRICS = {
     "jobs": Metric("Jobs", "count"),

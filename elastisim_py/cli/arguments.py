@@ -19,7 +19,6 @@ class _Command(NamedTuple):
 
 class _Group(NamedTuple):
     purpose: str
-    example: str
     commands: dict[str, _Command]
 
 
@@ -34,17 +33,10 @@ _COMMANDS: dict[str, _Command | _Group] = {
     "sweep": _Command("run each combination of some parameters, over several seeds", ".sweep"),
     "report": _Command("write one HTML page on runs, logs or a sweep", ".report"),
     "export": _Command("write a run's jobs as SWF or for evalys", ".export"),
-    "validate": _Group(
-        "compare the simulator with measurements",
-        "elastisim validate dl steps.csv --fit-nodes 1,2,4",
-        {},
-    ),
+    "validate": _Group("compare the simulator with measurements", {}),
     "analyze": _Group(
-        "analyse logs, telemetry, graphs or runs",
-        "elastisim analyze policy jobs.swf --change-at 2024-03-01",
-        {
-            "policy": _Command("find the effect of a change of policy", ".analyze_policy"),
-        },
+        "analyse logs, measurements or runs",
+        {"policy": _Command("find the effect of a change of policy", ".analyze_policy")},
     ),
 }
 
@@ -94,7 +86,9 @@ def _add_commands(
         if not words or words[0] != name:
             continue
         if isinstance(command, _Group):
-            parser.epilog = f"example:\n  {command.example}"
+            if len(words) < 2 or words[1] not in command.commands:
+                first = next(iter(command.commands.values()))
+                parser.epilog = f"example:\n  {import_module(first.module, __package__).EXAMPLE}"
             _add_commands(parser, command.commands, words[1:])
             continue
         module = import_module(command.module, __package__)

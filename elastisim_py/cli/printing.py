@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from elastisim_py.model.errors import ElastisimError, InputError
+from elastisim_py.model.features import hooks
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -72,8 +73,8 @@ def print_summary(summary: dict[str, Any], folder: object) -> None:
     }
     if (recorded := metrics.get("mean_recorded_wait_time")) is not None:
         rows["Mean wait"] += f" (in the log: {_seconds(recorded)})"
-    if (used := metrics.get("cumulative_accelerator_utilization")) is not None:
-        rows["Accelerators"] = f"{metrics['accelerators']:.0f}, cumulative utilization {used:.1%}"
+    for summary_rows in hooks("summary_rows"):
+        rows |= summary_rows(metrics)
     rows["Results"] = f"{folder}" + ("" if summary["complete"] else " (incomplete)")
     print_rows(rows)
 

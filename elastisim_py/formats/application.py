@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
-from elastisim_py.features.graphs.formats.named import Graphs
-from elastisim_py.features.graphs.graph import Graph
-from elastisim_py.features.graphs.task import Arrival
 from elastisim_py.formats.fields import Fields, as_number, shown
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.model.application import Application, Phase
@@ -17,17 +16,33 @@ from elastisim_py.model.tasks import Task
 
 MAX_SEQUENCE_DEPTH = 32
 
+_Reader = TypeVar("_Reader")
 _ONE = Formula("1")
 _SHARE_PATTERNS = {pattern.value: pattern for pattern in SharePattern}
 _TRAFFIC_PATTERNS = {pattern.value: pattern for pattern in TrafficPattern}
 
 
-def read_application(document: Fields, graphs: Graphs | None = None) -> Application:
-    fields = _ModelFields(document.values, document.file, document.path, document.findings)
-    graphs = graphs or Graphs(InputFiles(document.findings))
-    phases = [_read_phase(phase, graphs) for _, phase in fields.children("phases", required=True)]
+class ModelFiles:
+    """The files that the application models of one project may name."""
+
+    def __init__(self, files: InputFiles) -> None:
+        self._files = files
+        self._readers: dict[object, Any] = {}
+
+    def reader(self, kind: Callable[[InputFiles], _Reader]) -> _Reader:
+        """The project's one reader of this kind, which can remember what it has read."""
+        if kind not in self._readers:
+            self._readers[kind] = kind(self._files)
+        return cast(_Reader, self._readers[kind])
+
+
+def read_application(document: Fields, files: ModelFiles | None = None) -> Application:
+    """The model in a document. Its faults go to the document's findings."""
+    fields = ModelFields(document.values, document.file, document.path, document.findings)
+    files = files or ModelFiles(InputFiles(document.findings))
+    phases = [_read_phase(phase, files) for _, phase in fields.children("phases", required=True)]
     once = {
-        key: _read_phase(phase, graphs)
+        key: _read_phase(phase, files)
         for key in ("on_init", "on_reconfiguration", "on_expansion")
         if (phase := fields.child(key))
     }
@@ -35,8 +50,8 @@ def read_application(document: Fields, graphs: Graphs | None = None) -> Applicat
     return Application(document.values, tuple(phase for phase in phases if phase.tasks), **once)
 
 
-def _read_phase(fields: _ModelFields, graphs: Graphs) -> Phase:
-    fields.graphs = graphs
+def _read_phase(fields: ModelFields, files: ModelFiles) -> Phase:
+    fields.files = files
     has_request = fields.get("evolving_request") not in (None, "")
     phase = Phase(
         place=fields.place(),
@@ -50,8 +65,8 @@ def _read_phase(fields: _ModelFields, graphs: Graphs) -> Phase:
     return phase
 
 
-def _read_task(fields: _ModelFields, graphs: Graphs) -> Task | None:
-    fields.graphs = graphs
+def _read_task(fields: ModelFields, files: ModelFiles) -> Task | None:
+    fields.files = files
     task_type = fields.choice("type", TASK_TYPES)
     if task_type is None:
         return None
@@ -67,11 +82,11 @@ def _read_task(fields: _ModelFields, graphs: Graphs) -> Task | None:
     return task
 
 
-class _ModelFields(Fields):
-    """Implements `model.tasks.TaskFields` and `model.graphs.GraphFields`."""
+class ModelFields(Fields):
+    """A phase or a task in a file. It implements `model.tasks.TaskFields`."""
 
-    __slots__ = ("graphs",)
-    graphs: Graphs
+    __slots__ = ("files",)
+    files: ModelFiles
 
     def formula(self, key: str) -> Formula:
         value = self.require(key)
@@ -105,14 +120,8 @@ class _ModelFields(Fields):
         if self.path.count("tasks[") > MAX_SEQUENCE_DEPTH:
             self.findings.error(self.file, f"sequences nest more than {MAX_SEQUENCE_DEPTH} deep")
             return ()
-        tasks = (_read_task(fields, self.graphs) for _, fields in self.children(key, required=True))
+        tasks = (_read_task(fields, self.files) for _, fields in self.children(key, required=True))
         return tuple(task for task in tasks if task)
-
-    def graph(self, key: str) -> Graph | None:
-        return self.graphs.graph(self, key)
-
-    def stream(self, key: str) -> tuple[Arrival, ...]:
-        return self.graphs.stream(self, key)
 
     def _numbers(self, key: str) -> tuple[float, ...]:
         values = self.sequence(key, required=True)

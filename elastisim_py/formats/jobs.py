@@ -11,8 +11,7 @@ from typing import Any
 
 import msgspec
 
-from elastisim_py.features.graphs.formats.named import Graphs
-from elastisim_py.formats.application import read_application
+from elastisim_py.formats.application import ModelFiles, read_application
 from elastisim_py.formats.documents import read_document
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.files import InputFiles
@@ -160,7 +159,7 @@ class _Models:
     def __init__(self, jobs_file: Path | None, files: InputFiles) -> None:
         self._jobs_file = jobs_file
         self._files = files
-        self._graphs = Graphs(files)
+        self._model_files = ModelFiles(files)
         self._read: dict[str | int, Application | None] = {}
 
     def of(self, job: Fields) -> Application | None:
@@ -174,7 +173,7 @@ class _Models:
             document = (
                 self._open(value, job) if isinstance(value, str) else job.child("application_model")
             )
-            self._read[key] = read_application(document, self._graphs) if document else None
+            self._read[key] = read_application(document, self._model_files) if document else None
         return self._read[key]
 
     def _open(self, name: str, job: Fields) -> Fields | None:

@@ -35,6 +35,20 @@ class Feature(NamedTuple):
     commands: tuple[Command, ...] = ()
     # Modules with `generate(spec, context)`, by the name that a spec gives them.
     generators: Mapping[str, str] = {}
+    # Subclasses of `Task`, by the `type` that an application model gives them.
+    task_types: Mapping[str, str] = {}
+    # `(path, text, files)`: for a file of its own kind, a function from a `Target` to a `Workload`;
+    # for any other, None.
+    workload_reader: str = ""
+    # `(document, hashes, folder)`: copies the files that an application model names into a
+    # project's folder, and returns the model with their new names.
+    copy_inputs: str = ""
+    # The label and unit of each figure that its engine part adds to a run's metrics.
+    metrics: Mapping[str, tuple[str, str]] = {}
+    # `(metrics)`: its rows, by label, in the summary that a run prints.
+    summary_rows: str = ""
+    # `(page, results)`: adds its section to the report on a run.
+    report_section: str = ""
 
     def load(self, hook: str) -> Any:
         """The module, or the name in a module, that a hook stands for."""
@@ -49,3 +63,9 @@ def features() -> list[Feature]:
     folder = Path(__file__).parent.parent / "features"
     names = sorted(path.parent.name for path in folder.glob("*/__init__.py"))
     return [import_module(f"{_PACKAGE}.{name}").FEATURE for name in names]
+
+
+def hooks(field: str) -> list[Any]:
+    """Loads one hook, such as "report_section", from each feature that has it."""
+    named = [(feature, getattr(feature, field)) for feature in features()]
+    return [feature.load(hook) for feature, hook in named if hook]

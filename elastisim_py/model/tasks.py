@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from elastisim_py.model.formula import Formula
 from elastisim_py.model.patterns import Shares, Traffic
+from elastisim_py.model.platform import Host, Platform
 from elastisim_py.model.tables import Table
 
 
@@ -59,13 +60,24 @@ class Task(Struct, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def resources(self) -> set[Resource]:
+        """The kinds of hardware that the task uses."""
         return set()
 
+    def fault_on(self, platform: Platform, nodes: int) -> str:
+        """What, besides a missing resource, keeps the task from running on so many nodes."""
+        return ""
+
+    def peers(self, platform: Platform) -> tuple[Host, ...]:
+        """The hosts, besides nodes and storage servers, that it may exchange data with."""
+        return ()
+
     def spreads(self) -> list[Shares | Traffic]:
+        """Its amounts, each with the pattern that spreads it over the ranks."""
         values = (getattr(self, field) for field in self.__struct_fields__)
         return [value for value in values if isinstance(value, Shares | Traffic)]
 
     def formulas(self) -> list[Formula]:
+        """All formulas of the task itself."""
         return [self.iterations, *(spread.amount for spread in self.spreads() if spread.amount)]
 
     @property

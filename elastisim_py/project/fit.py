@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, product
 
-from elastisim_py.features.graphs.task import GraphTask
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.errors import did_you_mean
 from elastisim_py.model.job import JobSpec, JobType
@@ -43,8 +42,8 @@ def check_settings(platform: Platform, settings: Settings, place: str, findings:
 
 def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Findings) -> None:
     machine = _Machine(platform)
-    used = {resource for model in {job.application for job in jobs} for resource in model.resources}
-    if gap := next(_missing_routes(platform, used), None):
+    tasks = [task for model in {job.application for job in jobs} for task in model.tasks]
+    if gap := next(_missing_routes(platform, tasks), None):
         findings.note(
             platform.source,
             f"traffic from {gap[0]} to {gap[1]} has no route, and would stop the run",
@@ -59,8 +58,9 @@ def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Fi
             findings.error(f"{source}: jobs[{job.position}]", fault)
 
 
-def _missing_routes(platform: Platform, used: set[Resource]) -> Iterator[tuple[str, str]]:
+def _missing_routes(platform: Platform, tasks: list[Task]) -> Iterator[tuple[str, str]]:
     """Among a sample of the nodes. It is no error, since the scheduler may never pair them."""
+    used = {resource for task in tasks for resource in task.resources()}
     if not used & {Resource.NETWORK, Resource.PFS}:
         return
     nodes = list({platform.site(node): node for node in platform.nodes}.values())[:_SITES_SAMPLED]
@@ -71,8 +71,8 @@ def _missing_routes(platform: Platform, used: set[Resource]) -> Iterator[tuple[s
             for name in node.hardware.pfs_targets
             if name in platform.servers
         ]
-    if {Resource.ACCELERATOR, Resource.NETWORK} <= used:
-        pairs += product(nodes, platform.accelerators[:_SITES_SAMPLED])
+    peers = {peer.name: peer for task in tasks for peer in task.peers(platform)[:_SITES_SAMPLED]}
+    pairs += product(nodes, peers.values())
     for a, b in pairs:
         yield from ((x.name, y.name) for x, y in ((a, b), (b, a)) if not platform.connects(x, y))
 
@@ -101,12 +101,10 @@ class _Machine:
                 yield "needs GPUs, but the job asks for none"
         if Resource.PFS in resources and not self._platform.servers:
             yield "needs a file system, but no host has pfs_host=true"
-        if Resource.ACCELERATOR in resources and not self._platform.accelerators:
-            yield "needs an accelerator, but no host has accelerator=true"
         has_disks = any(kind.type is not NodeType.COMPUTE_NODE for kind in self._hardware)
         if Resource.BURST_BUFFER in resources and not has_disks:
             yield "needs a burst buffer, but no node has node_local_bb=true"
-        if isinstance(task, GraphTask) and (fault := task.size_fault(job.num_nodes_min)):
+        if fault := task.fault_on(self._platform, job.num_nodes_min):
             yield fault
         is_multi_gpu = isinstance(task, Gpu) and job.num_gpus_per_node_min > 1
         for spread in task.spreads():

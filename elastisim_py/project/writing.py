@@ -6,9 +6,7 @@ import filecmp
 import json
 import os
 import re
-import shutil
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +17,13 @@ from elastisim_py.formats.jobs import write_jobs
 from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.application import Application
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.features import hooks
 from elastisim_py.project.loading import Project
 
 CONFIGURATION = "configuration.yaml"
 ACCOUNT = "import.json"
 _ACCOUNT_VERSION = 1
-_LARGE_MODEL = 1 << 16  # such as one with graphs inside, which nobody edits
+_LARGE_MODEL = 1 << 16  # nobody edits one this long, so it is not indented
 _REPLACED_KEYS = ("format_version", "jobs_file", "platform_file", "workload", "zmq_url", *TABLES)
 
 
@@ -57,7 +56,9 @@ def _write(project: Project, scratch: Path, folder: Path) -> None:
     models: dict[Application, str] = {}
     for model in dict.fromkeys(job.application for job in jobs):
         models[model] = f"model_{len(models) + 1}.json" if models else "model.json"
-        document = _with_own_graphs(model.document, project.hashes, scratch)
+        document = model.document
+        for copy_inputs in hooks("copy_inputs"):
+            document = copy_inputs(document, project.hashes, scratch)
         is_large = len(json.dumps(document, default=os.fspath)) > _LARGE_MODEL
         indent = None if is_large else 2
         write(models[model], json.dumps(document, default=os.fspath, indent=indent) + "\n")
@@ -80,23 +81,3 @@ def account_of(project: Project) -> dict[str, Any]:
     """Where the jobs came from, and what became of each row."""
     sizes = {"jobs": len(project.scenario.jobs), "nodes": len(project.scenario.platform.nodes)}
     return {"format_version": _ACCOUNT_VERSION, **project.origin, **sizes, "notes": project.notes}
-
-
-def _with_own_graphs(value: Any, inputs: Mapping[str, str], folder: Path) -> Any:
-    """Copies the graph files that a model names into the project."""
-    if isinstance(value, list | tuple):
-        return [_with_own_graphs(item, inputs, folder) for item in value]
-    if not isinstance(value, Mapping) or "vertices" in value:
-        return value
-    copy = {key: _with_own_graphs(item, inputs, folder) for key, item in value.items()}
-    if isinstance(named := value.get("graph"), str | os.PathLike):
-        tail = [part for part in Path(named).parts if part != ".."]
-        alike = [
-            path
-            for path in map(Path, inputs)
-            if path.name.removesuffix(".gz") == tail[-1].removesuffix(".gz")
-        ]
-        source = max(alike, key=lambda path: list(path.parts[-len(tail) :]) == tail)
-        copy["graph"] = f"{inputs[str(source)][:8]}_{source.name}"
-        shutil.copyfile(source, folder / copy["graph"])
-    return copy

@@ -1,4 +1,4 @@
-"""Tells what a source of jobs is: a jobs file, a spec, a Batsim workload, a graph or a log."""
+"""Tells what a source of jobs is: a jobs file, a spec, a Batsim workload, a log, and so on."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from elastisim_py.features.graphs.formats import graph_job, is_graph
 from elastisim_py.formats.batsim import is_batsim
 from elastisim_py.formats.documents import parse_document
 from elastisim_py.formats.fields import Fields, is_list
@@ -20,6 +19,7 @@ from elastisim_py.formats.findings import UnreadableError
 from elastisim_py.formats.jobs import read_jobs, read_origin
 from elastisim_py.formats.logs import read_log
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.features import hooks
 from elastisim_py.model.job import JobSpec
 from elastisim_py.workloads.generators import Context, generate, is_spec
 from elastisim_py.workloads.options import WorkloadOptions
@@ -52,8 +52,9 @@ def open_file(path: Path, options: WorkloadOptions, files: InputFiles) -> Source
     files.name_encoding(path, options.log.encoding)
     if (text := files.read_text(path)) is None:
         raise files.findings.failure()
-    if is_graph(path, text):
-        return Source(partial(_graph, path, files))
+    for recognize in hooks("workload_reader"):
+        if build := recognize(path, text, files):
+            return Source(build)
     is_named = {".json", ".yaml", ".yml"}.intersection(map(str.lower, path.suffixes[-2:]))
     if not (is_named or _DOCUMENT.search(text, 0, _HEAD) or not text.strip()):
         return _open_log(path, text, options)
@@ -133,13 +134,6 @@ def _return_freed_memory() -> None:
 
     with suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def _graph(path: Path, files: InputFiles, target: Target) -> Workload:
-    if not target.nodes:
-        raise InputError(f"{path}: a graph needs --nodes or --platform")
-    context = Context(0, target.nodes, target.gpus_per_node, path, files)
-    return context.workload_of([graph_job(path, target.nodes)])
 
 
 def _generated(

@@ -16,11 +16,10 @@ from elastisim_py.analysis.report.time_spent import add_time_spent
 from elastisim_py.analysis.report.waits import add_recorded_waits, add_waits
 from elastisim_py.analysis.results import Results
 from elastisim_py.analysis.sweeps import Sweep, add_sweep, is_sweep, read_sweep, table_as_json
-from elastisim_py.features.accelerators.analysis.section import add_accelerators
-from elastisim_py.features.graphs.analysis.section import add_graphs
 from elastisim_py.formats.logs import LogOptions
 from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError, listed
+from elastisim_py.model.features import hooks
 from elastisim_py.model.task_types import TASK_TYPES
 
 
@@ -86,8 +85,8 @@ def _add_comparison(page: Page, comparison: Comparison, window: Window | None) -
         if results := _results_of_tasks(side):
             if comparison.by or window:
                 page.heading(f"The whole run of {side.table.label}")
-            add_accelerators(page, results)
-            add_graphs(page, results)
+            for add_section in hooks("report_section"):
+                add_section(page, results)
 
 
 def _results_of_tasks(side: Side) -> Results | None:

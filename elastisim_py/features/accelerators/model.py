@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, ClassVar
 
 from elastisim_py.model.patterns import SharePattern, Shares
+from elastisim_py.model.platform import Host, Platform
 from elastisim_py.model.tables import Table
 from elastisim_py.model.tasks import Resource, Task, TaskFields
 
@@ -78,3 +80,21 @@ class AcceleratorTask(Task, frozen=True, kw_only=True):
     def resources(self) -> set[Resource]:
         has_traffic = self.gathered or self.result
         return {Resource.ACCELERATOR, Resource.NETWORK} if has_traffic else {Resource.ACCELERATOR}
+
+    def fault_on(self, platform: Platform, nodes: int) -> str:
+        if platform.accelerators:
+            return ""
+        return "needs an accelerator, but no host has accelerator=true"
+
+    def peers(self, platform: Platform) -> tuple[Host, ...]:
+        if self.gathered or self.result:
+            return platform.accelerators
+        return ()
+
+
+def summary_rows(metrics: Mapping[str, Any]) -> dict[str, str]:
+    """The line on accelerators in a run's printed summary, if the run used any."""
+    used = metrics.get("cumulative_accelerator_utilization")
+    if used is None:
+        return {}
+    return {"Accelerators": f"{metrics['accelerators']:.0f}, cumulative utilization {used:.1%}"}

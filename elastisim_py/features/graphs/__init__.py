@@ -8,4 +8,8 @@ FEATURE = Feature(
         Command(("analyze", "graph"), "give a task graph's bounds, loads and speed-up", ".command"),
     ),
     generators={"graph_stream": ".generator"},
+    task_types={"graph": ".task:GraphTask"},
+    workload_reader=".project:open_graph",
+    copy_inputs=".project:copy_graphs",
+    report_section=".analysis.section:add_graphs",
 )

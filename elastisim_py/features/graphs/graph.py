@@ -193,3 +193,10 @@ def _cycle(stuck: dict[str, list[str]]) -> str:
     if len(loop) > 12:
         loop[6:-5] = [f"({len(loop) - 11} more)"]
     return " -> ".join(loop)
+
+
+class Arrival(NamedTuple):
+    """A graph of a stream. `time` counts from the start of the task."""
+
+    time: float
+    graph: Graph

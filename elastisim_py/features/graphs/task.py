@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from enum import StrEnum
-from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar, cast
+from typing import Any, ClassVar, cast
 
-from elastisim_py.features.graphs.graph import Graph
+from elastisim_py.features.graphs.formats.named import Graphs
+from elastisim_py.features.graphs.graph import Arrival
+from elastisim_py.formats.application import ModelFields
+from elastisim_py.model.platform import Platform
 from elastisim_py.model.tables import Table
 from elastisim_py.model.tasks import Resource, Task, TaskFields
-
-_Choice = TypeVar("_Choice")
 
 # `Run` counts a job's runs of graph tasks, and `Graph` the arrivals within a run.
 _KEYS = {"Job": int, "Run": int, "Graph": int}
@@ -44,21 +44,6 @@ class VertexPlacement(StrEnum):
 PLACEMENTS = {placement.value: placement for placement in VertexPlacement}
 
 
-class Arrival(NamedTuple):
-    """`time` counts from the start of the task."""
-
-    time: float
-    graph: Graph
-
-
-class GraphFields(TaskFields, Protocol):
-    def number(self, key: str, default: float, least: float) -> float: ...
-    def integer(self, key: str, default: int, least: int) -> int: ...
-    def choice(self, key: str, options: Mapping[str, _Choice]) -> _Choice | None: ...
-    def graph(self, key: str) -> Graph | None: ...
-    def stream(self, key: str) -> tuple[Arrival, ...]: ...
-
-
 class GraphTask(Task, frozen=True, kw_only=True):
     """A worker keeps `keep` of the sub-tasks that it finds. `seed` drives work stealing."""
 
@@ -72,14 +57,17 @@ class GraphTask(Task, frozen=True, kw_only=True):
 
     @classmethod
     def read(cls, fields: TaskFields) -> dict[str, Any]:
-        own = cast(GraphFields, fields)
+        own = cast(ModelFields, fields)
+        graphs = own.files.reader(Graphs)
         if own.has("stream") and own.has("graph"):
             own.refuse("give either 'graph' or 'stream'")
         if own.has("stream"):
-            arrivals = own.stream("stream")
+            arrivals = graphs.stream(own, "stream")
+        elif graph := graphs.graph(own, "graph"):
+            arrivals = (Arrival(0.0, graph),)
         else:
-            arrivals = (Arrival(0.0, graph),) if (graph := own.graph("graph")) else ()
-        placement = own.choice("placement", PLACEMENTS) if own.has("placement") else None
+            arrivals = ()
+        placement = own.choice("placement", PLACEMENTS, required=False)
         return {
             "arrivals": arrivals,
             "placement": placement or VertexPlacement.STATIC,
@@ -90,6 +78,9 @@ class GraphTask(Task, frozen=True, kw_only=True):
 
     def resources(self) -> set[Resource]:
         return {Resource.CPU, Resource.NETWORK}
+
+    def fault_on(self, platform: Platform, nodes: int) -> str:
+        return self.size_fault(nodes)
 
     def size_fault(self, nodes: int) -> str:
         """Why the task cannot run on so few nodes, or nothing."""

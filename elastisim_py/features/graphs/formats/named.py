@@ -5,8 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from elastisim_py.features.graphs.graph import Graph
-from elastisim_py.features.graphs.task import Arrival
+from elastisim_py.features.graphs.graph import Arrival, Graph
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.files import InputFiles
 
