@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 
 import pytest
 import yaml
@@ -64,6 +65,7 @@ def nested(depth):
         (flexible(3, 2, model()), r"num_nodes_min \(3\) is above"),
         (flexible(1, 2, model(), num_nodes_pref=3), "outside the job's bounds"),
         ({"type": "rigid", "submit_time": 0, "num_node": 1}, "is 'num_node' meant"),
+        (rigid(1, None), "'application_model' is missing"),
         (7, r"jobs\[0\]: expected a mapping"),
         (rigid(1, "absent.json"), "application_model: there is no file 'absent.json'"),
         (rigid(1, model(gpu(1, name="train"))), "task 'train' .* no node has any"),
@@ -169,6 +171,15 @@ def test_a_broken_file(load, name, content, message):
         ({"scheduling_interval": -1}, "scheduling_interval: expected a number"),
         ({"pfs_read_links": ["raed"]}, "no link 'raed'; did you mean 'read'"),
         ({"scheduler": "absent.py"}, "no file 'absent.py'"),
+        ({"node_utilization": False}, "node_utilization: expected the path .*'log_node_util"),
+        ({"task_times": "True"}, "task_times: expected the path .*'log_task_times'"),
+        ({"log_node_utilization": "never"}, "log_node_utilization: expected true or false"),
+        ({"scheduler_timeout": float("inf")}, "scheduler_timeout: expected a number"),
+        ({"accelerator_mode": "exclusve"}, "did you mean 'exclusive'"),
+        ({"partitions": [{"name": "a", "min_nodes": 3, "max_nodes": 2}]}, r"\[0\]: min_nodes is"),
+        ({"partitions": [{"name": "a", "max_node": 2}]}, "did you mean 'max_nodes'"),
+        ({"maintenance": [{"start": 5, "end": 5}]}, "it must end after it starts"),
+        ({"maintenance": [{"start": 5}]}, r"maintenance\[0\]: 'end' is missing$"),
         ({"format_version": 2}, "needs a newer"),
         ({"job_statistics": "same.csv", "resizes": "same.csv"}, "would overwrite another result"),
     ],
@@ -229,13 +240,32 @@ def test_an_unknown_name_may_be_a_runtime_argument_unless_it_looks_misspelt(load
     assert not load([job("szie")], runtime_arguments=["szie"], **external).notes
 
 
-def test_unknown_keys_are_ignored_with_a_note_if_they_are_close(load):
+def test_unknown_keys_are_ignored_with_a_note(load):
     job = rigid(1, model(idle(1, synchronised=True, colour="red")), waltime=5, project="x")
-    notes = load(
-        [job], platform_xml(props={"num_gpu": 1, "rack": 2}), sensing_intervall=1, x=1
-    ).notes
-    meant = [note.rpartition("did you mean ")[2] for note in notes]
+    platform = platform_xml(props={"num_gpu": 1, "rack": 2}, vendor="acme")
+    notes = load([job], platform, sensing_intervall=1, x=1, _comment="why").notes
+    meant = [note.rpartition("did you mean ")[2] for note in notes if "did you mean" in note]
     assert sorted(meant) == ["'num_gpus'?", "'sensing_interval'?", "'synchronized'?", "'walltime'?"]
+    others = [re.search(r"'(\w+)' is ignored", n)[1] for n in notes if "did you mean" not in n]
+    assert sorted(others) == ["colour", "project", "vendor", "x"]
+
+
+@pytest.mark.parametrize(
+    ("job", "note"),
+    [
+        (timed(1, 1, time_limit=5), "'time_limit' is ignored; did you mean 'walltime'?"),
+        (timed(1, 1, gpus=2), "'gpus' is ignored; did you mean 'num_gpus_per_node'?"),
+        (timed(1, 1, memory="4G"), "'memory' is ignored; data for the scheduler goes under"),
+        (timed(1, 1, num_nodes_max=4), "'num_nodes_max' is ignored, since the job is rigid"),
+        (
+            flexible(1, 2, model(), num_nodes=2),
+            "'num_nodes' is ignored, since the job is malleable",
+        ),
+    ],
+)
+def test_a_job_key_that_does_nothing_gets_one_note_for_all_jobs(load, job, note):
+    [found] = load([job] * 3).notes
+    assert f"jobs.json: jobs[0] (and 2 more): {note}" in found
 
 
 def test_attributes_of_any_type_reach_the_scheduler_as_text(load):

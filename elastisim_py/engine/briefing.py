@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-import msgspec
-
 from elastisim_py.features.accelerators.model import AcceleratorTask
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.job import JobSpec
@@ -19,7 +17,7 @@ from elastisim_py.scheduling.protocol import Record
 
 def describe_site(scenario: Scenario) -> Record:
     names = [node.name for node in scenario.platform.nodes]
-    settings: Record = msgspec.json.decode(msgspec.json.encode(scenario.settings))
+    settings = scenario.settings.recorded()
     rules = {key: settings.pop(key) for key in ("partitions", "maintenance")}
     if any(rules.values()):
         ids = {name: node for node, name in enumerate(names)}

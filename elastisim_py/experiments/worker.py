@@ -13,8 +13,6 @@ import traceback
 from contextlib import suppress
 from typing import NoReturn
 
-import msgspec
-
 from elastisim_py.analysis.headline import headline_metrics
 from elastisim_py.engine.simulation import Simulation
 from elastisim_py.experiments.pipe import Notice, Order, Outcome, Pipe, Progress
@@ -189,7 +187,7 @@ class _Run:
             "error": error and str(error),
             "inputs": {name: f"sha256:{digest}" for name, digest in project.hashes.items()},
             "scheduler": project.policy or str(project.script or project.url),
-            "settings": msgspec.to_builtins(project.scenario.settings),
+            "settings": project.scenario.settings.recorded(),
             "simgrid_flags": list(project.scenario.simgrid_flags),
             "nodes": len(project.scenario.platform.nodes),
             "gpus": sum(node.hardware.num_gpus for node in project.scenario.platform.nodes),

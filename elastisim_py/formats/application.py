@@ -46,7 +46,8 @@ def read_application(document: Fields, files: ModelFiles | None = None) -> Appli
         for key in ("on_init", "on_reconfiguration", "on_expansion")
         if (phase := fields.child(key))
     }
-    fields.warn_of_misspelt_keys()
+    fields.allow("name")
+    fields.note_unknown_keys()
     return Application(document.values, tuple(phase for phase in phases if phase.tasks), **once)
 
 
@@ -61,7 +62,8 @@ def _read_phase(fields: ModelFields, files: ModelFiles) -> Phase:
         scheduling_point=fields.flag("scheduling_point", True),
         evolving_request=fields.formula("evolving_request") if has_request else None,
     )
-    fields.warn_of_misspelt_keys()
+    fields.allow("name")
+    fields.note_unknown_keys()
     return phase
 
 
@@ -78,7 +80,7 @@ def _read_task(fields: ModelFields, files: ModelFiles) -> Task | None:
         synchronized=fields.flag("synchronized", False),
         **task_type.read(fields),
     )
-    fields.warn_of_misspelt_keys()
+    fields.note_unknown_keys()
     return task
 
 

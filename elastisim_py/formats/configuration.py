@@ -2,48 +2,66 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from enum import StrEnum
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from elastisim_py.formats.fields import Fields
+from elastisim_py.formats.fields import Fields, shown
+from elastisim_py.formats.findings import Findings
+from elastisim_py.formats.structs import read_closed_struct, read_struct
 from elastisim_py.formats.tables import TABLES
+from elastisim_py.model.bounds import Text
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.settings import Settings
-from elastisim_py.model.site_rules import Maintenance, Partition
+from elastisim_py.model.site_rules import Partition
 from elastisim_py.model.text import as_text
 
 FORMAT_VERSION = 1
 
+_SWITCH_WORDS = ("true", "false", "yes", "no", "on", "off")
+
 
 class Configuration(Struct, frozen=True):
-    """Text that the file does not give is empty. `outputs` has the paths that it gives."""
+    """A configuration file with all overrides applied. Text that it does not give is empty.
+
+    `outputs` has the path of each table that it names.
+    """
 
     settings: Settings
-    jobs_file: str
-    platform_file: str
-    zmq_url: str
-    scheduler: str
-    scheduler_options: list[str]
     outputs: dict[str, str]
+    scheduler_options: list[str]
+    jobs_file: Text = ""
+    platform_file: Text = ""
+    zmq_url: Text = ""
+    scheduler: Text = ""
 
 
 def read_configuration(fields: Fields) -> Configuration:
+    """Faults go to the findings, and leave their keys at the defaults."""
     fields.require_version(FORMAT_VERSION)
-    configuration = Configuration(
+    configuration = read_struct(
+        Configuration,
+        fields,
         settings=_read_settings(fields),
-        jobs_file=fields.text("jobs_file", ""),
-        platform_file=fields.text("platform_file", ""),
-        zmq_url=fields.text("zmq_url", ""),
-        scheduler=fields.text("scheduler", ""),
+        outputs=_read_outputs(fields),
         scheduler_options=_read_options(fields.child("scheduler_options")),
-        outputs={table: path for table in TABLES if (path := fields.text(table, ""))},
     )
-    fields.warn_of_misspelt_keys()
+    assert configuration is not None  # no key is required
     return configuration
+
+
+def read_partitions(
+    entries: Iterable[Mapping[str, Any]], findings: Findings
+) -> tuple[Partition, ...]:
+    """The sound ones among entries like those of the key `partitions`."""
+    partitions = []
+    for index, keys in enumerate(entries):
+        fields = Fields(keys, f"partitions[{index}]", "", findings)
+        if partition := read_closed_struct(Partition, fields):
+            partitions.append(partition)
+    return tuple(partitions)
 
 
 def read_overrides(assignments: Iterable[str]) -> dict[str, Any]:
@@ -66,63 +84,35 @@ def _read_options(fields: Fields | None) -> list[str]:
         return []
     options = []
     for key, value in fields.values.items():
-        inner = value.items() if isinstance(value, dict) else [(None, value)]
-        options += [f"{key}{'' if k is None else f'.{k}'}={as_text(v)}" for k, v in inner]
+        if isinstance(value, dict):
+            options += [f"{key}.{name}={as_text(inner)}" for name, inner in value.items()]
+        else:
+            options.append(f"{key}={as_text(value)}")
     return options
 
 
+def _read_outputs(fields: Fields) -> dict[str, str]:
+    outputs = {}
+    for table in TABLES:
+        path = fields.text(table, "")
+        if path.lower() in _SWITCH_WORDS:
+            fields.refuse(
+                f"expected the path of a file, found {shown(path)}; to turn tables on or off, set "
+                "'log_node_utilization', 'log_task_times' or 'sensing'",
+                table,
+            )
+        elif path:
+            outputs[table] = path
+    return outputs
+
+
 def _read_settings(fields: Fields) -> Settings:
-    errors_before = fields.findings.error_count
-    defaults = Settings()
-    values: dict[str, Any] = {
-        "partitions": tuple(read_partition(entry) for _, entry in fields.children("partitions")),
-        "maintenance": tuple(_read_window(entry) for _, entry in fields.children("maintenance")),
-    }
-    for key in Settings.__struct_fields__:
-        match getattr(defaults, key):
-            case bool(default):
-                values[key] = fields.flag(key, default)
-            case int(default):
-                values[key] = fields.integer(key, default)
-            case float(default):
-                values[key] = fields.number(key, default)
-            case StrEnum() as default if fields.has(key):
-                words = {w: o for o in type(default) for w in (o.value, o.replace("_", "-"))}
-                values[key] = fields.choice(key, words) or default
-            case None if fields.has(key):
-                values[key] = fields.integer(key, least=1)
-            case tuple() if key not in values:
-                values[key] = fields.texts(key)
-    settings = Settings(**values)
-    if fields.findings.error_count == errors_before:
+    refusals = fields.findings.refusals
+    settings = read_struct(Settings, fields)
+    assert settings is not None  # no key is required
+    if fields.findings.refusals == refusals:
         _check_combinations(settings, fields)
     return settings
-
-
-def read_partition(fields: Fields) -> Partition:
-    partition = Partition(
-        name=fields.text("name"),
-        nodes=fields.texts("nodes"),
-        min_nodes=fields.integer("min_nodes", 0),
-        max_nodes=fields.integer("max_nodes", 0),
-        max_walltime=fields.number("max_walltime", 0.0),
-        default_walltime=fields.number("default_walltime", 0.0),
-        max_running_jobs_per_user=fields.integer("max_running_jobs_per_user", 0),
-        priority=fields.number("priority", 0.0),
-    )
-    if partition.min_nodes > partition.max_nodes > 0:
-        fields.refuse("min_nodes is above max_nodes")
-    fields.refuse_unknown_keys(fields.values)
-    return partition
-
-
-def _read_window(fields: Fields) -> Maintenance:
-    start, end = fields.number("start"), fields.number("end")
-    if start >= end and fields.has("end"):
-        fields.refuse("it must end after it starts")
-    window = Maintenance(nodes=fields.texts("nodes"), start=start, end=end)
-    fields.refuse_unknown_keys(fields.values)
-    return window
 
 
 def _check_combinations(settings: Settings, fields: Fields) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,22 +13,37 @@ from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import UnreadableError
 
-_LARGE = 1 << 24
+_LARGE = 1 << 22
+_ENTRIES_PER_PIECE = 2000
 _TOO_DEEP = "its lists and mappings are nested too deeply"
 
 
 class LazyList:
-    """A JSON list whose entries are decoded one by one: a million at once would take gigabytes."""
+    """A long JSON list, kept as text: a million entries as mappings would take gigabytes."""
 
     def __init__(self, entries: list[msgspec.Raw]) -> None:
-        self._entries = entries
+        self._pieces: deque[bytes] = deque()
+        for first in range(0, len(entries), _ENTRIES_PER_PIECE):
+            self._pieces.append(b"[%b]" % b",".join(entries[first : first + _ENTRIES_PER_PIECE]))
 
     def __iter__(self) -> Iterator[Any]:
-        for entry in self._entries:
-            try:
-                yield msgspec.json.decode(entry)
-            except msgspec.DecodeError:  # a number out of range, which its field's check names
-                yield _parse_slowly(bytes(entry).decode())
+        for piece in self._pieces:
+            yield from entries_in(piece)
+
+    def take_pieces(self) -> Iterator[bytes]:
+        """Empties the list, as a series of shorter JSON lists, so that its memory can be reused."""
+        while self._pieces:
+            yield self._pieces.popleft()
+
+
+def entries_in(piece: bytes) -> list[Any]:
+    """The plain values in a piece of a `LazyList`."""
+    try:
+        entries = msgspec.json.decode(piece)
+    except msgspec.DecodeError:  # a number out of range, which its field's check names
+        entries = _parse_slowly(piece.decode())
+    assert isinstance(entries, list)
+    return entries
 
 
 def read_document(path: Path, files: InputFiles) -> Fields | None:
@@ -75,12 +91,13 @@ def _parse_lazily(text: str) -> object:
     top = msgspec.json.decode(text, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
     if isinstance(top, list):
         return LazyList(top)
-    return {
-        key: LazyList(msgspec.json.decode(value, type=list[msgspec.Raw]))
-        if key == "jobs"
-        else msgspec.json.decode(value)
-        for key, value in top.items()
-    }
+    document = {}
+    for key, value in top.items():
+        if key == "jobs":
+            document[key] = LazyList(msgspec.json.decode(value, type=list[msgspec.Raw]))
+        else:
+            document[key] = msgspec.json.decode(value)
+    return document
 
 
 def _parse_slowly(text: str) -> object:

@@ -7,8 +7,9 @@ the other faults too.
 from __future__ import annotations
 
 import math
+import re
 import reprlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, Self, TypeGuard, TypeVar
 
@@ -17,14 +18,17 @@ from elastisim_py.model.errors import closest, did_you_mean
 from elastisim_py.model.text import as_flag, as_text
 
 _Choice = TypeVar("_Choice")
+_COMMENT = re.compile(r"(?is)comments?|description|(?:[_#$.]|//|x-).*")
 _closest_key = lru_cache(maxsize=1024)(closest)
 
 
 def shown(value: object) -> str:
+    """A value for a message, shortened if it is long."""
     return reprlib.repr(value)
 
 
 def is_list(value: object) -> TypeGuard[Iterable[Any]]:
+    """Whether it can stand for a list of a file: a list, a tuple, an array or a generator."""
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set)
 
 
@@ -37,6 +41,8 @@ def as_number(value: Any) -> float:
 
 
 class Fields:
+    """A mapping with its place in a file. It remembers which keys have been asked for."""
+
     __slots__ = ("_asked", "file", "findings", "path", "values")
 
     def __init__(self, values: Mapping[Any, Any], file: str, path: str, findings: Findings) -> None:
@@ -48,6 +54,7 @@ class Fields:
 
     @classmethod
     def of(cls, value: object, file: str, path: str, findings: Findings) -> Self | None:
+        """None, with an error, if the value is no mapping."""
         if isinstance(value, dict):
             return cls(value, file, path, findings)
         place = f"{file}: {path}" if path else file
@@ -55,6 +62,7 @@ class Fields:
         return None
 
     def place(self, key: str = "") -> str:
+        """The file and the path to this mapping or one of its keys, for messages."""
         path = self._path_to(key) if key else self.path
         return f"{self.file}: {path}" if path else self.file
 
@@ -62,16 +70,20 @@ class Fields:
         return f"{self.path}.{key}" if self.path else key
 
     def refuse(self, cause: str, key: str = "") -> None:
+        """Reports an error at this mapping or one of its keys."""
         self.findings.error(self.place(key), cause)
 
     def get(self, key: str) -> Any:
+        """The raw value, or None."""
         self._asked.add(key)
         return self.values.get(key)
 
     def has(self, key: str) -> bool:
+        """Whether the key is there and not null."""
         return self.get(key) is not None
 
     def require(self, key: str) -> Any:
+        """The raw value; or None, with an error."""
         value = self.get(key)
         if value is None:
             similar = closest(key, (str(other) for other in self.values.keys() - self._asked))
@@ -88,6 +100,7 @@ class Fields:
         return least if default is None else default
 
     def integer(self, key: str, default: int | None = None, least: int = 0) -> int:
+        """As `number`, but whole."""
         number = self.number(key, default, least)
         if number != int(number):
             self.refuse(f"expected a whole number, found {number}", key)
@@ -99,6 +112,7 @@ class Fields:
             self.refuse(f"version {version} needs a newer elastisim-py", "format_version")
 
     def flag(self, key: str, default: bool) -> bool:
+        """True or false, also as yes, no, 1 or 0."""
         value = self.get(key)
         if value is None:
             return default
@@ -107,6 +121,7 @@ class Fields:
         return default if flag is None else flag
 
     def text(self, key: str, default: str | None = None) -> str:
+        """A number counts as text too. The key is required unless it has a default."""
         value = self.require(key) if default is None else self.get(key)
         if isinstance(value, list | dict):
             self.refuse(f"expected text, found {shown(value)}", key)
@@ -117,6 +132,7 @@ class Fields:
     def choice(
         self, key: str, options: Mapping[str, _Choice], *, required: bool = True
     ) -> _Choice | None:
+        """The option that the value names, in any letter case."""
         value = self.require(key) if required else self.get(key)
         if value is None:
             return None
@@ -127,9 +143,11 @@ class Fields:
         return options.get(word)
 
     def sequence(self, key: str, *, required: bool = False) -> list[Any]:
-        return list(self._entries(key, required=required))
+        """The raw entries of a list."""
+        return list(self.entries(key, required=required))
 
-    def _entries(self, key: str, *, required: bool) -> Iterable[Any]:
+    def entries(self, key: str, *, required: bool) -> Iterable[Any]:
+        """As `sequence`, but without a copy of the list."""
         value: Iterable[Any] | None = self.require(key) if required else self.get(key)
         if is_list(value):
             return value
@@ -142,20 +160,23 @@ class Fields:
         value = self.get(key)
         return tuple(map(as_text, [value] if isinstance(value, str | int) else self.sequence(key)))
 
-    def text_map(self, key: str, share: Callable[[str], str] = str) -> dict[str, str]:
+    def text_map(self, key: str) -> dict[str, str]:
+        """A mapping with its values as text, and without those that are null."""
         fields = self.child(key)
         items = fields.values.items() if fields else ()
-        return {share(str(k)): share(as_text(v)) for k, v in items if v is not None}
+        return {str(k): as_text(v) for k, v in items if v is not None}
 
     def child(self, key: str) -> Self | None:
+        """The mapping under a key, or None."""
         value = self.get(key)
         if value is None:
             return None
         return self.of(value, self.file, self._path_to(key), self.findings)
 
     def children(self, key: str, *, required: bool = False) -> Iterator[tuple[int, Self]]:
+        """Each mapping in a list, with its index."""
         path = self._path_to(key)
-        for index, value in enumerate(self._entries(key, required=required)):
+        for index, value in enumerate(self.entries(key, required=required)):
             if fields := self.of(value, self.file, f"{path}[{index}]", self.findings):
                 yield index, fields
 
@@ -169,10 +190,16 @@ class Fields:
             if key not in self._asked:
                 self.refuse(f"there is no key '{key}'{did_you_mean(str(key), sorted(self._asked))}")
 
-    def warn_of_misspelt_keys(self) -> None:
+    def note_unknown_keys(self, meanings: Mapping[str, str] = {}, advice: str = "") -> None:
+        """Notes each key that nobody has asked for, except comments.
+
+        `meanings` has our keys by other programs' words for them. `advice` is for a key that
+        resembles none.
+        """
         for key in self.values:
-            if key in self._asked:
+            if key in self._asked or _COMMENT.fullmatch(str(key)):
                 continue
             unused = frozenset(self._asked.difference(self.values))
-            if known := _closest_key(str(key), unused, 0.8):
-                self.findings.note(self.place(), f"'{key}' is ignored; did you mean '{known}'?")
+            meant = meanings.get(str(key).lower()) or _closest_key(str(key), unused, 0.8)
+            hint = f"; did you mean '{meant}'?" if meant else advice
+            self.findings.note(self.place(), f"{str(key)[:80]!r} is ignored{hint}")

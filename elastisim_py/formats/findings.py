@@ -21,32 +21,44 @@ class Findings:
     def __init__(self) -> None:
         self._errors: dict[str, None] = {}
         self._notes: dict[str, list[str]] = {}
+        self.refusals = 0  # unlike `error_count`, it also counts an error that is found again
 
     def error(self, place: str, cause: str) -> None:
+        """Records a fault that will stop the command."""
         self._errors[f"{place}: {cause}"] = None
+        self.refusals += 1
 
     def add(self, error: InputError) -> None:
+        """Records the faults that a reader has raised."""
         self._errors |= dict.fromkeys(error.problems)
+        self.refusals += 1
 
     def note(self, place: str, remark: str) -> None:
+        """Records something that the user should know. Equal remarks are shown as one."""
         self._notes.setdefault(remark, []).append(place)
 
     @property
     def error_count(self) -> int:
+        """The number of distinct errors."""
         return len(self._errors)
 
     @property
     def notes(self) -> list[str]:
+        """A line for each remark, with the first place that it is about."""
         lines = []
         for remark, places in self._notes.items():
-            others = len(set(places)) - 1
-            lines.append(f"{places[0]}{f' (and {others} more)' if others else ''}: {remark}")
+            if others := len(set(places)) - 1:
+                lines.append(f"{places[0]} (and {others} more): {remark}")
+            else:
+                lines.append(f"{places[0]}: {remark}")
         return _shortened(lines)
 
     def failure(self) -> InputError:
+        """All the errors, as one exception."""
         return InputError(*_shortened(list(self._errors)))
 
     def raise_errors(self) -> None:
+        """Raises `InputError` if there are any."""
         if self._errors:
             raise self.failure()
 

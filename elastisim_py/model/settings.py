@@ -2,46 +2,70 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import msgspec
 from msgspec import Struct
 
 from elastisim_py.features.accelerators.model import AcceleratorMapping, AcceleratorMode
+from elastisim_py.model.bounds import Amount, Count, PositiveCount
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Host, Platform
 from elastisim_py.model.site_rules import Maintenance, Partition
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    """Each field is the configuration key of the same name; docs/configuration.md explains them."""
+    """How a run is simulated. Each field is the key of that name in docs/configuration.md.
 
-    scheduling_interval: float = 0.0
-    min_scheduling_interval: float = 0.0
+    The annotations are all that reading and checking a key needs.
+    """
+
+    scheduling_interval: Amount = 0.0
+    min_scheduling_interval: Amount = 0.0
     schedule_on_job_submit: bool = False
     schedule_on_job_finalize: bool = False
     schedule_on_scheduling_point: bool = False
     schedule_on_reconfiguration: bool = False
     allow_oversubscription: bool = False
     clip_evolving_requests: bool = True
-    job_kill_grace_period: float = 0.0
+    job_kill_grace_period: Amount = 0.0
     forward_io_information: bool = False
     pfs_read_links: tuple[str, ...] = ()
     pfs_write_links: tuple[str, ...] = ()
     sensing: bool = False
-    sensing_interval: float = 0.0
+    sensing_interval: Amount = 0.0
     log_task_times: bool = False
     show_progress_bar: bool = True
     shortcuts: bool = True
-    scheduler_timeout: float = 60.0
-    max_idle_invocations: int = 10_000
+    scheduler_timeout: Amount = 60.0
+    max_idle_invocations: Count = 10_000
     runtime_arguments: tuple[str, ...] = ()
     partitions: tuple[Partition, ...] = ()
     maintenance: tuple[Maintenance, ...] = ()
     accelerator_mode: AcceleratorMode = AcceleratorMode.MULTI_TENANT
     accelerator_mapping: AcceleratorMapping = AcceleratorMapping.ROUND_ROBIN
-    num_accelerators: int | None = None
+    num_accelerators: PositiveCount | None = None
+    log_node_utilization: bool = True
+    scheduler_in_process: bool = False
+
+    def recorded(self) -> dict[str, Any]:
+        """The settings as `summary.json` keeps them and schedulers get them.
+
+        Where a scheduler runs changes no result, so it is left out. So is the default of a setting
+        that is newer than the format, so that equal inputs keep giving equal bytes.
+        """
+        values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        del values["scheduler_in_process"]
+        if self.log_node_utilization:
+            del values["log_node_utilization"]
+        return values
 
 
 class Scenario(Struct, frozen=True):
-    """`jobs` is in the order of the job ids. `simgrid_flags` are `--cfg=` and `--log=` words."""
+    """All that a simulation needs.
+
+    `jobs` is in the order of the job ids. `simgrid_flags` are `--cfg=` and `--log=` words.
+    """
 
     platform: Platform
     jobs: list[JobSpec]

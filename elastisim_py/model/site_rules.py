@@ -10,6 +10,7 @@ from math import prod
 
 from msgspec import Struct
 
+from elastisim_py.model.bounds import Amount, Count, FieldError, Text
 from elastisim_py.model.text import as_range
 
 MOST_HOSTS = 2_000_000
@@ -18,26 +19,37 @@ _HOST_LIST = re.compile(r"(?:[^\[\]]|\[[^\[\]]*\])*+")
 _ITEM = re.compile(r"(?:[^\s,\[\]]|\[[^\[\]]*\])+")
 
 
-class Partition(Struct, frozen=True, kw_only=True):
-    """`nodes` holds host lists; none means all nodes. A limit of 0 is no limit.
+class Partition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A queue with its nodes and limits. A limit of 0 is no limit.
 
-    A job that states no time counts as asking for `default_walltime`, but is not killed after it.
+    `nodes` holds host lists; none means all nodes. A job that states no time counts as asking for
+    `default_walltime`, but is not killed after it.
     """
 
-    name: str
+    name: Text
     nodes: tuple[str, ...] = ()
-    min_nodes: int = 0
-    max_nodes: int = 0
-    max_walltime: float = 0.0
-    default_walltime: float = 0.0
-    max_running_jobs_per_user: int = 0
-    priority: float = 0.0
+    min_nodes: Count = 0
+    max_nodes: Count = 0
+    max_walltime: Amount = 0.0
+    default_walltime: Amount = 0.0
+    max_running_jobs_per_user: Count = 0
+    priority: Amount = 0.0
+
+    def __post_init__(self) -> None:
+        if self.min_nodes > self.max_nodes > 0:
+            raise FieldError("min_nodes is above max_nodes")
 
 
-class Maintenance(Struct, frozen=True, kw_only=True):
+class Maintenance(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A time in which no job may run on the nodes of some host lists, or on any."""
+
     nodes: tuple[str, ...] = ()
-    start: float
-    end: float
+    start: Amount
+    end: Amount
+
+    def __post_init__(self) -> None:
+        if self.start >= self.end:
+            raise FieldError("it must end after it starts")
 
 
 def select_nodes(host_lists: Iterable[str], ids: Mapping[str, int]) -> list[int]:

@@ -14,6 +14,8 @@ def resolve_dependencies(
 ) -> dict[int, tuple[int, ...]]:
     """`jobs` is in the order of the ids. Only jobs that depend on others get an entry."""
     dependent = {number: job for number, job in enumerate(jobs) if job.depends_on}
+    if not dependent:
+        return {}
     named: dict[str, list[int]] = {
         name: [] for job in dependent.values() for name in job.depends_on
     }

@@ -40,16 +40,25 @@ def check_settings(platform: Platform, settings: Settings, place: str, findings:
                     findings.error(f"{place}: {key}[{index}].nodes", str(error))
 
 
+def with_models(jobs: list[JobSpec]) -> list[JobSpec]:
+    """The jobs whose work is an application. Those of known length need few checks."""
+    return [job for job in jobs if not isinstance(job.work, float)]
+
+
 def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Findings) -> None:
+    """Refuses each job that needs what the machine lacks."""
     machine = _Machine(platform)
-    tasks = [task for model in {job.application for job in jobs} for task in model.tasks]
+    modelled = with_models(jobs)
+    tasks = [task for model in {job.application for job in modelled} for task in model.tasks]
     if gap := next(_missing_routes(platform, tasks), None):
         findings.note(
             platform.source,
             f"traffic from {gap[0]} to {gap[1]} has no route, and would stop the run",
         )
     faults: dict[object, list[str]] = {}
-    for job in jobs:
+    sizes = {(job.num_nodes_min, job.num_gpus_per_node_min) for job in jobs}
+    all_fit = not any(machine.size_fault(nodes, gpus) for nodes, gpus in sizes)
+    for job in modelled if all_fit else jobs:
         gpus = job.num_gpus_per_node_min, job.num_gpus_per_node_max
         key = job.application, job.type, job.num_nodes_min, gpus
         if key not in faults:
@@ -82,13 +91,18 @@ class _Machine:
         self._platform = platform
         self._hardware = Counter(node.hardware for node in platform.nodes)
 
-    def faults(self, job: JobSpec) -> Iterator[str]:
-        nodes, gpus, total = job.num_nodes_min, job.num_gpus_per_node_min, self._hardware.total()
+    def size_fault(self, nodes: int, gpus: int) -> str:
+        total = len(self._platform.nodes)
         equipped = sum(count for kind, count in self._hardware.items() if kind.num_gpus >= gpus)
         if nodes > total:
-            yield f"it needs {nodes} nodes, but the machine has {total}"
-        elif nodes > equipped:
-            yield f"it needs {nodes} node(s) with {gpus} GPU(s), but the machine has {equipped}"
+            return f"it needs {nodes} nodes, but the machine has {total}"
+        if nodes > equipped:
+            return f"it needs {nodes} node(s) with {gpus} GPU(s), but the machine has {equipped}"
+        return ""
+
+    def faults(self, job: JobSpec) -> Iterator[str]:
+        if fault := self.size_fault(job.num_nodes_min, job.num_gpus_per_node_min):
+            yield fault
         for task in job.application.tasks:
             yield from (f"{task.label} {fault}" for fault in self._task_faults(task, job))
 

@@ -95,6 +95,7 @@ class Inputs:
         fields.allow("workload")
         configuration = read_configuration(fields)
         fields.refuse_unknown_keys(self.request.settings)
+        fields.note_unknown_keys()
         return configuration
 
     def _read_options(self) -> WorkloadOptions:

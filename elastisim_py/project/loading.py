@@ -12,7 +12,8 @@ from msgspec import Struct
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.settings import Scenario
 from elastisim_py.project.dependencies import resolve_dependencies
-from elastisim_py.project.fit import check_fit, check_settings
+from elastisim_py.project.effort import note_long_run
+from elastisim_py.project.fit import check_fit, check_settings, with_models
 from elastisim_py.project.inputs import Inputs
 from elastisim_py.project.names import NameCheck
 from elastisim_py.project.outputs import Outputs, plan_outputs, tables_of
@@ -64,7 +65,7 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     except InputError as error:
         findings.error("scheduler", str(error))
     names = NameCheck(findings, settings.runtime_arguments, may_be_set_later=not is_built_in)
-    for job in jobs:
+    for job in with_models(jobs):
         names.check(job, source)
     for note in workload.notes if workload else ():
         findings.note(source, note)
@@ -81,6 +82,7 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     findings.raise_errors()
     assert platform is not None
     scenario = Scenario(platform, by_id, settings, dependencies, request.simgrid_flags)
+    note_long_run(scenario, inputs.place(), findings)
     return Project(
         scenario,
         outputs,

@@ -18,7 +18,7 @@ def rehearse(project: Project, *, rigid: bool) -> list[str]:
     findings = Findings()
     report = findings.error if rigid else findings.note
     for number, job in enumerate(project.scenario.jobs):
-        if (job.type is JobType.RIGID) != rigid:
+        if isinstance(job.work, float) or (job.type is JobType.RIGID) != rigid:
             continue
         for nodes in {job.num_nodes_min, job.num_nodes_max}:
             scope = Scope(job.arguments, size_values(nodes, job.num_gpus_per_node_max))

@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec import structs
 
-from elastisim_py.formats.configuration import read_partition
-from elastisim_py.formats.fields import Fields, as_number
+from elastisim_py.formats.configuration import read_partitions
+from elastisim_py.formats.fields import as_number
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
@@ -40,8 +40,7 @@ def shape_jobs(
     without any, the machine's size is the only limit.
     """
     findings = Findings()
-    given = (Fields(keys, f"partitions[{n}]", "", findings) for n, keys in enumerate(partitions))
-    target = Target(nodes=workload.nodes, partitions=tuple(map(read_partition, given)))
+    target = Target(nodes=workload.nodes, partitions=read_partitions(partitions, findings))
     findings.raise_errors()
     return shape_for(workload, target, direction, factor)
 

@@ -65,6 +65,7 @@ def open_file(path: Path, options: WorkloadOptions, files: InputFiles) -> Source
     if _is_log(document):
         del document
         return _open_log(path, text, options)
+    del text  # that of a million jobs takes 300 MB
     if (fields := Fields.of(document, str(path), "", files.findings)) is None:
         raise files.findings.failure()
     return open_document(fields, path, options, files)

@@ -85,9 +85,10 @@ def check_and_clean(element: Element) -> None:
             _clean_value(element, attribute)
         else:
             del element.attributes[attribute]
+            remark = f"'{attribute}' is ignored"
             if match := closest(attribute, known):
-                remark = f"'{attribute}' is ignored; did you mean '{match}'?"
-                element.findings.note(element.place, remark)
+                remark += f"; did you mean '{match}'?"
+            element.findings.note(element.place, remark)
     for attribute in rule.required.split():
         if not element[attribute] and (attribute != "value" or "value" not in element.attributes):
             element.refuse(f"the attribute '{attribute}' is missing")

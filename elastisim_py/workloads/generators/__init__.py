@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from elastisim_py.formats.fields import Fields
+from elastisim_py.formats.fields import Fields, is_list
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.jobs import read_jobs
 from elastisim_py.model.features import features
@@ -49,7 +49,7 @@ def is_spec(document: Mapping[str, Any]) -> bool:
     """In a jobs file, `jobs` is a list; in a spec it is a count."""
     jobs = document.get("jobs")
     is_named = "generator" in document or "preset" in document
-    return not isinstance(jobs, list) and (is_named or str(jobs).replace("_", "").isdigit())
+    return not is_list(jobs) and (is_named or str(jobs).replace("_", "").isdigit())
 
 
 def generate(spec: Fields, context: Context) -> Workload:
