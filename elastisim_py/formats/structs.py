@@ -1,7 +1,7 @@
 """Reads a mapping into a msgspec struct, whose annotations say what each key may hold.
 
-msgspec checks a strictly spelt mapping in one call. Any other is gone through key by key, which accepts
-looser spellings, such as `yes` or `"1e9"`, and names every fault and not just the first.
+msgspec checks a strictly spelt mapping in one call. Any other is gone through key by key, which
+accepts looser spellings, such as `yes` or `"1e9"`, and names every fault and not just the first.
 """
 
 from __future__ import annotations

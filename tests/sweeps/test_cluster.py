@@ -21,7 +21,7 @@ from support.sweeps import (
 
 from elastisim_py import SetupError, read_results
 from elastisim_py.experiments.sweep import sweep
-from elastisim_py.experiments.sweep.run_bundle import Parcel, run_parcel
+from elastisim_py.experiments.sweep.run_bundle import RunBundle, run_bundle
 
 distributed = pytest.importorskip("distributed")
 
@@ -116,4 +116,4 @@ def test_a_worker_ends_the_run_of_a_killed_sweep(hidden, address, tmp_path):
 
 def test_a_worker_with_other_code_refuses():
     with pytest.raises(SetupError, match="Install the same on both"):
-        run_parcel(Parcel("easy", "another digest", b"", {}, "/"), None)
+        run_bundle(RunBundle("easy", "another digest", b"", {}, "/"), None)

@@ -1,4 +1,4 @@
-"""Runs a sweep on a Dask cluster. Runs are loaded here, and travel as parcels."""
+"""Runs a sweep on a Dask cluster. Runs are loaded here, and travel as bundles."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from typing import Any
 
 from elastisim_py.experiments.sweep.attempts import Attempt, Terms
 from elastisim_py.experiments.sweep.local import Attempts, Cores, failure, supervise
-from elastisim_py.experiments.sweep.run_bundle import Delivery, Parcel, pack, run_parcel, unpack
+from elastisim_py.experiments.sweep.run_bundle import Delivery, RunBundle, pack, run_bundle, unpack
 from elastisim_py.experiments.sweep.runners import Runners
 from elastisim_py.experiments.sweep.store import Store
 from elastisim_py.model.errors import InputError, SetupError, SimulationError
@@ -58,7 +58,7 @@ def run_on_cluster(
                 except Empty:
                     continue
                 position, value = under_way.pop(future), _value_of(future, client)
-                if isinstance(value, Parcel):
+                if isinstance(value, RunBundle):
                     watch(_submit(client, value, terms), position)
                 else:
                     yield position, unpack(value, store) if isinstance(value, Delivery) else value
@@ -116,18 +116,18 @@ def _require_scheduler(client: Any) -> None:
         raise SimulationError("the Dask scheduler is gone. The runs that have ended are kept")
 
 
-def _submit(client: Any, parcel: Parcel, terms: Terms) -> Any:
+def _submit(client: Any, bundle: RunBundle, terms: Terms) -> Any:
     _require_scheduler(client)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sending large graph")  # each parcel is needed only once
+        warnings.filterwarnings("ignore", "Sending large graph")  # each bundle is needed only once
         return client.submit(
-            _on_worker, partial(run_parcel, parcel, terms), terms.timeout, pure=False
+            _on_worker, partial(run_bundle, bundle, terms), terms.timeout, pure=False
         )
 
 
-def _value_of(future: Any, client: Any) -> Parcel | Delivery | Attempt:
+def _value_of(future: Any, client: Any) -> RunBundle | Delivery | Attempt:
     try:
-        value: Parcel | Delivery | Attempt = future.result()
+        value: RunBundle | Delivery | Attempt = future.result()
     except Exception as error:
         _require_scheduler(client)
         return failure(f"Dask could not run it: {error!r}")

@@ -23,7 +23,7 @@ from elastisim_py.project.request import Request
 _FASTEST = 1
 
 
-class Parcel(NamedTuple):
+class RunBundle(NamedTuple):
     """The run goes already loaded. `files` are those that are read later, by absolute path."""
 
     policy: str
@@ -38,7 +38,7 @@ class Delivery(NamedTuple):
     packed_files: dict[str, bytes]
 
 
-def pack(request: Request, terms: Terms, store: Store) -> Parcel | Attempt:
+def pack(request: Request, terms: Terms, store: Store) -> RunBundle | Attempt:
     loaded = load(request, terms, store)
     if isinstance(loaded, Attempt):
         return loaded
@@ -53,23 +53,23 @@ def pack(request: Request, terms: Terms, store: Store) -> Parcel | Attempt:
         for name in {os.path.abspath(path), os.path.realpath(path)}
     }
     packed = zlib.compress(pickle.dumps(loaded._replace(project=project)), _FASTEST)
-    return Parcel(project.policy, code_digest(project.policy), packed, files, os.getcwd())
+    return RunBundle(project.policy, code_digest(project.policy), packed, files, os.getcwd())
 
 
-def run_parcel(parcel: Parcel, terms: Terms) -> Delivery:
+def run_bundle(bundle: RunBundle, terms: Terms) -> Delivery:
     """Rebuilds the sender's folders under a temporary one, so that relative paths still hold."""
-    if code_digest(parcel.policy) != parcel.code:
+    if code_digest(bundle.policy) != bundle.code:
         raise SetupError(
             f"the code of elastisim-py ({VERSION} on the worker) or of the policy's plug-in "
             "differs between the worker and this machine. Install the same on both"
         )
-    loaded: Loaded = pickle.loads(zlib.decompress(parcel.loaded))
+    loaded: Loaded = pickle.loads(zlib.decompress(bundle.loaded))
     with tempfile.TemporaryDirectory() as scratch:
         root, results = Path(scratch, "root"), Path(scratch, "results")
-        working_folder = root / parcel.working_folder.lstrip("/")
+        working_folder = root / bundle.working_folder.lstrip("/")
         working_folder.mkdir(parents=True)
         results.mkdir()
-        for name, data in parcel.files.items():
+        for name, data in bundle.files.items():
             copy = root / name.lstrip("/")
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(data)
