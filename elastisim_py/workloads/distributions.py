@@ -9,43 +9,44 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import gamma, gammainc, gammaincinv, ndtr, ndtri
 
 from elastisim_py.formats.fields import Fields, as_number, shown
 
 Floats = NDArray[np.float64]
+_Function = Callable[[Any], Any]
 
 _LEAST_MASS = 1e-9
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """`mean` is that of the values drawn, within the bounds; it can be infinite."""
+    """A distribution, given by its quantile function."""
 
     quantile: Callable[[Floats], Floats]
-    mean: float
 
     def sample(self, rng: np.random.Generator, n: int) -> Floats:
+        """`n` independent values."""
         return self.quantile(rng.random(n))
 
 
 def constant(value: float) -> Distribution:
-    return Distribution(lambda shares: np.full(len(shares), float(value)), float(value))
+    """Always the same value."""
+    return Distribution(lambda shares: np.full(len(shares), float(value)))
 
 
 def weighted(values: Sequence[float] | Floats, weights: Sequence[float] | Floats) -> Distribution:
+    """A choice among values, each as likely as its weight says."""
     order = np.argsort(values, kind="stable")
     rising, masses = np.array(values, float)[order], np.array(weights, float)[order]
     masses /= masses.max()
     ends = np.cumsum(masses)
-    return Distribution(
-        lambda shares: rising[np.searchsorted(ends / ends[-1], shares, side="right")],
-        float(rising @ (masses / ends[-1])),
-    )
+    ends /= ends[-1]
+    return Distribution(lambda shares: rising[np.searchsorted(ends, shares, side="right")])
 
 
 def read_distribution(
@@ -123,108 +124,93 @@ def _scale(spec: Fields, key: str, mean_at_scale_1: float) -> float:
     return _positive(spec, key) if spec.has(key) else _positive(spec, "mean") / mean_at_scale_1
 
 
-class _Curve(NamedTuple):
-    """A continuous distribution. `mean_below(x)` integrates t·density(t) up to x."""
+def _truncated(cdf: _Function, quantile: _Function, low: float, high: float) -> Distribution:
+    """The part of a continuous distribution that lies between two bounds."""
+    if low == high:
+        return constant(low)
+    start = cdf(np.float64(low))
+    mass = cdf(np.float64(high)) - start
+    if math.isnan(mass):
+        raise OverflowError
+    if mass <= _LEAST_MASS:
+        raise ValueError("it has next to no values between min and max")
 
-    cdf: Callable[[Any], Any]
-    quantile: Callable[[Any], Any]
-    mean_below: Callable[[Any], Any]
+    def quantile_within(shares: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            values: Floats = np.clip(quantile(start + mass * shares), low, high)
+        return values
 
-    def between(self, low: float, high: float) -> Distribution:
-        if low == high:
-            return constant(low)
-        ends = np.float64(low), np.float64(high)
-        start, mass = self.cdf(ends[0]), self.cdf(ends[1]) - self.cdf(ends[0])
-        if not mass > _LEAST_MASS:
-            raise ValueError("it has next to no values between min and max")
-
-        def quantile(shares: Floats) -> Floats:
-            with np.errstate(all="ignore"):
-                values: Floats = np.clip(self.quantile(start + mass * shares), low, high)
-            return values
-
-        mean = float((self.mean_below(ends[1]) - self.mean_below(ends[0])) / mass)
-        if math.isnan(mean) or not np.isfinite(quantile(np.array([1 - 1e-12]))).all():
-            raise OverflowError
-        return Distribution(quantile, mean)
+    if not np.isfinite(quantile_within(np.array([1 - 1e-12]))).all():
+        raise OverflowError
+    return Distribution(quantile_within)
 
 
-def _uniform(spec: Fields, low: float, high: float) -> Distribution:
-    width = _number(spec, "max") - low
-    return Distribution(lambda shares: low + width * shares, low + width / 2)
+def _from_scipy(name: str, low: float, high: float, **parameters: float) -> Distribution:
+    from scipy import stats  # it takes a second to import
 
-
-def _log_uniform(spec: Fields, low: float, high: float) -> Distribution:
-    span = math.log(_positive(spec, "max")) - math.log(_positive(spec, "min"))
-    curve = _Curve(
-        lambda x: np.log(x / low) / span, lambda p: low * np.exp(span * p), lambda x: x / span
-    )
-    return curve.between(low, high)
-
-
-def _exponential(spec: Fields, low: float, high: float) -> Distribution:
-    return _weibull_curve(1.0, _positive(spec, "mean")).between(low, high)
-
-
-def _weibull(spec: Fields, low: float, high: float) -> Distribution:
-    shape = _positive(spec, "shape")
-    return _weibull_curve(shape, _scale(spec, "scale", gamma(1 + 1 / shape))).between(low, high)
-
-
-def _weibull_curve(shape: float, scale: float) -> _Curve:
-    return _Curve(
-        lambda x: -np.expm1(-((x / scale) ** shape)),
-        lambda p: scale * (-np.log1p(-p)) ** (1 / shape),
-        lambda x: scale * gamma(1 + 1 / shape) * gammainc(1 + 1 / shape, (x / scale) ** shape),
-    )
+    law = getattr(stats, name)
+    return _truncated(partial(law.cdf, **parameters), partial(law.ppf, **parameters), low, high)
 
 
 def _gamma(spec: Fields, low: float, high: float) -> Distribution:
     shape = _positive(spec, "shape")
-    scale = _scale(spec, "scale", shape)
-    return _Curve(
-        lambda x: gammainc(shape, x / scale),
-        lambda p: scale * gammaincinv(shape, p),
-        lambda x: shape * scale * gammainc(shape + 1, x / scale),
-    ).between(low, high)
+    return _from_scipy("gamma", low, high, a=shape, scale=_scale(spec, "scale", shape))
 
 
 def _lognormal(spec: Fields, low: float, high: float) -> Distribution:
     sigma = _number(spec, "sigma")
-    skew = math.exp(sigma**2 / 2)
-    median = _scale(spec, "median", skew)
+    median = _scale(spec, "median", math.exp(sigma**2 / 2))
     if not sigma:
         return _chosen(np.array([median]), np.ones(1), low, high)
-    return _Curve(
-        lambda x: ndtr(np.log(x / median) / sigma),
-        lambda p: median * np.exp(sigma * ndtri(p)),
-        lambda x: median * skew * ndtr(np.log(x / median) / sigma - sigma),
-    ).between(low, high)
+    return _from_scipy("lognorm", low, high, s=sigma, scale=median)
 
 
 def _normal(spec: Fields, low: float, high: float) -> Distribution:
     mean, std = _number(spec, "mean"), _number(spec, "std")
     if not std:
         return _chosen(np.array([mean]), np.ones(1), low, high)
+    return _from_scipy("norm", low, high, loc=mean, scale=std)
 
-    def mean_below(x: np.float64) -> Any:
-        z = (x - mean) / std
-        return mean * ndtr(z) - std * np.exp(-z * z / 2) / math.sqrt(math.tau)
 
-    curve = _Curve(lambda x: ndtr((x - mean) / std), lambda p: mean + std * ndtri(p), mean_below)
-    return curve.between(low, high)
+def _uniform(spec: Fields, low: float, high: float) -> Distribution:
+    width = _number(spec, "max") - low
+    return Distribution(lambda shares: low + width * shares)
+
+
+# SciPy's versions of the next four round the last digit differently, which would change the
+# workload that a published seed stands for.
 
 
 def _pareto(spec: Fields, low: float, high: float) -> Distribution:
     shape, least = _positive(spec, "shape"), _positive(spec, "min")
+    return _truncated(
+        lambda x: 1 - (least / x) ** shape, lambda p: least * (1 - p) ** (-1 / shape), low, high
+    )
 
-    def mean_below(x: np.float64) -> Any:
-        span = np.log(x / least)
-        return least * (span if shape == 1 else np.expm1((1 - shape) * span) * shape / (1 - shape))
 
-    return _Curve(
-        lambda x: 1 - (least / x) ** shape, lambda p: least * (1 - p) ** (-1 / shape), mean_below
-    ).between(low, high)
+def _log_uniform(spec: Fields, low: float, high: float) -> Distribution:
+    span = math.log(_positive(spec, "max")) - math.log(_positive(spec, "min"))
+    return _truncated(lambda x: np.log(x / low) / span, lambda p: low * np.exp(span * p), low, high)
+
+
+def _exponential(spec: Fields, low: float, high: float) -> Distribution:
+    return _weibull_with(1.0, _positive(spec, "mean"), low, high)
+
+
+def _weibull(spec: Fields, low: float, high: float) -> Distribution:
+    from scipy.special import gamma
+
+    shape = _positive(spec, "shape")
+    return _weibull_with(shape, _scale(spec, "scale", gamma(1 + 1 / shape)), low, high)
+
+
+def _weibull_with(shape: float, scale: float, low: float, high: float) -> Distribution:
+    return _truncated(
+        lambda x: -np.expm1(-((x / scale) ** shape)),
+        lambda p: scale * (-np.log1p(-p)) ** (1 / shape),
+        low,
+        high,
+    )
 
 
 def _constant(spec: Fields, low: float, high: float) -> Distribution:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, stats
 
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.findings import Findings
@@ -17,6 +17,10 @@ def read(value, default=None):
     distribution = read_distribution(Fields({"x": value}, "spec.yaml", "", findings), "x", default)
     findings.raise_errors()
     return distribution
+
+
+def mean(distribution):
+    return integrate.quad(lambda share: distribution.quantile(np.array([share]))[0], 0, 1)[0]
 
 
 CONTINUOUS = [
@@ -38,7 +42,7 @@ SHARES = np.linspace(0, 0.999, 38)
 def test_quantiles_and_mean(name, parameters, reference):
     distribution = read({"distribution": name, **parameters})
     assert distribution.quantile(SHARES) == pytest.approx(reference.ppf(SHARES), abs=1e-9)
-    assert distribution.mean == pytest.approx(reference.mean())
+    assert mean(distribution) == pytest.approx(reference.mean())
     sample = distribution.sample(np.random.default_rng(1), 5000)
     assert stats.kstest(sample, reference.cdf).pvalue > 0.01
 
@@ -50,13 +54,14 @@ def test_bounds_truncate(name, parameters, reference):
     assert distribution.quantile(SHARES) == pytest.approx(
         reference.ppf(low + (high - low) * SHARES)
     )
-    assert distribution.mean == pytest.approx(reference.expect(lb=3, ub=9, conditional=True))
+    assert mean(distribution) == pytest.approx(reference.expect(lb=3, ub=9, conditional=True))
 
 
 def test_heavy_pareto_tails():
-    assert read({"distribution": "pareto", "shape": 1, "min": 1}).mean == math.inf
+    unbounded = read({"distribution": "pareto", "shape": 1, "min": 1})
+    assert unbounded.quantile(np.array([1 - 2**-30])) == pytest.approx([2**30])
     bounded = read({"distribution": "pareto", "shape": 1, "min": 1, "max": 2})
-    assert bounded.mean == pytest.approx(2 * math.log(2))
+    assert mean(bounded) == pytest.approx(2 * math.log(2))
 
 
 @pytest.mark.parametrize(
@@ -79,12 +84,11 @@ def test_discrete_values(value, shares):
         distribution.quantile((np.arange(84) + 0.5) / 84), return_counts=True
     )
     assert dict(zip(values, counts / 84, strict=True)) == pytest.approx(shares)
-    assert distribution.mean == pytest.approx(sum(v * share for v, share in shares.items()))
 
 
 def test_defaults():
-    assert read(None, 0).mean == 0
-    assert read(None, read([1, 3])).mean == 2
+    assert mean(read(None, 0)) == 0
+    assert mean(read(None, read([1, 3]))) == pytest.approx(2)
 
 
 @pytest.mark.parametrize(
