@@ -10,7 +10,16 @@ from io import BytesIO
 import numpy as np
 import pandas as pd
 import pytest
-from support.inputs import PFS_LINKS, ROOT, SHARED, cpu, io, model, needs_shared, rigid, timed
+from support.inputs import (
+    CASES,
+    PFS_LINKS,
+    ROOT,
+    cpu,
+    io,
+    model,
+    rigid,
+    timed,
+)
 from support.processes import elastisim
 
 from elastisim_py import InputError, SimulationError, simulate, sweep
@@ -234,9 +243,8 @@ def test_bad_input_costs_no_file(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == [LOG, LOG]
 
 
-@needs_shared
 def test_results_of_elastisim_with_sensing(charts):
-    folder = SHARED / "conformance/cases/sensing/expected"
+    folder = CASES / "sensing/expected"
     found = charts(folder)
     cpus = pd.read_csv(folder / "cpu_utilization.csv.gz", index_col="Time")
     assert found["CPU load"].iloc[:, -1].max() == pytest.approx(100 * cpus.mean(axis=1).max())

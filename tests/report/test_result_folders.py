@@ -6,7 +6,7 @@ from collections import Counter
 
 import pandas as pd
 import pytest
-from support.inputs import SHARED, needs_shared
+from support.inputs import CASES, SHARED, needs_shared
 
 from elastisim_py import InputError
 from elastisim_py.analysis import table_pieces
@@ -164,10 +164,9 @@ def test_the_published_results_of_elastisim():
     assert found["mean_wait_time"] == pytest.approx(waits.mean())
 
 
-@needs_shared
 @pytest.mark.parametrize("case", ["malleable_handover", "everything_greedy", "cpu_oversubscribed"])
 def test_the_tables_of_elastisim_agree_with_each_other(case):
-    expected = SHARED / "conformance/cases" / case / "expected"
+    expected = CASES / case / "expected"
     table = read_job_table(expected)
     ends = table.node_intervals.jobs.groupby("job").agg({"start": "min", "end": "max"})
     assert ends.to_numpy() == pytest.approx(table.jobs[["start", "end"]].to_numpy())

@@ -7,36 +7,36 @@ import shlex
 import shutil
 
 import pytest
-from support.inputs import SHARED, needs_shared
+from support.inputs import CASES, SHARED, needs_shared
 from support.processes import COMMAND, elastisim, summary_in
 
-pytestmark = needs_shared
-CONFORMANCE = SHARED / "conformance"
 PROJECTS = SHARED / "data" / "elastisim"
 
 
 def cases(folder):
-    found = sorted((CONFORMANCE / folder).glob("*"))
+    found = sorted(folder.glob("*"))
     return pytest.mark.parametrize("case", found or [None], ids=lambda case: case and case.name)
 
 
 def difference(case, *options, task_times=True):
-    check = runpy.run_path(str(CONFORMANCE / "check.py"))["check"]
+    check = runpy.run_path(str(CASES.parent / "check.py"))["check"]
     return check(case, shlex.join([*COMMAND, *options]), None, task_times)
 
 
-@cases("cases")
+@cases(CASES)
 def test_a_small_case_agrees(case):
     assert difference(case) is None
     assert difference(case, task_times=False) is None
     assert difference(case, "--no-shortcuts") is None
 
 
-@cases("large")
+@needs_shared
+@cases(SHARED / "conformance" / "large")
 def test_a_large_scenario_agrees(case):
     assert difference(case) is None
 
 
+@needs_shared
 @pytest.mark.parametrize(
     ("configuration", "jobs"),
     [
@@ -52,6 +52,7 @@ def test_a_real_project_runs_as_it_is(tmp_path, configuration, jobs):
     assert [path.name for path in tmp_path.iterdir()] == ["o"]
 
 
+@needs_shared
 def test_cirrus_equals_its_published_table(tmp_path):
     configuration = PROJECTS / "cirrus" / "configuration.json"
     result = elastisim(configuration, "--scheduler", "fcfs", "--out", tmp_path / "out")
