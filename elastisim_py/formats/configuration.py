@@ -126,3 +126,5 @@ def _check_combinations(settings: Settings, fields: Fields) -> None:
         fields.refuse("'sensing' needs a 'sensing_interval' above 0")
     if len({partition.name for partition in settings.partitions}) < len(settings.partitions):
         fields.refuse("two of them have one name", "partitions")
+    if sum(partition.default for partition in settings.partitions) > 1:
+        fields.refuse("only one of them can be the default", "partitions")

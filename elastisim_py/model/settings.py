@@ -58,6 +58,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         del values["scheduler_in_process"]
         if self.log_node_utilization:
             del values["log_node_utilization"]
+        for partition in values["partitions"]:
+            if not partition["default"]:
+                del partition["default"]
         return values
 
 

@@ -23,7 +23,7 @@ class Partition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A queue with its nodes and limits. A limit of 0 is no limit.
 
     `nodes` holds host lists; none means all nodes. A job that states no time counts as asking for
-    `default_walltime`, but is not killed after it.
+    `default_walltime`, but is not killed after it. The `default` one gets the jobs that name none.
     """
 
     name: Text
@@ -34,6 +34,7 @@ class Partition(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     default_walltime: Amount = 0.0
     max_running_jobs_per_user: Count = 0
     priority: Amount = 0.0
+    default: bool = False
 
     def __post_init__(self) -> None:
         if self.min_nodes > self.max_nodes > 0:

@@ -20,6 +20,7 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.platform import Platform
 from elastisim_py.project.request import FilePath, Request
 from elastisim_py.workloads import sources
+from elastisim_py.workloads.default_partition import with_default_partition
 from elastisim_py.workloads.options import WorkloadOptions, read_workload_options, transform
 from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.workload import Workload
@@ -176,6 +177,7 @@ class Inputs:
                 cause = f"its sizes count {unit}s, not {self._unit}s; give --unit {unit}"
                 raise InputError(f"{workload.source}: {cause}, or read its log anew")
             if not self.findings.error_count:
+                workload = with_default_partition(workload, target.partitions)
                 workload = transform(workload, options, target)
         except InputError as error:
             self.findings.add(error)

@@ -110,7 +110,7 @@ def _add_partitions(jobs: Rows, target: Target, notes: list[str]) -> None:
     if others := int((~is_partition & (jobs["queue"] != "")).sum()):
         notes.append(
             f"the queue of {others:,} jobs is no partition of this machine; "
-            "each takes the first partition that admits it"
+            "each counts as naming none"
         )
     jobs["partition"] = np.where(is_partition, jobs["queue"], "")
     of_partition = mapped(jobs["queue"], lambda queue: limits.get(queue, np.nan), float)

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from support.inputs import SHARED, io, model, needs_shared, rigid, timed, traffic
 
+from elastisim_py import simulate
+from elastisim_py.cli import main
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform.reader import read_platform
@@ -92,7 +94,7 @@ def test_a_site_by_node(read):
             "placement": "fewest_switches",
         },
         "partitions": [
-            {"name": "short", "nodes": "c[08-09]", "priority": 1}
+            {"name": "short", "nodes": "c[08-09]", "priority": 1, "default": True}
             | {"max_walltime": 600, "default_walltime": 300},
             {"name": "wide", "nodes": "c[08-11],big", "min_nodes": 2, "max_nodes": 3, "priority": 5}
             | two_hours,
@@ -277,13 +279,49 @@ def test_a_message_takes_the_way_of_the_tree(read, run_both, pair, links):
     assert results.job_statistics["End Time"][0] == pytest.approx(links * 10e-6 + 1e-6)
 
 
-def test_jobs_find_their_partition(read, run):
+def without_default(configuration):
+    partitions = [keys | {"default": False} for keys in configuration["partitions"]]
+    return configuration | {"partitions": partitions}
+
+
+def test_a_note_gives_the_order_of_partitions_if_none_is_the_default(read, findings):
+    read(SITE.replace("Default=YES", ""), topology=TREE)
+    assert "the first of these that admits it: wide, short, admin" in "".join(findings.notes)
+
+
+def test_without_a_default_jobs_find_their_partition(read, run):
     site = read(SITE, topology=TREE)
     jobs = [timed(2, 100), timed(2, 100, walltime=0), timed(3, 1000), timed(1, 8000)]
-    results = run(jobs, site.platform_xml("node"), **site.configuration("node"))
+    results = run(jobs, site.platform_xml("node"), **without_default(site.configuration("node")))
     ran = results.job_statistics.set_index("ID")["Start Time"]
     assert [ran[0], ran[1], ran[2]] == [0, 100, 0]
     assert list(results.rejections["Job"]) == [3]
+
+
+@pytest.mark.parametrize("unit", ["node", "core"])
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_a_job_that_names_no_partition_tries_only_the_default(tmp_path, caplog, unit, is_imported):
+    conf, log = tmp_path / "slurm.conf", tmp_path / "log.csv"
+    conf.write_text(
+        "NodeName=n[1-3] CPUs=4\nPartitionName=long Nodes=n3 Default=YES\n"
+        "PartitionName=cpu Nodes=n[1-2] Default=YES MaxTime=60\n"
+    )
+    rows = ["0,10,3600,1,4,", "0,10,3601,1,4,", "0,10,3601,1,4,gone", "0,10,3601,1,4,long"]
+    log.write_text("\n".join(["submit,run_time,limit,nodes,cores,partition", *rows]))
+    if is_imported:
+        words = ["import", log, "--slurm-conf", conf, "--unit", unit, "--out", tmp_path / "p"]
+        assert main(list(map(str, words))) == 0
+        results = simulate(tmp_path / "p/configuration.yaml")
+    else:
+        results = simulate(jobs=log, slurm_conf=conf, workload={"unit": unit})
+        assert "3 job(s) name no partition of this machine" in caplog.text
+    assert list(results.rejections["Job"]) == [1, 2]
+    assert all("cpu: " in reason for reason in results.rejections["Reason"])
+
+
+def test_two_default_partitions_are_refused(run):
+    with pytest.raises(InputError, match="partitions: only one of them can be the default"):
+        run([timed(1, 1)], partitions=[{"name": name, "default": True} for name in "ab"])
 
 
 @needs_shared
@@ -297,5 +335,5 @@ def test_real_sites_run(run, findings, unit, name, nodes, cores, gpus):
     assert (site.nodes, site.cores, sum(gpus_of(site).values())) == (nodes, cores, gpus)
     work = model(traffic(1e9, "ring"), io("pfs_write", 1e6))
     jobs = [rigid(size, work, walltime=600) for size in (2, 6, min(nodes - 4, 100))]
-    results = run(jobs, site.platform_xml(unit), **site.configuration(unit))
+    results = run(jobs, site.platform_xml(unit), **without_default(site.configuration(unit)))
     assert list(results.job_statistics["Status"]) == ["completed"] * 3

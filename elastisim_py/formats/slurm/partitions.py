@@ -1,4 +1,4 @@
-"""The partitions of slurm.conf, in the order in which a job that names none should try them."""
+"""The partitions of slurm.conf."""
 
 from __future__ import annotations
 
@@ -22,10 +22,11 @@ class SlurmPartition(NamedTuple):
     default_time: float
     job_factor: int
     line: Record
+    is_default: bool = False
 
 
 def read_partitions(lines: list[Record], nodes: dict[str, Node]) -> list[SlurmPartition]:
-    """Only those that can start jobs."""
+    """Those that can start jobs: the default one first, and those for a few users last."""
     sets = read_node_sets(lines, nodes)
     defined: dict[str, SlurmPartition] = {}
     for line in with_defaults(lines, "partitionname"):
@@ -40,8 +41,16 @@ def read_partitions(lines: list[Record], nodes: dict[str, Node]) -> list[SlurmPa
         return []
     working = [partition for partition in defined.values() if _starts_jobs(partition)]
     _account_for_the_rest(defined, working, nodes)
-    defaults = [partition.name for partition in working if partition.line.flag("default")]
-    return sorted(working, key=lambda p: (p.name not in defaults[-1:], _is_restricted(p.line)))
+    # Of several that claim it, Slurm makes the last the default.
+    default = next((p for p in reversed(working) if p.line.flag("default")), None)
+    others = sorted((p for p in working if p is not default), key=lambda p: _is_restricted(p.line))
+    if default:
+        return [default._replace(is_default=True), *others]
+    if len(others) > 1:
+        order = listed(partition.name for partition in others)
+        remark = f"a job that names none goes to the first of these that admits it: {order}"
+        others[0].line.note("partitionname", f"no working partition is the default, so {remark}")
+    return others
 
 
 def _read_partition(line: Record, members: list[str]) -> SlurmPartition:

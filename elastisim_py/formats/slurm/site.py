@@ -78,6 +78,8 @@ def _partition(partition: SlurmPartition, layout: Layout) -> dict[str, Any]:
         "priority": partition.job_factor,
     }
     stated = {key: value for key, value in limits.items() if 0 < value < math.inf}
+    if partition.is_default:
+        stated["default"] = True
     return {"name": partition.name, "nodes": layout.host_list(partition.nodes), **stated}
 
 
