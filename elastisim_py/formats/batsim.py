@@ -79,7 +79,7 @@ class Profiles:
                 task, fails, size = _single_task(kind, fields), False, 1
             fails |= fields.integer("ret", 0, least=-(2**31)) != 0
             fields.allow("extra_data", "command")
-            fields.warn_of_misspelt_keys()
+            fields.note_unknown_keys()
             self._profiles[name] = Profile({"name": name, **task}, fails, size)
         return self._profiles[name]
 
