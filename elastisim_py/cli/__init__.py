@@ -13,6 +13,9 @@ from elastisim_py.model.errors import ElastisimError
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    """Carries out a command line, and returns its exit status."""
+    # Without this, NumPy's idle threads spin for a tenth of a second after its import.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     arguments = parse_arguments(sys.argv[1:] if words is None else words)
     if arguments.command != "schedule":  # a script's own child processes would inherit it
         signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -33,9 +33,7 @@ def prepare_project(arguments: Namespace, **request: Any) -> Project:
     request |= {name: getattr(arguments, name) for name in names}
     request["workload"] = workload_keys(arguments) | request.get("workload", {})
     project = prepare(Request(**request))
-    if arrow := sys.modules.get(
-        "pyarrow"
-    ):  # it would keep what reading a log took for the whole run
+    if arrow := sys.modules.get("pyarrow"):  # it would keep what reading a log took
         arrow.default_memory_pool().release_unused()
     gc.freeze()  # or the collection at exit would walk them all
     return project

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from mmap import mmap
 from pathlib import Path
 from typing import Any
 
@@ -22,18 +23,21 @@ class LazyList:
     """A long JSON list, kept as text: a million entries as mappings would take gigabytes."""
 
     def __init__(self, entries: list[msgspec.Raw]) -> None:
-        self._pieces: deque[bytes] = deque()
+        self._pieces: deque[mmap] = deque()
         for first in range(0, len(entries), _ENTRIES_PER_PIECE):
-            self._pieces.append(b"[%b]" % b",".join(entries[first : first + _ENTRIES_PER_PIECE]))
+            text = b"[%b]" % b",".join(entries[first : first + _ENTRIES_PER_PIECE])
+            # Unlike the memory of a `bytes`, this goes back to the system when it is freed.
+            self._pieces.append(mmap(-1, len(text)))
+            self._pieces[-1].write(text)
 
     def __iter__(self) -> Iterator[Any]:
         for piece in self._pieces:
-            yield from entries_in(piece)
+            yield from entries_in(piece[:])
 
     def take_pieces(self) -> Iterator[bytes]:
         """Empties the list, as a series of shorter JSON lists, so that its memory can be reused."""
         while self._pieces:
-            yield self._pieces.popleft()
+            yield self._pieces.popleft()[:]
 
 
 def entries_in(piece: bytes) -> list[Any]:
