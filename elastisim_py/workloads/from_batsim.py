@@ -31,6 +31,8 @@ def workload_of_batsim(document: Fields, target: Target) -> Workload:
         name, size = entry.text("profile"), entry.integer("res", least=1)
         walltime = 0.0 if entry.get("walltime") == -1 else entry.number("walltime", 0.0)
         submit, attributes = entry.number("subtime"), {"original_id": entry.text("id")}
+        entry.allow("extra_data")
+        entry.note_unknown_keys()
         document.findings.raise_errors()
         try:
             profile = profiles.get(name, entry, "profile")

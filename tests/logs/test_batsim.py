@@ -83,6 +83,11 @@ def test_failed_jobs_are_counted():
     assert notes[0].startswith("1 job(s) end at a profile whose 'ret' is not 0")
 
 
+def test_a_misspelt_key_of_a_job_gets_a_note(run, caplog):
+    run(workload({"type": "delay", "delay": 3}, wall_time=2))
+    assert "jobs[0]: 'wall_time' is ignored; did you mean 'walltime'?" in caplog.text
+
+
 def reading(**keys):
     return workload({"type": "parallel_homogeneous_pfs", "bytes_to_read": 1e10} | keys, res=1)
 

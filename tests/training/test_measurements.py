@@ -124,3 +124,9 @@ def test_a_count_with_the_tables_decimal_mark_is_refused(tmp_path):
     path = write(tmp_path / "a.csv", "nodes,batch_size,step_time,samples\n1,64,0.212,12.811\n")
     with pytest.raises(InputError, match=r"a.csv:2: samples is '12.811', and its point may mark"):
         read(path)
+
+
+def test_rows_without_a_time_are_counted(tmp_path):
+    text = "gpus,gpus_per_node,batch_size,step_time\n1,4,64,0.2\n2,4,64,n/a\n4,4,64,\n"
+    [note] = read_measurements(write(tmp_path / "a.csv", text), Defaults()).notes
+    assert note.endswith("a.csv:3: left out 2 row(s) without a time")

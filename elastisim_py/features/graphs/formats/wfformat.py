@@ -98,4 +98,4 @@ def _older_tasks(workflow: Fields) -> list[_Task]:
 
 
 def _key_in(fields: Fields, key: str, older_key: str) -> str:
-    return older_key if fields.has(older_key) and not fields.has(key) else key
+    return older_key if older_key in fields.values and not fields.has(key) else key

@@ -74,6 +74,8 @@ def read_rows(
     cells.refuse(is_timed & gpus.isna(), cause)
     if not (defaults.gpus_per_node or cells.counts_gpus):
         notes.append(f"{path}: it has no column gpus_per_node, so each node has one GPU")
+    if len(untimed := cells.lines[~is_timed.to_numpy()]):
+        notes.append(f"{path}:{untimed[0]}: left out {len(untimed):,} row(s) without a time")
     is_named = cells.texts("network") != ""
     cells.refuse(is_timed & ~is_named & any(is_named), "this row names no network, but others do")
     cells.refuse(is_timed & batch_size.isna(), "a row needs batch_size or global_batch_size")
@@ -101,7 +103,7 @@ def batches_of(samples: Any, batch_size: Any) -> Any:
 class _Cells:
     def __init__(self, table: pd.DataFrame, path: Path) -> None:
         self._path = path
-        self._lines = table.index
+        self.lines = table.index
         self._columns: dict[str, pd.Series[str]] = {}
         for name, cells in table.reset_index(drop=True).items():
             if column := _COLUMNS.get(column_key(str(name))):
@@ -121,11 +123,11 @@ class _Cells:
         return any(map(self.has, ("gpus", "gpus_per_node", "placement")))
 
     def texts(self, column: str) -> pd.Series[str]:
-        return self._columns.get(column, pd.Series("", range(len(self._lines)), dtype=str))
+        return self._columns.get(column, pd.Series("", range(len(self.lines)), dtype=str))
 
     def numbers(self, column: str) -> pd.Series[float]:
         """NaN for a blank, and all through if there is no such column."""
-        texts = self.texts(column).set_axis(self._lines)
+        texts = self.texts(column).set_axis(self.lines)
         numbers = as_numbers(texts, self._path, whole=column in _COUNTS, mark=self._mark)
         numbers = numbers.reset_index(drop=True)
         if column in _MOST:
@@ -139,7 +141,7 @@ class _Cells:
 
     def refuse(self, is_wrong: pd.Series[bool], cause: str) -> None:
         if is_wrong.any():
-            raise InputError(f"{self._path}:{self._lines[is_wrong.to_numpy()][0]}: {cause}")
+            raise InputError(f"{self._path}:{self.lines[is_wrong.to_numpy()][0]}: {cause}")
 
 
 def _sizes(
