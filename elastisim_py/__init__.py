@@ -9,6 +9,7 @@ from elastisim_py.model.errors import ElastisimError, InputError, SetupError, Si
 from elastisim_py.model.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
+    from elastisim_py.analysis.figures import plot
     from elastisim_py.analysis.results import Results, read_results
     from elastisim_py.analysis.sweeps import Sweep, read_sweep
     from elastisim_py.experiments.simulate import simulate
@@ -32,6 +33,7 @@ __all__ = [
     "analyze_graph",
     "cut_window",
     "make_flexible",
+    "plot",
     "read_results",
     "read_sweep",
     "read_workload",
@@ -45,6 +47,7 @@ __all__ = [
 # Imported on first use, so that the command line and schedulers start quickly.
 _HOMES = {
     "analyze_graph": "features.graphs.analysis.analysis",
+    "plot": "analysis.figures",
     "Results": "analysis.results",
     "read_results": "analysis.results",
     "simulate": "experiments.simulate",

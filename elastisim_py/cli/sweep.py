@@ -7,7 +7,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from pathlib import Path
 
-from elastisim_py.cli.printing import FAILED, ProgressBar, print_json, say
+from elastisim_py.cli.printing import FAILED, ProgressBar, print_json, say, show
 from elastisim_py.formats.sweeps.folder import REPORT_NAME
 
 EXAMPLE = (
@@ -43,12 +43,14 @@ def main(arguments: Namespace) -> int:
     for failure in result.failures:
         say(f"error: {failure}")
     counts = {name: study.counts[name] for name in ("simulated", "reused", "failed")}
-    if arguments.json:
-        from elastisim_py.analysis.sweeps import table_as_json
 
+    from elastisim_py.analysis.sweeps import as_json, as_text
+
+    if arguments.json:
         texts = {"report": str(report), "notes": result.notes, "errors": result.failures}
-        print_json({"runs": len(result.runs), **counts, **texts, "table": table_as_json(result)})
+        print_json({"runs": len(result.runs), **counts, **texts, **as_json(result)})
     else:
+        show(as_text(result) + "\n")
         print(
             f"Runs    {len(result.runs):,} ({', '.join(f'{n:,} {c}' for c, n in counts.items())})"
         )

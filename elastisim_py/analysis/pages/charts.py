@@ -12,10 +12,12 @@ import plotly.graph_objects as go
 
 from elastisim_py.analysis.pages import look
 from elastisim_py.analysis.pages.payload import as_markup
+from elastisim_py.analysis.pages.quantities import UNKNOWN, duration, number, round_times
 
 MOST_STEPS = 1000
 MOST_POINTS = 5000
 _MOST_MARKERS = 40
+_MOST_NAMED_PLACES = 8
 
 
 class Chart(NamedTuple):
@@ -53,6 +55,58 @@ def lines(
         }
         traces.append(_series(rows, x, y, name) | style)
     figure.add_traces(traces)
+    _tell_times(figure, data)
+    return Chart(figure, data)
+
+
+def intervals(
+    data: pd.DataFrame,
+    x: str,
+    y: str,
+    ends: tuple[str, str],
+    *,
+    by: str | None = None,
+    log_x: bool = False,
+    marks_zero: bool = False,
+) -> Chart:
+    """Means with error bars up to the columns `ends`. The groups stand side by side at each `x`.
+
+    If `x` holds numbers, lines join each group. If it holds names, these go down the side.
+    """
+    is_numeric = data[x].dtype.kind in "iuf"
+    places, values = ("x", "y") if is_numeric else ("y", "x")
+    titles = {places: x, values: y}
+    figure = empty_figure(titles["x"], titles["y"], log_x=log_x, legend=by is not None)
+    for index, name, rows in _groups(data, by):
+        if is_numeric:
+            rows = rows.sort_values(x, kind="stable")
+        low, high = rows[ends[0]], rows[ends[1]]
+        errors = {"array": (high - rows[y]).tolist(), "arrayminus": (rows[y] - low).tolist()}
+        hover = f"{as_markup(x)}: %{{{places}}}<br>{as_markup(y)}: %{{text}}"
+        trace = {
+            places: rows[x].tolist(),
+            values: rows[y].tolist(),
+            f"error_{values}": errors | {"thickness": 1.2, "width": 3, "color": look.color(index)},
+            "text": list(map(_with_interval, rows[y], low, high)),
+            "hovertemplate": f"{hover}<extra>{as_markup(name)}</extra>",
+            "mode": "lines+markers" if is_numeric else "markers",
+            "orientation": "v" if is_numeric else "h",
+            "line": look.line(index) | {"width": 1.2},
+            "marker": look.marker(index) | {"size": 8},
+        }
+        figure.add_scatter(name=name, offsetgroup=str(index), **trace)
+    legend = {"yref": "container", "y": 0.01, "yanchor": "bottom"}
+    figure.update_layout(scattermode="group", scattergap=0.6, legend=legend)
+    if not is_numeric:
+        names = data[x].unique().tolist()
+        figure.update_yaxes(type="category", categoryarray=names, range=[len(names) - 0.5, -0.5])
+        figure.update_layout(
+            height=min(900, 120 + 40 * bool(by) + 20 * len(names) + 10 * len(data))
+        )
+    elif data[x].nunique() <= _MOST_NAMED_PLACES:
+        figure.update_xaxes(tickvals=data[x].unique().tolist(), tickformat=",~g")
+    if marks_zero:
+        figure.layout[f"{values}axis"].update(zeroline=True, zerolinecolor=look.INK)
     return Chart(figure, data)
 
 
@@ -109,7 +163,7 @@ def bars(
             "color": look.INK,
             "thickness": 1,
         }
-        figure.add_bar(**_series(rows, x, y, name), marker_color=look.color(index), error_y=errors)
+        figure.add_bar(**_series(rows, x, y, name), marker=look.bar(index), error_y=errors)
     figure.update_layout(barmode="stack" if stacked else "group", legend_traceorder="normal")
     figure.update_xaxes(type="category", categoryarray=data[x].astype(str).unique().tolist())
     return Chart(figure, data)
@@ -150,6 +204,7 @@ def scatter(
         figure.add_scatter(
             x=ends, y=ends, mode="lines", line=line, showlegend=False, hoverinfo="skip"
         )
+    _tell_times(figure, data)
     return Chart(figure, data)
 
 
@@ -180,12 +235,40 @@ def heat_map(
 def empty_figure(
     x: str, y: str, *, log_x: bool = False, log_y: bool = False, legend: bool = False
 ) -> go.Figure:
+    """Axes with these titles, for a chart that none of the helpers draws."""
+
     def axis(title: str, is_log: bool) -> dict[str, Any]:
         logarithmic = {"type": "log", "minorloglabels": "complete", "nticks": 5}
         return {"title": {"text": title}, **(logarithmic if is_log else {})}
 
     layout = {"xaxis": axis(x, log_x), "yaxis": axis(y, log_y), "showlegend": legend}
     return go.Figure(layout=layout | {"template": {}})
+
+
+def _tell_times(figure: go.Figure, data: pd.DataFrame) -> None:
+    """On a logarithmic axis of seconds, ticks and hovering say "1 h" in place of "3600"."""
+    for letter in "xy":
+        axis = figure.layout[f"{letter}axis"]
+        title = axis.title.text
+        if axis.type != "log" or not title.endswith(" (s)"):
+            continue
+        seconds = data[title][data[title] > 0]
+        if not (ticks := round_times(seconds.min(), seconds.max())):
+            continue
+        name = title.removesuffix(" (s)")
+        axis.update(title_text=name, tickvals=list(ticks), ticktext=list(ticks.values()))
+        field = {"x": "hovertext", "y": "customdata"}[letter]
+        for trace in figure.data:
+            if trace.hovertemplate:
+                before, after = f"{as_markup(title)}: %{{{letter}}}", f": %{{{field}}}"
+                trace.hovertemplate = trace.hovertemplate.replace(before, as_markup(name) + after)
+                trace[field] = list(map(duration, trace[letter]))
+
+
+def _with_interval(mean: float, low: float, high: float) -> str:
+    if number(low) == UNKNOWN:
+        return number(mean, 3)
+    return f"{number(mean, 3)}\n95% interval: {number(low, 3)} to {number(high, 3)}"
 
 
 def _groups(data: pd.DataFrame, by: str | None) -> Iterator[tuple[int, str, pd.DataFrame]]:
@@ -218,10 +301,15 @@ def _band(rows: pd.DataFrame, x: str, band: tuple[str, str], index: int) -> dict
     }
 
 
-def _ecdf(sample: np.ndarray[Any, Any], x: str, y: str) -> pd.DataFrame:
+def _ecdf(sample: np.ndarray, x: str, y: str) -> pd.DataFrame:
+    return pd.DataFrame(dict(zip((x, y), ecdf_points(sample), strict=True)))
+
+
+def ecdf_points(sample: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """At most about `MOST_STEPS` of the values, and the share of the sample up to each."""
     values, counts = np.unique(sample, return_counts=True)
     shares = counts.cumsum() / len(sample)
     if len(values) > MOST_STEPS:
         kept = np.unique(np.searchsorted(shares, np.linspace(0, 1, MOST_STEPS + 1)))
         values, shares = values[kept], shares[kept]
-    return pd.DataFrame({x: values, y: shares})
+    return values, shares

@@ -8,8 +8,11 @@ from typing import Any
 # and a darker yellow for theirs, which is faint on white.
 COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a7f87", "#c9bd2a")
 INK = "#24292f"
+# A timeline falls back on these where a job touches others of all the colours above.
+TINTS = ("#80b9d9", "#f3cf80", "#80cfb9", "#e6bcd3", "#abdaf4", "#eaaf80", "#bdbfc3", "#e4de95")
 
-_DASHES = ("solid", "dash", "dot", "dashdot")
+_DASHES = ("solid", "7px,3px", "2px,2px", "8px,2px,2px,2px", "13px,4px")
+_PATTERNS = ("", "/", ".", "x", "\\", "-", "+")
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "star")
 _AXIS = {
     "automargin": True,
@@ -49,9 +52,15 @@ def faint(index: int) -> str:
 
 
 def line(index: int) -> dict[str, Any]:
-    """Once the colours are used up, dashes tell the lines apart."""
-    dash = _DASHES[index // len(COLORS) % len(_DASHES)]
-    return {"color": color(index), "dash": dash, "width": 1.8}
+    """Dashes tell the lines apart in grey, and once the colours are used up."""
+    return {"color": color(index), "dash": _DASHES[index % len(_DASHES)], "width": 1.8}
+
+
+def bar(index: int) -> dict[str, Any]:
+    """A faint hatching tells the bars apart in grey."""
+    shape = _PATTERNS[index % len(_PATTERNS)]
+    hatching = {"shape": shape, "fgcolor": "white", "fgopacity": 0.55, "size": 6, "solidity": 0.2}
+    return {"color": color(index), "pattern": hatching | {"bgcolor": color(index)}}
 
 
 def marker(index: int) -> dict[str, Any]:

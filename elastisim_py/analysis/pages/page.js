@@ -1,4 +1,4 @@
-// Unpacks what payload.py packed, draws the charts, and saves them.
+// Unpacks what payload.py packed, draws the charts, and saves and prints them.
 
 async function unzip(element) {
   const text = atob(element.textContent);
@@ -23,7 +23,7 @@ async function unzip(element) {
 async function unpack(element) {
   const bytes = await unzip(element);
   let at = bytes.indexOf(10);
-  const chart = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at++)));
+  const chart = { about: {}, ...JSON.parse(new TextDecoder().decode(bytes.subarray(0, at++))) };
   for (const column of chart.columns) {
     const isNew = bytes.subarray(at, (at += Math.ceil(chart.rows / 8)));
     const ordered = new Uint8Array(8 * column.changes);
@@ -45,7 +45,10 @@ function textCell(text) {
   return /[,"\n\r]/.test(text) ? '"' + text.replaceAll('"', '""') + '"' : text;
 }
 
-function asCsv({ columns, rows }) {
+function asCsv({ columns: own, rows, about }) {
+  const values = new Float64Array(rows);
+  const fixed = Object.entries(about).map(([name, text]) => ({ name, texts: [text], values }));
+  const columns = [...fixed, ...own];
   const cells = columns.map((column) => column.texts?.map(textCell));
   const lines = [columns.map((column) => textCell(column.name)).join(",")];
   for (let row = 0; row < rows; row++) {
@@ -62,9 +65,30 @@ async function asSvg(plot, timeline) {
   return timeline ? svg.replace(/<svg[^>]*>/, (opening) => opening + timeline.asSvg()) : svg;
 }
 
+// Puts two lines above the picture, so that the file says by itself what it shows.
+function titled(text, title, subtitle) {
+  const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
+  const [width, height] = ["width", "height"].map((side) => +svg.getAttribute(side));
+  const add = (tag, attributes, content = "") => {
+    const element = svg.ownerDocument.createElementNS(svg.namespaceURI, tag);
+    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+    element.textContent = content.replace(/[\0-\x1f]/g, " ");
+    svg.prepend(element);
+  };
+  const font = { x: 10, fill: "#24292f", "font-family": "Helvetica, Arial, sans-serif" };
+  const size = (most, line) => Math.min(most, (1.8 * (width - 20)) / line.length);
+  add("text", { ...font, y: -6, "font-size": size(12, subtitle) }, subtitle);
+  add("text", { ...font, y: -24, "font-size": size(15, title), "font-weight": "bold" }, title);
+  add("rect", { y: -44, width, height: height + 44, fill: "white" });
+  add("title", {}, `${title}. ${subtitle}`);
+  svg.setAttribute("height", height + 44);
+  svg.setAttribute("viewBox", `0 -44 ${width} ${height + 44}`);
+  return new XMLSerializer().serializeToString(svg);
+}
+
 function save(title, kind, text) {
   const link = document.createElement("a");
-  const name = title.toLowerCase().match(/[\p{L}\p{N}]+/gu)?.join("-").slice(0, 80) ?? "chart";
+  const name = title.toLowerCase().match(/[\p{L}\p{N}]+/gu)?.join("-").slice(0, 120) ?? "chart";
   link.download = `${name}.${kind}`;
   link.href = URL.createObjectURL(
     new Blob([text], { type: kind === "svg" ? "image/svg+xml" : "text/csv" }),
@@ -74,6 +98,7 @@ function save(title, kind, text) {
 }
 
 const clocks = new Map();
+const drawn = [];
 
 function zoomTogether(plot, clock) {
   if (!clocks.has(clock)) clocks.set(clock, []);
@@ -101,15 +126,56 @@ async function draw(figure) {
   });
   const timeline = chart.timeline && new Timeline(plot, chart);
   if (figure.dataset.clock) zoomTogether(plot, figure.dataset.clock);
+  drawn.push({ plot, timeline });
   const title = figure.querySelector("h3").textContent;
+  const unsaid = Object.entries(chart.about).filter(([, text]) => !title.includes(text));
+  const name = [title, ...unsaid.map(([, text]) => text)].join(" ");
+  const subtitle = [...unsaid.map((pair) => pair.join(": ")), document.title].join(". ");
+  const contents = {
+    svg: async () => titled(await asSvg(plot, timeline), title, subtitle),
+    csv: async () => asCsv(chart),
+  };
   for (const button of figure.querySelectorAll("[data-save]")) {
     const kind = button.dataset.save;
-    button.onclick = async () =>
-      save(title, kind, kind === "svg" ? await asSvg(plot, timeline) : asCsv(chart));
+    button.onclick = async () => save(name, kind, await contents[kind]());
   }
+  const whole = figure.querySelector("[data-whole]");
+  if (whole) whole.onclick = () => Plotly.relayout(plot, { "xaxis.range": [...timeline.whole] });
 }
 
+function addMenu() {
+  const headings = [...document.querySelectorAll("h2")];
+  if (headings.length < 3) return;
+  const menu = document.createElement("nav");
+  headings.forEach((heading, index) => {
+    heading.id = `part-${index + 1}`;
+    const link = { href: `#${heading.id}`, textContent: heading.textContent };
+    menu.append(Object.assign(document.createElement("a"), link));
+  });
+  document.querySelector("main").before(menu);
+}
+
+// Plotly draws for a width in pixels. So the page takes its width in print, and all is drawn anew.
+addEventListener("beforeprint", () => {
+  document.body.classList.add("printing");
+  for (const table of document.querySelectorAll("table")) {
+    table.style.zoom = Math.min(1, table.parentElement.clientWidth / table.offsetWidth);
+  }
+  for (const { plot, timeline } of drawn) {
+    const { clientWidth: width, clientHeight: height } = plot.parentElement;
+    Plotly.update(plot, {}, { width, height });
+    timeline?.paint(2);
+  }
+});
+
+addEventListener("afterprint", () => {
+  document.body.classList.remove("printing");
+  for (const table of document.querySelectorAll("table")) table.style.zoom = "";
+  for (const { plot } of drawn) Plotly.update(plot, {}, { width: null, height: null });
+});
+
 (async () => {
+  addMenu();
   const library = document.createElement("script");
   library.textContent = new TextDecoder().decode(await unzip(document.getElementById("plotly")));
   document.head.append(library);

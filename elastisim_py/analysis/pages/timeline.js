@@ -40,13 +40,16 @@ class Timeline {
     for (const [role, index] of Object.entries(this.roles)) this[role] = columns[index].values;
     this.height ??= new Float64Array(rows).fill(1);
     this.groupBars();
+    this.colorGroups();
+    this.lit = -1;
     this.canvas = document.createElement("canvas");
+    this.veil = Object.assign(document.createElement("canvas"), { className: "veil" });
     this.tip = Object.assign(document.createElement("div"), { className: "tip", hidden: true });
-    plot.before(this.canvas, this.tip);
+    plot.before(this.canvas, this.veil, this.tip);
     plot.on("plotly_afterplot", () => this.paint());
     plot.on("plotly_relayouting", () => this.paint());
     plot.addEventListener("mousemove", (event) => this.hover(event));
-    plot.addEventListener("mouseleave", () => (this.tip.hidden = true));
+    plot.addEventListener("mouseleave", () => this.point(-1));
     this.paint();
   }
 
@@ -66,6 +69,46 @@ class Timeline {
     }
   }
 
+  // For each group, those with a bar just before, above or below one of its own, or the reverse.
+  neighbours() {
+    const { start, lane, height, groupOf } = this;
+    const neighbours = this.first.map(() => []);
+    const order = Uint32Array.from(start.keys()).sort((a, b) => start[a] - start[b]);
+    const lanes = lane.reduce((most, low, bar) => Math.max(most, low + height[bar]), 0);
+    const latest = new Int32Array(lanes + 2).fill(-1); // by lane, with one more at either side
+    for (const bar of order) {
+      const group = groupOf[bar];
+      let seen = -1;
+      for (let at = lane[bar]; at < lane[bar] + height[bar] + 2; at++) {
+        const other = latest[at];
+        if (other === seen || other < 0 || other === group) continue;
+        neighbours[Math.max(group, other)].push(Math.min(group, other));
+        seen = other;
+      }
+      latest.fill(group, lane[bar] + 1, lane[bar] + height[bar] + 1);
+    }
+    return neighbours;
+  }
+
+  // Each group takes the next colour in turn that none of its earlier neighbours has.
+  colorGroups() {
+    const { mainColors, colors } = this;
+    this.colorOf = new Uint8Array(this.first.length);
+    this.neighbours().forEach((earlier, group) => {
+      const taken = earlier.reduce((bits, other) => bits | (1 << this.colorOf[other]), 0);
+      const choice = (turn) => ((group + turn) % mainColors) + (turn - (turn % mainColors));
+      let turn = 0;
+      while (turn < colors.length - 1 && taken & (1 << choice(turn))) turn++;
+      this.colorOf[group] = choice(turn);
+    });
+  }
+
+  barsOf(group) {
+    const bars = [];
+    for (let bar = 0; bar < this.rows; bar++) if (this.groupOf[bar] === group) bars.push(bar);
+    return bars;
+  }
+
   // The plot's area in pixels, and the seconds and lanes at its edges.
   view() {
     const { xaxis, yaxis } = this.plot._fullLayout;
@@ -76,13 +119,14 @@ class Timeline {
   }
 
   // Calls `fill(color, x, y, width, height)` for the bars in view, and returns the resizes' strokes.
-  eachBar({ width, height, from, to, bottom, top }, fill) {
+  eachBar({ width, height, from, to, bottom, top }, fill, only = -1) {
     const perSecond = width / (to - from);
     const perLane = height / (top - bottom);
     // Even the shortest bar leaves a trace, unless so many would make the machine look fuller.
     const least = this.rows > 20000 ? 0 : 0.5;
     const strokes = [];
     for (let bar = 0; bar < this.rows; bar++) {
+      if (only >= 0 && this.groupOf[bar] !== only) continue;
       const start = this.start[bar], end = this.end[bar], lane = this.lane[bar];
       const above = lane + this.height[bar];
       if (end < from || start > to || above <= bottom || lane >= top) continue;
@@ -91,10 +135,10 @@ class Timeline {
       const w = (Math.min(end, to) - from) * perSecond - x;
       const h = (top - Math.max(lane, bottom)) * perLane - y;
       const group = this.groupOf[bar];
-      // Neighbours may have one colour, so a hairline parts those that can spare it.
+      // In grey, neighbours may look alike, so a hairline parts those that can spare it.
       const gap = w > 6 ? 0.6 : 0;
       const margin = h > 6 ? 0.4 : 0;
-      const color = group % this.colors.length;
+      const color = this.colorOf[group];
       fill(color, x, y + margin, Math.max(w - gap, least), Math.max(h - 2 * margin, least));
       // Strokes on a job that is hardly wider than they are would hide it.
       if (!this.showsResizes || (this.last[group] - this.first[group]) * perSecond < 8) continue;
@@ -104,24 +148,42 @@ class Timeline {
     return strokes;
   }
 
-  paint() {
+  // `scale` is the canvas's pixels for one of the page.
+  paint(scale = devicePixelRatio) {
     const view = this.view();
     const key = JSON.stringify(view);
-    if (key === this.painted || !(view.width >= 1 && view.height >= 1)) return;
+    const isSharpEnough = this.canvas.width >= Math.floor(view.width * scale);
+    if ((key === this.painted && isSharpEnough) || !(view.width >= 1 && view.height >= 1)) return;
     this.painted = key;
     const { canvas } = this;
     const place = { left: view.x, top: view.y, width: view.width, height: view.height };
-    for (const side in place) canvas.style[side] = `${place[side]}px`;
-    canvas.width = view.width * devicePixelRatio;
-    canvas.height = view.height * devicePixelRatio;
-    const raster = new Raster(canvas.width, canvas.height, devicePixelRatio);
+    for (const layer of [canvas, this.veil]) {
+      for (const side in place) layer.style[side] = `${place[side]}px`;
+      layer.width = view.width * scale;
+      layer.height = view.height * scale;
+    }
+    this.lit = -1;
+    const raster = new Raster(canvas.width, canvas.height, scale);
     const tones = this.colors.map((hex) => hex.match(/\w\w/g).map((pair) => parseInt(pair, 16)));
     const strokes = this.eachBar(view, (color, x, y, w, h) => raster.add(tones[color], x, y, w, h));
     const context = canvas.getContext("2d");
     context.putImageData(raster.image(), 0, 0);
-    context.scale(devicePixelRatio, devicePixelRatio);
+    context.scale(scale, scale);
     context.fillStyle = this.ink;
     for (const stroke of strokes) context.fillRect(...stroke);
+  }
+
+  // Dims all bars but the group's. With -1, none is dimmed.
+  light(group) {
+    if (group === this.lit) return;
+    this.lit = group;
+    const { veil } = this, view = this.view(), context = veil.getContext("2d");
+    context.reset();
+    if (group < 0) return;
+    context.scale(veil.width / view.width, veil.height / view.height);
+    context.fillStyle = "rgba(255, 255, 255, 0.7)";
+    context.fillRect(0, 0, view.width, view.height);
+    this.eachBar(view, (color, ...box) => context.clearRect(...box), group);
   }
 
   asSvg() {
@@ -162,33 +224,96 @@ class Timeline {
     return found;
   }
 
-  describe(bar) {
-    const shown = (value) => (Number.isInteger(value) ? value : +value.toPrecision(7));
-    const time = (seconds) => `${shown(seconds / this.seconds)} ${this.unit}`;
+  // A time on the axis, with the digits that tell a bar's start from its end.
+  moment(seconds) {
+    if (this.seconds <= 1) return `${+(seconds / this.seconds).toPrecision(7)} ${this.unit}`;
+    const parts = [];
+    let rest = Math.round(Math.abs(seconds));
+    for (const [unit, length] of [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]]) {
+      if (length > this.seconds || rest < length) continue;
+      parts.push(`${Math.floor(rest / length)} ${unit}`);
+      rest %= length;
+    }
+    return (seconds < 0 ? "-" : "") + (parts.slice(0, 3).join(" ") || "0 s");
+  }
+
+  // The bars' lanes, such as "node0 to node3, node8".
+  laneNames(bars) {
+    const ranges = [];
+    for (const bar of bars.toSorted((a, b) => this.lane[a] - this.lane[b])) {
+      const low = this.lane[bar], high = low + this.height[bar] - 1;
+      if (ranges.at(-1)?.[1] === low - 1) ranges.at(-1)[1] = high;
+      else ranges.push([low, high]);
+    }
     const name = (lane) => this.lanes?.[lane] ?? lane;
+    const texts = ranges.map(([low, high]) => name(low) + (high > low ? ` to ${name(high)}` : ""));
+    return texts.slice(0, 6).join(", ") + (texts.length > 6 ? ", …" : "");
+  }
+
+  // A job's size at its start, and after each change.
+  sizes(bars) {
+    const changes = new Map();
+    const add = (time, change) => changes.set(time, (changes.get(time) ?? 0) + change);
+    for (const bar of bars) {
+      add(this.start[bar], this.height[bar]);
+      add(this.end[bar], -this.height[bar]);
+    }
+    let size = 0;
+    const steps = [...changes].filter(([, change]) => change).sort(([a], [b]) => a - b);
+    return steps.slice(0, -1).map(([, change]) => (size += change));
+  }
+
+  describe(bar, time) {
+    const shown = (value) => (Number.isInteger(value) ? value : +value.toPrecision(7));
     const placing = Object.values(this.roles);
     const lines = this.columns.flatMap(({ name, texts, values }, index) => {
       const value = values[bar];
       if (placing.includes(index) || Number.isNaN(value) || texts?.[value] === "") return [];
+      if (!texts && name.endsWith(" (s)")) return `${name.slice(0, -4)}: ${duration(value)}`;
       return `${name}: ${texts?.[value] ?? shown(value)}`;
     });
-    const lane = this.lane[bar], count = this.height[bar];
-    const others = count > 1 ? ` to ${name(lane + count - 1)}` : "";
-    lines.push(`${this.columns[this.roles.lane].name}: ${name(lane)}${others}`);
-    lines.push(`From ${time(this.start[bar])} to ${time(this.end[bar])}`);
-    return lines.join("\n");
+    let together = [bar];
+    const isWhole = Number.isNaN(this.columns[this.partial]?.values[bar] ?? NaN);
+    if (this.holdsJobs && isWhole && this.start[bar] < this.end[bar]) {
+      const bars = this.barsOf(this.groupOf[bar]), sizes = this.sizes(bars);
+      const now = time >= this.start[bar] && time < this.end[bar] ? time : this.start[bar];
+      together = bars.filter((other) => this.start[other] <= now && now < this.end[other]);
+      if (sizes.length > 1) {
+        lines.push(`Size here: ${together.reduce((sum, other) => sum + this.height[other], 0)}`);
+        lines.push(`Sizes: ${sizes.slice(0, 30).join(", ")}${sizes.length > 30 ? ", …" : ""}`);
+      }
+    }
+    lines.push(`${this.columns[this.roles.lane].name}: ${this.laneNames(together)}`);
+    const [start, end] = [this.start[bar], this.end[bar]];
+    const period = `From ${this.moment(start)} to ${this.moment(end)} (${duration(end - start)})`;
+    return [...lines, period + (together.length > 1 ? " on this bar" : "")].join("\n");
+  }
+
+  point(bar) {
+    this.tip.hidden = bar < 0;
+    this.light(bar < 0 || this.group === null ? -1 : this.groupOf[bar]);
   }
 
   hover({ clientX, clientY, buttons }) {
-    const box = this.canvas.getBoundingClientRect();
-    const bar = buttons ? -1 : this.barAt(clientX - box.left, clientY - box.top, this.view());
-    const { tip } = this;
-    tip.hidden = bar < 0;
+    const box = this.canvas.getBoundingClientRect(), view = this.view();
+    const x = clientX - box.left;
+    const bar = buttons ? -1 : this.barAt(x, clientY - box.top, view);
+    this.point(bar);
     if (bar < 0) return;
-    tip.textContent = this.describe(bar);
+    const { tip } = this;
+    tip.textContent = this.describe(bar, view.from + (x / view.width) * (view.to - view.from));
     tip.style.left = "0";
     const beside = (at, size, room) => (at + size + 30 > room ? at - size - 14 : at + 14);
     tip.style.top = `${beside(clientY, tip.offsetHeight, innerHeight)}px`;
     tip.style.left = `${beside(clientX, tip.offsetWidth, innerWidth)}px`;
   }
+}
+
+// Like `duration` in quantities.py.
+function duration(seconds) {
+  const units = [["d", 86400, 10], ["h", 3600, 2], ["min", 60, 3], ["s", 1, 1], ["ms", 1e-3, 1], ["µs", 1e-6, 1]];
+  const fits = ([, length, least]) => Math.abs(seconds) >= least * length;
+  const [unit, length] = units.find(fits) ?? ["s", 1];
+  const count = seconds / length;
+  return `${Math.abs(count) >= 100 ? Math.round(count) : +count.toPrecision(3)} ${unit}`;
 }

@@ -4,14 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.pages import look
 from elastisim_py.analysis.pages.charts import empty_figure
 from elastisim_py.analysis.pages.payload import packed_chart
-from elastisim_py.analysis.pages.quantities import time_unit
+from elastisim_py.analysis.pages.quantities import duration, time_unit
+
+PARTIAL = "Drawn"  # a column of bars; it has a text for each job of which some are left out
 
 _MOST_NAMED_LANES = 32
+_PIXELS = 1000  # across the chart
+_MOST_THIN_BARS = 1500
+_BARS_IN_VIEW = 800
+_ROUND_LENGTHS = np.array([60, 600, 3600, 6 * 3600, *(86400 * days for days in (1, 3, 7, 14, 30))])
 _HEADERS = {"start": "Start (s)", "end": "End (s)", "height": "Lanes"}
 
 
@@ -23,8 +30,9 @@ def packed_timeline(
     *,
     shows_resizes: bool,
     span: tuple[float, float] | None,
-) -> tuple[str, int]:
-    """The chart for the page's script, and its height in pixels."""
+    focus: float | None,
+) -> tuple[str, int, str]:
+    """The chart for the page's script, its height in pixels, and a remark if it opens on a part."""
     if bars["lane"].dtype.kind not in "iuf":
         lanes = bars["lane"].astype(str).unique().tolist() if lanes is None else lanes
         bars = bars.assign(lane=pd.Index(lanes).get_indexer(pd.Index(bars["lane"].astype(str))))
@@ -36,7 +44,14 @@ def packed_timeline(
     figure = empty_figure(f"Time ({unit})", lane_title, legend=True)
     figure.update_layout(plot_bgcolor="rgba(0,0,0,0)", paper_bgcolor="rgba(0,0,0,0)")
     figure.update_layout(hovermode=False, legend_itemclick=False, legend_itemdoubleclick=False)
-    figure.update_xaxes(range=[first / seconds, last / seconds], showgrid=False)
+    view = opening_view(bars, (first, last), focus)
+    remark = ""
+    if view != (first, last):
+        remark = (
+            f"It opens on {duration(view[1] - view[0])} of the whole {duration(last - first)}, "
+            "since more bars would be too thin to read."
+        )
+    figure.update_xaxes(range=[time / seconds for time in view], showgrid=False)
     figure.update_yaxes(range=[-0.5, count - 0.5], showgrid=False, tickformat=",d")
     if count <= _MOST_NAMED_LANES:
         figure.update_yaxes(tickvals=list(range(count)), ticktext=lanes and list(lanes))
@@ -57,11 +72,35 @@ def packed_timeline(
         "roles": {role: columns.index(role) for role in ("lane", *_HEADERS) if role in columns},
         "group": columns.index(color_by) if color_by else None,
         "lanes": lanes and list(lanes),
-        "colors": look.COLORS,
+        "partial": columns.index(PARTIAL) if PARTIAL in columns else None,
+        "whole": [first / seconds, last / seconds],
+        "colors": [*look.COLORS, *look.TINTS],
+        "mainColors": len(look.COLORS),
         "ink": look.INK,
         "unit": unit,
         "seconds": seconds,
         "showsResizes": shows_resizes,
+        "holdsJobs": color_by is not None and "height" in columns,
     }
     data = bars.rename(columns=_HEADERS | {"lane": lane_title})
-    return packed_chart(figure, data, timeline=timeline), min(520, max(240, 110 + 22 * count))
+    height = min(520, max(240, 110 + 22 * count))
+    return packed_chart(figure, data, timeline=timeline), height, remark
+
+
+def opening_view(
+    bars: pd.DataFrame, span: tuple[float, float], focus: float | None
+) -> tuple[float, float]:
+    """All of `span`, unless it has too many thin bars; then a round length of time in it."""
+    first, last = span
+    bars = bars[bars["start"].between(first, last)]
+    starts = bars["start"]
+    thin = bars["end"] - starts < 2 * (last - first) / _PIXELS
+    if thin.sum() <= _MOST_THIN_BARS or not first < last:
+        return span
+    length = (last - first) * _BARS_IN_VIEW / len(starts)
+    if _ROUND_LENGTHS[0] <= length <= _ROUND_LENGTHS[-1]:
+        length = float(_ROUND_LENGTHS[length >= _ROUND_LENGTHS][-1])
+    if focus is None:
+        focus = float(starts.median())
+    start = min(max(focus - length / 2, first), last - length)
+    return start, start + length

@@ -11,6 +11,7 @@ import pandas as pd
 
 from elastisim_py.analysis.job_table import JobTable
 from elastisim_py.analysis.metrics import metrics, select
+from elastisim_py.analysis.naming import distinct_labels
 from elastisim_py.analysis.pages import time_unit
 from elastisim_py.formats.windows import Window
 
@@ -34,10 +35,17 @@ class Side(NamedTuple):
 
 
 class Comparison:
-    def __init__(self, tables: Sequence[tuple[Path, JobTable]], window: Window | None) -> None:
+    """The sides, and the `span` of time that they cover. Without `labels`, paths name them."""
+
+    def __init__(
+        self,
+        tables: Sequence[tuple[Path, JobTable]],
+        window: Window | None,
+        labels: Sequence[str] | None = None,
+    ) -> None:
         runs = [table for _, table in tables if table.results]
         self.sides = []
-        for (path, table), label in zip(tables, _labels(tables), strict=True):
+        for (path, table), label in zip(tables, labels or distinct_labels(tables), strict=True):
             table = table if table.results else _beside_its_replay(table, runs)
             table = table if table.label == label else replace(table, label=label)
             selection = select(table, window)
@@ -63,19 +71,6 @@ class Comparison:
         rows = pd.concat(frames, names=[SOURCE]).reset_index(SOURCE).reset_index(drop=True)
         # With all the categories, a side keeps its colour where another has no rows.
         return rows.astype({SOURCE: pd.CategoricalDtype(list(parts))})
-
-
-def _labels(tables: Sequence[tuple[Path, JobTable]]) -> list[str]:
-    """The fewest last parts of the paths that tell them apart."""
-    paths = [path.absolute().parts for path, _ in tables]
-    labels = [table.label for _, table in tables]
-    for depth in range(2, max(map(len, paths), default=0) + 1):
-        if len(set(labels)) < len(set(paths)):
-            labels = [str(Path(*parts[-depth:])) for parts in paths]
-    return [
-        f"{label} ({index + 1})" if labels.count(label) > 1 else label
-        for index, label in enumerate(labels)
-    ]
 
 
 def _beside_its_replay(log: JobTable, runs: Sequence[JobTable]) -> JobTable:

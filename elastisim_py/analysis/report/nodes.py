@@ -7,8 +7,11 @@ import pandas as pd
 
 from elastisim_py.analysis.pages import Page, percent
 from elastisim_py.analysis.pages.payload import packed_table
+from elastisim_py.analysis.pages.timeline import PARTIAL
 from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Comparison, Side
+from elastisim_py.analysis.report.over_time import longest_queue
 from elastisim_py.analysis.report.stacking import stacked
+from elastisim_py.model.host_names import natural_key
 
 MOST_BARS = 600_000
 MOST_BYTES = 6_500_000  # with plotly and the other charts, a page then stays under 10 MB
@@ -25,25 +28,77 @@ _HOVER = {
 
 
 def add_nodes(page: Page, comparison: Comparison) -> None:
-    if comparison.timed:
-        page.heading("Over time")
-        page.paragraph("Drag to zoom, double-click to zoom out, and hover to name a job.")
+    """A timeline for each side."""
+    if not comparison.timed:
+        return
+    page.heading("Over time")
+    page.paragraph(
+        "Hover over a bar to see its job. Drag to zoom; the charts of this part zoom together. "
+        "A double click goes back."
+    )
+    focus = longest_queue(comparison)
     for side in comparison.timed:
-        _add_side(page, comparison, side)
+        _add_side(page, comparison, side, focus)
 
 
-def _add_side(page: Page, comparison: Comparison, side: Side) -> None:
-    table, lane = side.table, UNIT_NAMES[side.table.unit]
+def held_lanes(side: Side) -> tuple[pd.DataFrame, list[str] | None]:
+    """Rows like `NodeIntervals.jobs` for the jobs that ran in the side's period, and lanes' names.
+
+    Nodes are in the natural order of their names. If they are unknown, the jobs are stacked.
+    """
+    table = side.table
     if intervals := table.node_intervals:
-        held, names, remarks = intervals.jobs, intervals.names, []
+        held, names = intervals.jobs, intervals.names
     else:
         held, names = stacked(table.jobs, table.capacity), None
-        remarks = ["The jobs are stacked by their size at the start, not shown where they ran."]
-    held = held[(held["end"] >= side.start) & (held["start"] <= side.end)]
+    is_in_view = (held["end"] >= side.start) & (held["start"] <= side.end)
+    held = held[held["job"].isin(held["job"][is_in_view])]
+    if names is None:
+        return held, None
+    return _in_natural_order(held, names)
+
+
+def _in_natural_order(held: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """ElastiSim, and our first release, number the nodes so that node10 comes before node2."""
+    order = sorted(range(len(names)), key=lambda node: natural_key(names[node]))
+    lane_of = np.argsort(order)
+    breaks = np.flatnonzero(np.diff(lane_of, prepend=-2) != 1)
+    if len(breaks) == 1 or held.empty:
+        return held, [names[node] for node in order]
+
+    # Each bar is cut where its nodes are no longer neighbours.
+    first, stop = held["first"].to_numpy(), (held["first"] + held["count"]).to_numpy()
+    low = np.searchsorted(breaks, first, side="right") - 1
+    counts = np.searchsorted(breaks, stop) - low
+    bar = np.repeat(np.arange(len(held)), counts)
+    stretch = low[bar] + np.arange(len(bar)) - np.repeat(counts.cumsum() - counts, counts)
+    begins = np.maximum(first[bar], breaks[stretch])
+    ends = np.minimum(stop[bar], np.append(breaks[1:], len(names))[stretch])
+    pieces = held.iloc[bar].assign(first=lane_of[begins], count=ends - begins)
+
+    # Pieces that have become neighbours are joined.
+    pieces = pieces.sort_values(["job", "start", "end", "first"], ignore_index=True)
+    keys = pieces[["job", "start", "end"]].assign(
+        offset=pieces["first"] - (pieces["count"].cumsum() - pieces["count"])
+    )
+    heads = np.flatnonzero(keys.ne(keys.shift()).any(axis=1))
+    joined = pieces.iloc[heads].assign(count=np.add.reduceat(pieces["count"].to_numpy(), heads))
+    return joined, [names[node] for node in order]
+
+
+def _add_side(page: Page, comparison: Comparison, side: Side, focus: float | None) -> None:
+    table, lane = side.table, UNIT_NAMES[side.table.unit]
+    held, names = held_lanes(side)
     if held.empty:
         page.paragraph(f"{table.label} does not tell of any nodes that its jobs held in this time.")
         return
+    remarks = []
+    if names is None:
+        remarks.append("The jobs are stacked by their size at the start, not shown where they ran.")
     bars = _bars_that_fit(held, table.jobs)
+    if len(bars) < len(held):
+        is_partial = bars["Job"].isin(held["job"].drop(bars.index))
+        bars[PARTIAL] = pd.Series("in part", index=bars.index).where(is_partial)
     page.timeline(
         comparison.titled(f"{lane}s over time", side),
         bars,
@@ -52,6 +107,7 @@ def _add_side(page: Page, comparison: Comparison, side: Side) -> None:
         color_by="Job",
         shows_resizes=bool(names) and len(table.resizes) > 0,
         span=comparison.span,
+        focus=focus,
         clock=CLOCK,
     )
     if len(bars) < len(held):

@@ -17,8 +17,9 @@ from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Compariso
 from elastisim_py.formats.tables import PER_NODE_TABLES
 from elastisim_py.model.errors import InputError
 
-MOST_STEPS = 2000
+MOST_STEPS = 1000
 
+_ROUND_WIDTHS = [60 * minutes for minutes in (1, 5, 15, 30, 60, 180, 360, 720, 1440, 4320, 10080)]
 _SENSED = (
     ("CPU load", "Mean over all nodes (%)", "cpu_utilization", "", 100),
     ("GPU load", "Mean over all nodes (%)", "gpu_utilization", "", 100),
@@ -29,19 +30,62 @@ _SENSED = (
 
 
 def add_occupation(page: Page, comparison: Comparison) -> None:
+    """The charts of utilization and of the queue."""
     tables = [side.table for side in comparison.sides]
-    units = {table.unit for table in tables}
-    if all(table.capacity for table in tables) or len(units) > 1:
-        shares = (_percent(_level(table.busy), table.capacity) for table in tables)
-        _add_steps(page, comparison, "Utilization", "Held by jobs (%)", shares)
-    else:
-        held = f"{UNIT_NAMES[units.pop()]}s held by jobs"
-        _add_steps(page, comparison, "Utilization", held, (_level(table.busy) for table in tables))
+    _add_steps(page, comparison, "Utilization", *utilization(comparison))
     if any(table.unit != "gpu" and table.jobs["gpu_seconds"].any() for table in tables):
         shares = (_percent(_level(gpu_holdings(table)), table.gpus) for table in tables)
         _add_steps(page, comparison, "GPU utilization", "GPUs held by jobs (%)", shares)
-    lengths = (_queue_length(table.jobs) for table in tables)
-    _add_steps(page, comparison, "Queue length", "Waiting jobs", lengths)
+    _add_steps(page, comparison, "Queue length", *queue_lengths(comparison))
+
+
+def utilization(comparison: Comparison) -> tuple[str, list[pd.Series[float] | None]]:
+    """The title of the axis, and each side's values by the time from which they hold."""
+    tables = [side.table for side in comparison.sides]
+    units = {table.unit for table in tables}
+    if all(table.capacity for table in tables) or len(units) > 1:
+        return "Held by jobs (%)", [_percent(_level(t.busy), t.capacity) for t in tables]
+    return f"{UNIT_NAMES[units.pop()]}s held by jobs", [_level(table.busy) for table in tables]
+
+
+def queue_lengths(comparison: Comparison) -> tuple[str, list[pd.Series[float] | None]]:
+    """Like `utilization`, of the jobs that wait."""
+    return "Waiting jobs", [_queue_length(side.table.jobs) for side in comparison.sides]
+
+
+def longest_queue(comparison: Comparison) -> float | None:
+    """When the most jobs waited on the first side that tells, if any did."""
+    for side in comparison.timed:
+        lengths = _queue_length(side.table.jobs)
+        if lengths is not None and len(lengths):
+            lengths = _within(lengths, side.start, side.end)
+            if lengths.any():
+                return float(lengths.idxmax())
+    return None
+
+
+def steps_in_view(
+    comparison: Comparison, series: Iterable[pd.Series[float] | None], most: int
+) -> tuple[list[pd.Series[float] | None], str]:
+    """Each side's steps within its period, and a remark if over `most` were turned into means.
+
+    The means are over a round time, such as a day, where the period is long enough for that.
+    """
+    first, last = comparison.span
+    width = (last - first) / most
+    if _ROUND_WIDTHS[0] <= width <= _ROUND_WIDTHS[-1]:
+        width = min(length for length in _ROUND_WIDTHS if length >= width)
+    remark = ""
+    parts: list[pd.Series[float] | None] = []
+    for side, steps in zip(comparison.sides, series, strict=True):
+        if steps is None or steps.empty or not side.start < side.end:
+            parts.append(None)
+            continue
+        steps = _within(steps, side.start, side.end)
+        if len(steps) > most:
+            steps, remark = _means(steps, width), f"means over {duration(width)}"
+        parts.append(steps)
+    return parts, remark
 
 
 def add_sensed(page: Page, comparison: Comparison) -> None:
@@ -70,27 +114,24 @@ def _add_steps(
 ) -> None:
     """`series` has for each side its values, by the time from which they hold."""
     (first, last), seconds = comparison.span, comparison.seconds
-    width = (last - first) / MOST_STEPS
-    averaged = False
+    each, averaged = steps_in_view(comparison, series, MOST_STEPS)
     parts: list[pd.DataFrame | None] = []
-    for side, steps in zip(comparison.sides, series, strict=True):
-        if steps is None or steps.empty or not side.start < side.end:
+    for steps in each:
+        if steps is None:
             parts.append(None)
-            continue
-        steps = _within(steps, side.start, side.end)
-        if len(steps) > MOST_STEPS:
-            steps, averaged = _means(steps, width), True
-        columns = {comparison.time_title: steps.index / seconds, axis: steps.to_numpy()}
-        parts.append(pd.DataFrame(columns))
+        else:
+            columns = {comparison.time_title: steps.index / seconds, axis: steps.to_numpy()}
+            parts.append(pd.DataFrame(columns))
     rows = comparison.collect(parts)
     if rows.empty:
         return
     figure, data = lines(rows, comparison.time_title, axis, by=comparison.by, steps=True)
-    figure.update_traces(line_width=1.2)
+    figure.update_traces(line_width=1.2, line_dash="solid")
     figure.update_xaxes(range=[first / seconds, last / seconds])
     figure.update_yaxes(rangemode="tozero")
     figure.update_layout(height=260)
-    title += f" (means over {duration(width)})" if averaged else ""
+    if averaged:
+        title += f" ({averaged})"
     page.chart(title, figure, data, wide=True, clock=CLOCK)
 
 
@@ -125,7 +166,8 @@ def _within(steps: pd.Series[float], start: float, end: float) -> pd.Series[floa
 
 def _means(steps: pd.Series[float], width: float) -> pd.Series[float]:
     times, values = steps.index.to_numpy(float), steps.to_numpy()
-    edges = np.linspace(times[0], times[-1], max(round((times[-1] - times[0]) / width), 1) + 1)
+    count = max(round((times[-1] - times[0]) / width), 1)
+    edges = np.append(times[0] + width * np.arange(count), times[-1])
     integral = np.append(0.0, (values[:-1] * np.diff(times)).cumsum())
     means = np.diff(np.interp(edges, times, integral)) / np.diff(edges)
     return pd.Series(np.append(means, means[-1]), index=edges)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pandas as pd
 
-from elastisim_py.analysis.metrics import METRICS, SLOWDOWN_BOUND
-from elastisim_py.analysis.pages import Page, duration, number, percent, time_unit
-from elastisim_py.analysis.report.comparison import UNIT_NAMES, Comparison, Side
+from elastisim_py.analysis.metrics import METRICS
+from elastisim_py.analysis.naming import setup_of, unit_noun
+from elastisim_py.analysis.pages import Page, duration, number, percent
+from elastisim_py.analysis.pages.quantities import counted, durations, in_a_row, rough_percent
+from elastisim_py.analysis.report.comparison import Comparison, Side
 from elastisim_py.formats.windows import Window
 
 _ALWAYS_SHOWN = ("jobs", "killed", "rejected")
@@ -18,16 +21,79 @@ _HEADLINE = (
     *("mean_wait_time", "p95_wait_time", "mean_turnaround_time", "mean_bounded_slowdown"),
     *("reconfigurations", "user_fairness"),
 )
-_FORMATS = {"s": duration, "share": percent}
+_LOSSES = ("killed", "rejected", "failed", "unfinished")
+_FORMATS: dict[str, Callable[[float | None], str]] = {"s": duration, "share": percent}
 _UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def _metric_text(key: str, value: float | None) -> str:
-    return _FORMATS.get(METRICS[key].unit, number)(value)
+    return _FORMATS.get(METRICS[key].unit, partial(number, digits=3))(value)
+
+
+def answer(comparison: Comparison) -> str:
+    """How long the jobs waited and how full the machine was; of several sides, which did best."""
+    sides = [side for side in comparison.sides if side.metrics["mean_wait_time"] is not None]
+    if not sides:
+        return "No job is known to have started, so there are no waits to report."
+    if len(comparison.sides) == 1:
+        return _answer_for_one(sides[0])
+    sentences = [_ranked(sides, "mean_wait_time", "mean wait")]
+    if min(sides, key=_by("max_wait_time")) is not min(sides, key=_by("mean_wait_time")):
+        sentences.append(_ranked(sides, "max_wait_time", "maximum wait"))
+    started = [int(side.jobs["wait"].count()) for side in sides]
+    if len(set(started)) > 1:
+        sentences.append(
+            f"Mind that these are not the same jobs: between {min(started):,} and "
+            f"{max(started):,} started."
+        )
+    return " ".join(sentences)
+
+
+def _by(key: str) -> Callable[[Side], float]:
+    return lambda side: side.metrics[key] or 0.0
+
+
+def _ranked(sides: Sequence[Side], key: str, what: str) -> str:
+    ordered = sorted(sides, key=_by(key))
+    values = [side.metrics[key] for side in ordered]
+    texts = durations(values)
+    labels = [side.table.label for side in ordered]
+    if len(sides) == 1:
+        return f"Only {labels[0]} tells of waits. Its {what} is {texts[0]}."
+    if len(set(texts)) == 1:
+        return f"The {what} is the same in {in_a_row(labels)}: {texts[0]}."
+    ties = texts.count(texts[0])
+    others = [f"{text} in {label}" for text, label in zip(texts, labels, strict=True)][ties:]
+    return (
+        f"The {what} is shortest in {in_a_row(labels[:ties])}: {texts[0]}, against "
+        f"{in_a_row(others, 5)}."
+    )
+
+
+def _answer_for_one(side: Side) -> str:
+    metrics, started = side.metrics, counted(side.jobs["wait"].count(), "job")
+    mean, longest = (duration(metrics[f"{name}_wait_time"], 2) for name in ("mean", "max"))
+    setup = setup_of(side.table)
+    text = f"{'Under' if side.table.results and side.table.results.summary else 'In'} {setup}, "
+    if metrics["max_wait_time"]:
+        text += f"{started} waited {mean} on average, and {longest} at most."
+    else:
+        text += f"{started} started without waiting."
+    if (utilization := metrics["node_utilization"]) is not None:
+        text += (
+            f" Jobs held {rough_percent(utilization)} of the {unit_noun(side.table)}s over "
+            f"{duration(side.end - side.start, 2)}."
+        )
+    losses = [f"{metrics[key]:,} {key}" for key in _LOSSES if metrics.get(key)]
+    if losses:
+        text += f" Not all completed: {in_a_row(losses)}."
+    return text
 
 
 def add_overview(page: Page, comparison: Comparison, window: Window | None) -> None:
+    """The answer, what was run, and the main figures."""
     sides = comparison.sides
+    page.answer(answer(comparison))
     for side in sides:
         page.paragraph(_description(side))
     if window:
@@ -43,17 +109,17 @@ def add_overview(page: Page, comparison: Comparison, window: Window | None) -> N
 
 
 def add_metrics(page: Page, comparison: Comparison) -> None:
+    """The table of all metrics."""
     page.heading("Metrics")
-    page.table(_table(comparison.sides, METRICS).reset_index(allow_duplicates=True))
     page.paragraph(
-        "Times are over the jobs that started, killed ones included. Bounded slowdown is "
-        f"turnaround over run time, which counts as at least {SLOWDOWN_BOUND:g} s. Utilization is "
-        "the share that jobs held. Fairness is Jain's index of the users' mean slowdowns: 1 if all "
-        "fare alike."
+        "Times are over the jobs that started, killed ones included. Utilization is the share of "
+        "the machine that jobs held."
     )
+    page.table(_table(comparison.sides, METRICS).reset_index(allow_duplicates=True))
 
 
 def headline_table(comparison: Comparison) -> pd.DataFrame:
+    """The main metrics as text, with a column for each side."""
     return _table(comparison.sides, _HEADLINE)
 
 
@@ -76,28 +142,16 @@ def _table(sides: Sequence[Side], keys: Iterable[str]) -> pd.DataFrame:
 
 
 def _row(key: str, values: list[float | None]) -> list[str]:
-    """Times share one unit, so that they can be compared at a glance."""
-    label, unit = METRICS[key]
-    if unit != "s":
-        return [label, *(_metric_text(key, value) for value in values)]
-    unit, seconds = time_unit(max(value or 0 for value in values))
-    return [f"{label} ({unit})", *(number(value and value / seconds) for value in values)]
+    if METRICS[key].unit == "s":
+        return [METRICS[key].label, *durations(values)]
+    return [METRICS[key].label, *(_metric_text(key, value) for value in values)]
 
 
 def _description(side: Side) -> str:
     table = side.table
-    if table.results is None:
-        text = "a real log"
-    elif table.results.summary:
-        summary = table.results.summary
-        text = f"simulated by {summary.get('simulator')} under {summary.get('scheduler')}"
-    else:
-        text = "results in ElastiSim's format"
-    if table.capacity:
-        unit = "GPU" if table.unit == "gpu" else UNIT_NAMES[table.unit].lower()
-        text += f", on {table.capacity:,.0f} {unit}{'' if table.capacity == 1 else 's'}"
-    if table.gpus and table.unit != "gpu":
-        text += f" with {table.gpus:,.0f} GPUs"
+    text = setup_of(table)
+    if table.results and table.results.summary:
+        text += f", simulated by {table.results.summary.get('simulator')}"
     if table.epoch is not None and 0 <= table.epoch < 1e11:
         text += f"; time 0 is {_UNIX_EPOCH + timedelta(seconds=table.epoch):%Y-%m-%d %H:%M} UTC"
     notes = "".join(f" Note: {note.rstrip('.')}." for note in table.notes)

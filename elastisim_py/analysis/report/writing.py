@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from elastisim_py.analysis.job_table import read_job_table
 from elastisim_py.analysis.pages import Page
+from elastisim_py.analysis.pages.page import check_page_name
 from elastisim_py.analysis.report.comparison import Comparison, Side
 from elastisim_py.analysis.report.nodes import add_nodes
 from elastisim_py.analysis.report.over_time import add_occupation, add_sensed
@@ -15,7 +16,7 @@ from elastisim_py.analysis.report.overview import add_metrics, add_overview
 from elastisim_py.analysis.report.time_spent import add_time_spent
 from elastisim_py.analysis.report.waits import add_recorded_waits, add_waits
 from elastisim_py.analysis.results import Results
-from elastisim_py.analysis.sweeps import Sweep, add_sweep, is_sweep, read_sweep, table_as_json
+from elastisim_py.analysis.sweeps import Sweep, add_sweep, as_json, is_sweep, read_sweep
 from elastisim_py.formats.logs import LogOptions
 from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError, listed
@@ -24,8 +25,11 @@ from elastisim_py.model.task_types import TASK_TYPES
 
 
 class Report(NamedTuple):
+    """What a report was made of. `metric` ranks the sweeps."""
+
     comparison: Comparison
     sweeps: list[Sweep]
+    metric: str | None = None
 
     def as_json(self) -> dict[str, Any]:
         inputs = [
@@ -38,7 +42,7 @@ class Report(NamedTuple):
             for side in self.comparison.sides
         ]
         sweeps = [
-            {"path": str(sweep.folder), "table": table_as_json(sweep), "notes": sweep.notes}
+            {"path": str(sweep.folder), **as_json(sweep, self.metric), "notes": sweep.notes}
             for sweep in self.sweeps
         ]
         return {"inputs": inputs, "sweeps": sweeps}
@@ -49,11 +53,18 @@ def write_report(
     out: Path,
     window: Window | None = None,
     options: LogOptions | None = None,
+    metric: str | None = None,
 ) -> Report:
-    """Each input is a result folder, a log, to which `options` apply, or a sweep's folder."""
+    """Each input is a result folder, a log, to which `options` apply, or a sweep's folder.
+
+    A sweep's cases are ranked by `metric`.
+    """
     if out.is_file() and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: exists and is no page, so it is kept; name a file FILE.html")
+    check_page_name(out)
     sweeps = [read_sweep(path) for path in inputs if is_sweep(path)]
+    if metric and not sweeps:
+        raise InputError("--metric says how to rank a sweep, but none of the inputs is one")
     if sweeps and window:
         raise InputError(f"{sweeps[0].folder}: a sweep's window is 'metrics_window' in its spec")
     tables = [(path, read_job_table(path, options)) for path in inputs if not is_sweep(path)]
@@ -66,9 +77,9 @@ def write_report(
     for sweep in sweeps:
         if not is_one_sweep:
             page.heading(f"{sweep.title} ({sweep.folder})")
-        add_sweep(page, sweep)
+        add_sweep(page, sweep, metric)
     page.write(out)
-    return Report(comparison, sweeps)
+    return Report(comparison, sweeps, metric)
 
 
 def _add_comparison(page: Page, comparison: Comparison, window: Window | None) -> None:

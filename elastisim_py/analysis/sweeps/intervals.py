@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,8 @@ class Grid(NamedTuple):
 
 
 class Interval(NamedTuple):
+    """The number of values, their mean, and the ends of its 95% interval."""
+
     size: NDArray[np.int64]
     mean: Floats
     low: Floats
@@ -47,13 +49,20 @@ def grid_of(index: Index) -> Grid:
 
 def interval_table(grid: Grid, baseline: dict[str, Label]) -> pd.DataFrame:
     """One row for each case and metric, without the cases' own columns."""
-    reference = _baseline_values(grid, baseline)
-    differences = grid.values - reference
-    differences[np.abs(differences) <= _ROUNDING * np.abs(reference)] = 0
-    level, change = _interval(grid.values), _interval(differences)
-    paired_reference = _interval(np.where(np.isnan(differences), np.nan, reference)).mean
     columns = {
         "metric": np.tile(np.array(grid.metrics, dtype=str), len(grid.cases)),
+        **interval_columns(grid.values, _baseline_values(grid, baseline)),
+    }
+    return pd.DataFrame({name: column.ravel() for name, column in columns.items()})
+
+
+def interval_columns(values: Floats, reference: Floats) -> dict[str, NDArray[Any]]:
+    """Means over the seeds, which are the second axis, and paired differences from `reference`."""
+    differences = values - reference
+    differences[np.abs(differences) <= _ROUNDING * np.abs(reference)] = 0
+    level, change = _interval(values), _interval(differences)
+    paired_reference = _interval(np.where(np.isnan(differences), np.nan, reference)).mean
+    return {
         "seeds": level.size,
         "mean": level.mean,
         "mean_low": level.low,
@@ -64,7 +73,6 @@ def interval_table(grid: Grid, baseline: dict[str, Label]) -> pd.DataFrame:
         "difference_high": change.high,
         "relative_difference": _quotient(change.mean, paired_reference),
     }
-    return pd.DataFrame({name: column.ravel() for name, column in columns.items()})
 
 
 def _baseline_values(grid: Grid, baseline: dict[str, Label]) -> Floats:

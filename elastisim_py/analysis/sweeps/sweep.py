@@ -1,68 +1,80 @@
-"""A sweep's folder as pandas tables."""
+"""A sweep's folder as pandas tables, and the files that are made of them."""
 
 from __future__ import annotations
 
 import os
-import re
+import textwrap
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
+from html import escape
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.pages import Page
-from elastisim_py.analysis.sweeps.intervals import Grid, grid_of, interval_table
+from elastisim_py.analysis.pages.quantities import counted
+from elastisim_py.analysis.paper_tables import table_text
+from elastisim_py.analysis.sweeps.data import SweepData, chosen_metric, keys_of, measured_metrics
 from elastisim_py.analysis.sweeps.page import add_sweep
+from elastisim_py.analysis.sweeps.tables import case_table, ranking_table, winners_table
+from elastisim_py.analysis.sweeps.wording import answer
 from elastisim_py.formats.frames import write_csv, write_parquet
-from elastisim_py.formats.sweeps.folder import (
-    INDEX_NAME,
-    REPORT_NAME,
-    Entry,
-    Index,
-    Label,
-    describe,
-    label_text,
-    read_index,
-)
+from elastisim_py.formats.staged_file import replacing
+from elastisim_py.formats.sweeps.folder import INDEX_NAME, REPORT_NAME, describe, read_index
+from elastisim_py.model.errors import InputError
 
-_MOST_LISTED = 10
-_NUMBER = re.compile(r"\d[\d,.]*")
+_MOST_SUMMARY_ROWS = 20
 
 
-class Sweep:
+class Sweep(SweepData):
     """The results of a sweep.
 
     `runs` has a row for each run. `table` has one for each case and metric, with intervals and
     paired differences. `notes` says what to bear in mind, and `failures` why runs failed.
     """
 
-    def __init__(self, index: Index, folder: Path) -> None:
-        grid = grid_of(index)
-        self.folder = folder
-        self.title = index.title or "Sweep"
-        self.description = index.description
-        self.axes = index.axes
-        self.baseline = index.baseline
-        self.metrics_window = index.metrics_window
-        self.runs = _run_table(index, grid.metrics, folder)
-        cases = _label_columns([case for case in grid.cases for _ in grid.metrics], index)
-        self.table = pd.concat([cases, interval_table(grid, index.baseline)], axis=1)
-        self.notes = [*_doubts(index, grid), *_run_notes(index)]
-        self.failures = _failures(index)
+    def write_report(
+        self, path: str | os.PathLike[str] | None = None, *, metric: str | None = None
+    ) -> None:
+        """Writes one page that works offline, by default `report.html` in the sweep's folder.
 
-    def write_report(self, path: str | os.PathLike[str] | None = None) -> None:
-        """Writes one page that works offline, by default `report.html` in the sweep's folder."""
+        It opens with the ranking by `metric`.
+        """
         page = Page(self.title)
-        add_sweep(page, self)
+        add_sweep(page, self, metric)
         page.write(self.folder / REPORT_NAME if path is None else Path(path))
+
+    def write_table(
+        self,
+        path: str | os.PathLike[str],
+        metrics: str | Sequence[str] = (),
+        *,
+        ranking: bool = False,
+    ) -> None:
+        """Writes the cases' means, or the ranking by one metric, to a `.tex` or `.md` file."""
+        table, caption = paper_table(self, metrics, ranking=ranking)
+        text = table_text(table, caption, Path(path))
+        with replacing(Path(path)) as staged:
+            staged.write_text(text, encoding="utf-8")
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{n} {status}" for status, n in Counter(self.runs["status"]).items())
         return f"<Sweep of {len(self.runs)} runs: {counts}>"
 
+    def _repr_html_(self) -> str:
+        """What a notebook shows."""
+        parts = [
+            f"<p><b>{escape(self.title)}</b>: {escape(repr(self).strip('<>'))}</p>",
+            f"<p>{escape(answer(self))}</p>",
+        ]
+        if measured_metrics(self):
+            parts.append(summary_table(self).to_html(index=False, border=0))
+        parts += [f"<p>Note: {escape(note)}.</p>" for note in self.notes]
+        return "\n".join(parts)
+
 
 def is_sweep(folder: str | os.PathLike[str]) -> bool:
+    """Whether the folder has a sweep's index."""
     return Path(folder, INDEX_NAME).is_file()
 
 
@@ -71,8 +83,41 @@ def read_sweep(folder: str | os.PathLike[str]) -> Sweep:
     return Sweep(read_index(Path(folder)), Path(folder))
 
 
-def table_as_json(sweep: Sweep) -> object:
-    return sweep.table.astype(object).where(sweep.table.notna(), None).to_dict("records")
+def summary_table(sweep: SweepData, metric: str | None = None) -> pd.DataFrame:
+    """The top of the ranking, or the winners if there are several settings."""
+    ranking = sweep.ranking(metric)
+    if keys_of(sweep)[1]:
+        return winners_table(sweep, ranking).head(_MOST_SUMMARY_ROWS)
+    return ranking_table(sweep, ranking.head(_MOST_SUMMARY_ROWS))
+
+
+def paper_table(
+    sweep: SweepData, metrics: str | Sequence[str], *, ranking: bool
+) -> tuple[pd.DataFrame, str]:
+    """A table of text, and its caption."""
+    names = [metrics] if isinstance(metrics, str) else list(metrics)
+    checked = [chosen_metric(sweep, name) for name in names or [None]]
+    seeds = counted(sweep.runs["seed"].nunique(dropna=False), "seed")
+    caption = f"{sweep.title}. Means over {seeds}; ± is half the width of a 95% interval."
+    if not ranking:
+        if sweep.baseline:
+            caption += f" Differences are paired by seed, from {describe(sweep.baseline)}."
+        return case_table(sweep, names), caption
+    if len(checked) > 1:
+        raise InputError(f"a ranking is by one metric, but {len(checked)} are named")
+    caption += " Differences from the best are paired by seed."
+    return ranking_table(sweep, sweep.ranking(checked[0])), caption
+
+
+def as_records(table: pd.DataFrame) -> object:
+    """A table's rows for JSON, where what is unknown is null."""
+    return table.astype(object).where(table.notna(), None).to_dict("records")
+
+
+def as_json(sweep: SweepData, metric: str | None = None) -> dict[str, object]:
+    """What `--json` prints of any sweep."""
+    ranking = as_records(sweep.ranking(metric)) if measured_metrics(sweep) else []
+    return {"answer": answer(sweep, metric), "ranking": ranking, "table": as_records(sweep.table)}
 
 
 def write_tables(sweep: Sweep) -> None:
@@ -83,84 +128,9 @@ def write_tables(sweep: Sweep) -> None:
         write_parquet(frame, sweep.folder / f"{name}.parquet")
 
 
-def _label_columns(rows: list[dict[str, Label]], index: Index) -> pd.DataFrame:
-    columns: dict[str, list[Label]] = {}
-    for key in (key for axis in index.axes for key in axis):
-        labels = [row[key] for row in rows]
-        kinds = set(map(type, labels))
-        is_uniform = len(kinds) == 1 or kinds == {int, float}
-        columns[key] = labels if is_uniform else list(map(label_text, labels))
-    return pd.DataFrame(columns, index=range(len(rows)))
-
-
-def _run_table(index: Index, metrics: list[str], folder: Path) -> pd.DataFrame:
-    labels = _label_columns([run.labels for run in index.runs], index)
-    results = [run.result for run in index.runs]
-    outcomes = {
-        "seed": pd.array([run.seed for run in index.runs], dtype="Int64"),
-        "status": [result.status for result in results],
-        "folder": [result.folder and str(folder / result.folder) for result in results],
-        "error": [result.error for result in results],
-    }
-    values = {
-        f"metrics.{name}" if name in labels else name: np.array(
-            [result.metrics.get(name) for result in results], dtype=float
-        )
-        for name in metrics
-    }
-    return pd.concat([labels, pd.DataFrame(outcomes | values)], axis=1)
-
-
-def _doubts(index: Index, grid: Grid) -> Iterator[str]:
-    statuses = Counter(run.result.status for run in index.runs)
-    if lacking := len(index.runs) - statuses["done"]:
-        yield (
-            f"{lacking:,} of {len(index.runs):,} runs are left out ({statuses['failed']:,} failed, "
-            f"{statuses['missing']:,} missing), so means may rest on different seeds"
-        )
-    if grid.values.shape[1] == 1:
-        yield "one seed gives no intervals; ask for more with 'seeds'"
-    unmoved = [
-        case
-        for case, values in zip(grid.cases, grid.values, strict=True)
-        if len(done := values[~np.isnan(values).all(axis=1)]) > 1
-        and all(np.array_equal(done[0], other, equal_nan=True) for other in done)
-    ]
-    if unmoved:
-        some = f" in {len(unmoved):,} of {len(grid.cases):,} cases, such as {describe(unmoved[0])}"
-        yield (
-            f"the seeds change nothing{some if len(unmoved) < len(grid.cases) else ''}: intervals "
-            "of zero width say nothing of how other workloads would fare"
-        )
-
-
-def _run_notes(index: Index) -> list[str]:
-    """Notes that differ only in their numbers count as one."""
-    kinds: dict[str, list[str]] = {}
-    for run in index.runs:
-        for kind, note in {_NUMBER.sub("", note): note for note in run.result.notes}.items():
-            kinds.setdefault(kind, []).append(note)
-    notes = [
-        f"in {len(alike):,} of {len(index.runs):,} runs"
-        f"{', with varying numbers' if len(set(alike)) > 1 else ''}: {alike[0]}"
-        for alike in sorted(kinds.values(), key=len, reverse=True)
-    ]
-    return _shortened(notes, "notes are in the runs' summary.json")
-
-
-def _failures(index: Index) -> list[str]:
-    by_error: dict[str, list[Entry]] = {}
-    for run in index.runs:
-        if run.result.status == "failed":
-            by_error.setdefault(run.result.error, []).append(run)
-    lines = []
-    for error, (first, *others) in by_error.items():
-        which = describe(first.labels | ({} if first.seed is None else {"seed": first.seed}))
-        more = f" (and {len(others):,} more)" if others else ""
-        lines.append(f"{which or 'the run'}{more}: {error}")
-    return _shortened(lines, "errors are in runs.csv")
-
-
-def _shortened(lines: list[str], where: str) -> list[str]:
-    hidden = len(lines) - _MOST_LISTED
-    return [*lines[:_MOST_LISTED], f"{hidden:,} other {where}"] if hidden > 0 else lines
+def as_text(sweep: SweepData, metric: str | None = None) -> str:
+    """The answer and the ranking, for a terminal."""
+    text = textwrap.fill(answer(sweep, metric), 100, break_on_hyphens=False)
+    if keys_of(sweep)[0] and measured_metrics(sweep):
+        text += "\n\n" + summary_table(sweep, metric).to_string(index=False)
+    return text

@@ -1,0 +1,70 @@
+"""Which case of a sweep is best, and how far behind it the others are, seed by seed."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from elastisim_py.analysis.sweeps.intervals import Floats, interval_columns
+
+_MORE_IS_BETTER = ("utilization", "fairness", "completed", "throughput", "goodput", "efficiency")
+
+
+def is_more_better(metric: str) -> bool:
+    """Whether the greatest value of the metric ranks first."""
+    return metric == "jobs" or metric.endswith(_MORE_IS_BETTER)
+
+
+def compared_keys(axes: list[list[str]], baseline: Collection[str]) -> list[str]:
+    """The scheduler's keys; else the baseline's; else all but the workload's; else all."""
+
+    def has(axis: list[str], *roots: str) -> bool:
+        return any(key.partition(".")[0] in roots for key in axis)
+
+    choices = (
+        [axis for axis in axes if has(axis, "scheduler")],
+        [axis for axis in axes if any(key in baseline for key in axis)],
+        [axis for axis in axes if not has(axis, "jobs", "workload")],
+    )
+    return [key for axis in next(filter(None, choices), axes) for key in axis]
+
+
+def rank_cases(
+    cases: pd.DataFrame, values: Floats, metric: str, setting_keys: list[str]
+) -> pd.DataFrame:
+    """`values` has a row for each of the `cases`, and a column for each seed.
+
+    The cases that agree in `setting_keys` are ranked among themselves. Those without any value
+    are left out. docs/sweeps.md describes the columns.
+    """
+    is_measured = ~np.isnan(values).all(axis=1)
+    cases, values = cases[is_measured].reset_index(drop=True), values[is_measured]
+    settings = np.zeros(len(cases), dtype=int)
+    if setting_keys:
+        settings = cases.groupby(setting_keys, sort=False).ngroup().to_numpy()
+    values = _on_common_seeds(values, settings)
+    sign = -1 if is_more_better(metric) else 1
+    cost = pd.Series(sign * np.nanmean(values, axis=1))
+    best = cost.groupby(settings).transform("idxmin").to_numpy()
+
+    figures = pd.DataFrame(interval_columns(values, values[best]))
+    low, high = figures["difference_low"], figures["difference_high"]
+    is_same = (figures["difference"] == 0) & ~(high > low)
+    is_worse = (sign * low > 0) & (sign * high > 0)
+    verdicts = {"best": best == np.arange(len(cases)), "same": is_same, "worse": is_worse}
+    cost = cost.mask(is_same, cost.to_numpy()[best])
+    ranked = pd.concat([cases, figures.drop(columns="pairs")], axis=1)
+    ranked.insert(len(cases.columns), "metric", metric)
+    ranked["rank"] = cost.groupby(settings).rank(method="min").astype(int)
+    ranked["verdict"] = np.select(list(verdicts.values()), list(verdicts), "unclear")
+    order = np.lexsort([ranked["verdict"] != "best", ranked["rank"], settings])
+    return ranked.iloc[order].reset_index(drop=True)
+
+
+def _on_common_seeds(values: Floats, settings: np.ndarray) -> Floats:
+    """A case must not win because it failed on a hard seed, so that seed counts for none."""
+    is_lacking = pd.DataFrame(np.isnan(values)).groupby(settings).transform("any").to_numpy()
+    has_common_seeds = ~is_lacking.all(axis=1, keepdims=True)
+    return np.where(is_lacking & has_common_seeds, np.nan, values)

@@ -1,0 +1,224 @@
+"""A sweep's cases, metrics and ranking in words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from elastisim_py.analysis.metrics import METRICS, Metric
+from elastisim_py.analysis.pages.quantities import (
+    common_time_unit,
+    counted,
+    in_a_row,
+    number,
+    rough_percent,
+)
+from elastisim_py.analysis.sweeps.data import (
+    MAIN_METRICS,
+    SweepData,
+    differing_metrics,
+    keys_of,
+    measured_metrics,
+)
+from elastisim_py.analysis.sweeps.ranking import is_more_better
+from elastisim_py.formats.sweeps.folder import describe, label_text
+
+_LOSSES = {"rejected": "rejects", "killed": "kills"}
+
+
+class Scale(NamedTuple):
+    """How a metric is shown: its values, divided by `divisor`, are in `unit`."""
+
+    label: str
+    unit: str
+    divisor: float
+
+    @property
+    def title(self) -> str:
+        return with_unit(self.label, self.unit)
+
+    @property
+    def difference_unit(self) -> str:
+        return self.unit.replace("%", "percentage points")
+
+    def text(self, value: float, digits: int = 3) -> str:
+        return f"{number(value / self.divisor, digits)} {self.unit}".replace(" %", "%").strip()
+
+
+def scale_of(metric: str, values: Iterable[float | None] = ()) -> Scale:
+    """The scale that suits these values of the metric."""
+    label, kind = METRICS.get(metric, Metric(metric, ""))[:2]
+    if kind == "s":
+        return Scale(label, *common_time_unit(values))
+    if kind == "share":
+        return Scale(label, "%", 0.01)
+    return Scale(label, "" if kind == "count" else kind, 1.0)
+
+
+def with_unit(label: str, unit: str) -> str:
+    """The title of an axis or a column."""
+    if not unit:
+        return label
+    return f"{label} ({unit})"
+
+
+def in_sentence(label: str) -> str:
+    """A metric's label without its capital, unless that belongs to a word such as GPU."""
+    if label[1:2].isupper():
+        return label
+    return label[:1].lower() + label[1:]
+
+
+def case_names(rows: pd.DataFrame, keys: list[str], *, with_keys: bool = False) -> list[str]:
+    """A name for each row. Text speaks for itself, but a number needs its key."""
+    parts = []
+    for key in keys:
+        labels = rows[key].tolist()
+        if with_keys or not all(isinstance(label, str) for label in labels):
+            parts.append([describe({key: label}) for label in labels])
+        else:
+            parts.append([label_text(label) for label in labels])
+    return [", ".join(words) for words in zip(*parts, strict=True)] or [""] * len(rows)
+
+
+def by_setting(sweep: SweepData, ranking: pd.DataFrame) -> list[pd.DataFrame]:
+    """The parts of a ranking that were ranked apart."""
+    if setting_keys := keys_of(sweep)[1]:
+        return [rows for _, rows in ranking.groupby(setting_keys, sort=False)]
+    return [ranking]
+
+
+def answer(sweep: SweepData, metric: str | None = None) -> str:
+    """Which case is best, and how sure that is."""
+    if not measured_metrics(sweep):
+        return "No run of this sweep is done, so there is nothing to compare."
+    ranking = sweep.ranking(metric)
+    compared, setting_keys = keys_of(sweep)
+    ranking["name"] = case_names(ranking, compared)
+    if len(ranking) == 1:
+        return _of_one_case(ranking)
+    if setting_keys:
+        sentences = [*_of_many_settings(ranking, by_setting(sweep, ranking), setting_keys)]
+    else:
+        sentences = [*_of_one_setting(ranking), *_other_winners(sweep, ranking)]
+    return " ".join([*sentences, *_lost_jobs(sweep, ranking)])
+
+
+def _superlative(metric: str) -> str:
+    extreme = "highest" if is_more_better(metric) else "lowest"
+    label = in_sentence(scale_of(metric).label)
+    if metric in METRICS and METRICS[metric].unit == "count":
+        return f"{extreme} number of {label}"
+    return f"{extreme} {label}".replace("lowest greatest", "lowest maximum")
+
+
+def _of_one_case(ranking: pd.DataFrame) -> str:
+    only = ranking.iloc[0]
+    scale = scale_of(only["metric"], [only["mean"]])
+    text = f"One case has results. Its {in_sentence(scale.label)} is {scale.text(only['mean'])}"
+    if only["mean_high"] > only["mean_low"]:
+        text += f" (95% interval {scale.text(only['mean_low'])} to {scale.text(only['mean_high'])})"
+    return text + "."
+
+
+def _of_one_setting(ranking: pd.DataFrame) -> Iterator[str]:
+    best = ranking.iloc[0]
+    names = {verdict: rows["name"].tolist() for verdict, rows in ranking.groupby("verdict")}
+    leaders = [best["name"], *names.get("same", ())]
+    value = scale_of(best["metric"], [best["mean"]]).text(best["mean"])
+    if len(leaders) == len(ranking):
+        label = in_sentence(scale_of(best["metric"]).label)
+        yield f"No case is ahead: all have the same {label}, {value}."
+        return
+    verb = "has" if len(leaders) == 1 else "share"
+    yield f"{in_a_row(leaders)} {verb} the {_superlative(best['metric'])}, {value}."
+    behind = ranking[ranking["verdict"].isin(["worse", "unclear"])]
+    second, seeds = behind.iloc[0], counted(best["seeds"], "seed")
+    gap = f"the next, {second['name']}, is {_gap(second)}"
+    if behind["difference_low"].isna().all():
+        yield f"How sure that is cannot be told from one seed; {gap}."
+    elif (behind["difference_low"] == behind["difference_high"]).all():
+        yield f"All seeds give the same differences, so this holds for one workload only; {gap}."
+    elif "unclear" not in names:
+        yield f"Over {seeds}, the lead over all others is clear: {gap}."
+    else:
+        yield f"But {seeds} do not show a clear lead over {in_a_row(names['unclear'])}: {gap}."
+        if "worse" in names:
+            yield f"The lead over {in_a_row(names['worse'])} is clear."
+
+
+def _gap(row: pd.Series) -> str:
+    if pd.isna(row["difference"]):
+        return "measured on other seeds"
+    sign = -1 if is_more_better(row["metric"]) else 1
+    low, high = sorted([sign * row["difference_low"], sign * row["difference_high"]])
+    scale = scale_of(row["metric"], [row["difference"]])
+    scale = scale._replace(unit=scale.difference_unit)
+    details = []
+    if pd.notna(row["relative_difference"]) and scale.divisor != 0.01:
+        details.append(rough_percent(row["relative_difference"]))
+    if high > low:
+        details.append(f"95% interval {number(low / scale.divisor, 2)} to {scale.text(high, 2)}")
+    text = f"{scale.text(sign * row['difference'], 2)} behind"
+    if details:
+        text += f" ({'; '.join(details)})"
+    return text
+
+
+def _of_many_settings(
+    ranking: pd.DataFrame, settings: list[pd.DataFrame], keys: list[str]
+) -> Iterator[str]:
+    wins: Counter[str] = Counter()
+    clear_wins: Counter[str] = Counter()
+    for rows in settings:
+        verdicts = rows["verdict"].tolist()[1:]
+        if verdicts and "same" not in verdicts:
+            wins[rows["name"].iloc[0]] += 1
+            clear_wins[rows["name"].iloc[0]] += "unclear" not in verdicts
+    what = _superlative(ranking["metric"].iloc[0])
+    of_all = f"{len(settings):,} settings of {in_a_row(keys)}"
+    if not wins:
+        yield f"No case alone has the {what} in any of the {of_all}."
+        return
+    (leader, count), *others = wins.most_common()
+    shares = [f"{name} in {own:,}" for name, own in others]
+    if ties := len(settings) - wins.total():
+        shares.append(f"none alone in {ties:,}")
+    yield f"{'; '.join([f'{leader} has the {what} in {count:,} of the {of_all}', *shares[:4]])}."
+    if ranking["difference_low"].isna().all():
+        yield "How sure that is cannot be told from one seed."
+    elif not (ranking["difference_high"] > ranking["difference_low"]).any():
+        yield "All seeds give the same differences, so this holds for these workloads only."
+    else:
+        yield (
+            f"Over {counted(ranking['seeds'].max(), 'seed')}, the lead of {leader} over all others "
+            f"is clear in {clear_wins[leader] or 'none'} of its {count:,}."
+        )
+
+
+def _other_winners(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
+    """The main metrics by which the best case is clearly not the best."""
+    compared = keys_of(sweep)[0]
+    for metric in differing_metrics(sweep):
+        if metric not in MAIN_METRICS or metric == ranking["metric"].iloc[0]:
+            continue
+        other = sweep.ranking(metric)
+        verdicts = dict(zip(case_names(other, compared), other["verdict"], strict=True))
+        if verdicts.get(ranking["name"].iloc[0]) == "worse":
+            yield f"The {_superlative(metric)}, though, is that of {next(iter(verdicts))}."
+
+
+def _lost_jobs(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
+    """A case can look good just because it runs fewer jobs."""
+    compared, setting_keys = keys_of(sweep)
+    keys = [*compared, *setting_keys]
+    winners = ranking.loc[ranking["verdict"] == "best", [*keys, "name"]]
+    for metric, verb in _LOSSES.items():
+        if metric in differing_metrics(sweep) and metric != ranking["metric"].iloc[0]:
+            losses = winners.merge(sweep.ranking(metric), on=keys)
+            if names := losses["name"][losses["rank"] > 1].unique().tolist():
+                subject = in_a_row(names) if len(names) == 1 else f"each of {in_a_row(names)}"
+                yield f"Mind that {subject} {verb} more jobs than another case does."
