@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from elastisim_py.cli.printing import print_json, show
@@ -53,6 +54,7 @@ def main(arguments: Namespace) -> int:
         raise InputError(f"--split-at: expected seconds above 0, found {arguments.split_at:g}")
 
     from elastisim_py.analysis.job_table import read_job_table
+    from elastisim_py.analysis.naming import distinct_labels
     from elastisim_py.analysis.policy_change.analysis import analyze_change, analyze_two
     from elastisim_py.analysis.policy_change.output import PAGE_NAME, as_text, write_analysis
     from elastisim_py.formats.windows import Window
@@ -60,6 +62,8 @@ def main(arguments: Namespace) -> int:
     window = None if arguments.window is None else Window(arguments.window, "--window")
     paths = [path for path in (arguments.first, arguments.second) if path is not None]
     tables = [read_job_table(path, log_options(arguments)) for path in paths]
+    labels = distinct_labels(list(zip(map(Path, paths), tables, strict=True)))
+    tables = [replace(table, label=label) for table, label in zip(tables, labels, strict=True)]
     if arguments.second is None:
         analysis = analyze_change(tables[0], arguments.change_at, window, arguments.split_at)
     else:

@@ -20,7 +20,7 @@ from elastisim_py.analysis.pages.quantities import number, round_times, time_uni
 from elastisim_py.analysis.report import over_time
 from elastisim_py.analysis.report.comparison import UNIT_NAMES, Comparison, Side
 from elastisim_py.analysis.report.nodes import held_lanes
-from elastisim_py.analysis.report.waits import nominal_size, size_classes
+from elastisim_py.analysis.size_classes import nominal_size, size_classes
 from elastisim_py.analysis.sweeps.wording import scale_of
 from elastisim_py.model.errors import InputError, did_you_mean, listed
 

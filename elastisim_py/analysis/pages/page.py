@@ -59,7 +59,8 @@ class Page:
         self._parts.append(f"<h2>{escape(text)}</h2>")
 
     def paragraph(self, text: str) -> None:
-        self._add(f"<p>{escape(text)}</p>", [text])
+        if text:
+            self._add(f"<p>{escape(text)}</p>", [text])
 
     def figures(self, figures: Mapping[str, str]) -> None:
         """Headline figures: for each label, its value with the unit."""

@@ -17,9 +17,21 @@ _TIME_UNITS = {
     "µs": (1e-6, 1),
 }
 _ROUND_TIMES = {
-    1e-6: "1 µs", 1e-5: "10 µs", 1e-4: "100 µs", 1e-3: "1 ms", 0.01: "10 ms", 0.1: "100 ms",
-    1: "1 s", 10: "10 s", 60: "1 min", 600: "10 min", 3600: "1 h", 21600: "6 h",
-    86400: "1 d", 864000: "10 d", 8640000: "100 d",
+    1e-6: "1 µs",
+    1e-5: "10 µs",
+    1e-4: "100 µs",
+    1e-3: "1 ms",
+    0.01: "10 ms",
+    0.1: "100 ms",
+    1: "1 s",
+    10: "10 s",
+    60: "1 min",
+    600: "10 min",
+    3600: "1 h",
+    21600: "6 h",
+    86400: "1 d",
+    864000: "10 d",
+    8640000: "100 d",
 }
 
 
@@ -66,6 +78,11 @@ def duration(seconds: float | None, digits: int = 3) -> str:
         return UNKNOWN
     name, length = time_unit(seconds)
     return f"{number(seconds / length, digits)} {name}"
+
+
+def signed_duration(seconds: float | None) -> str:
+    """A change of time, such as "+5 min"."""
+    return ("+" if seconds and seconds > 0 else "") + duration(seconds)
 
 
 def durations(times: Sequence[float | None], digits: int = 3) -> list[str]:

@@ -8,8 +8,10 @@ import pandas as pd
 
 from elastisim_py.analysis.job_table import JobTable
 from elastisim_py.analysis.policy_change.comparison import Comparison, compare, project_column
+from elastisim_py.analysis.policy_change.gains import Gains, gains_of_pairs, gains_of_periods
 from elastisim_py.analysis.policy_change.job_by_job import JobByJob, job_by_job, match_jobs
 from elastisim_py.analysis.policy_change.periods import (
+    DECIMALS,
     Periods,
     common_periods,
     periods_around,
@@ -36,6 +38,7 @@ class Analysis(NamedTuple):
     cohorts: dict[str, Group]
     pairs: pd.DataFrame | None
     job_by_job: JobByJob | None
+    gains: Gains
 
     @property
     def groups(self) -> dict[str, Group]:
@@ -48,7 +51,7 @@ def analyze_change(
     """`change_at` is as the user wrote it."""
     table = within(table, window)
     change = time_on(table.clock, change_at, "--change-at", table.label)
-    return _analyze(periods_around(table, change), None, split)
+    return _analyze(periods_around(table, change), split)
 
 
 def analyze_two(
@@ -56,16 +59,27 @@ def analyze_two(
 ) -> Analysis:
     match = match_jobs(first, second)
     if match is None:
-        return _analyze(periods_of(within(first, window), within(second, window)), None, split)
+        return _analyze(periods_of(within(first, window), within(second, window)), split)
     # The same jobs may be on two clocks, as in a log and its replay. The first's is the window's.
+    second_submits = (second.jobs["submit"] + match.offset).round(DECIMALS)
+    if window:
+        start, end = window.bounds(first.clock, first.label)
+        second_submits = second_submits[second_submits.between(start, end, inclusive="left")]
     first = within(first, window)
     pairs = match.pairs[match.pairs["submit"].between(first.clock.first, first.clock.last)]
     if pairs.empty:
         raise InputError(f"{second.label}: it has none of the window's jobs of {first.label}")
-    return _analyze(common_periods(first, second, match.offset), pairs, split)
+    counts = len(first.jobs), max(len(second_submits), len(pairs))
+    changes = job_by_job(pairs, counts, has_one_unit=first.unit == second.unit)
+    return _analyze(common_periods(first, second, match.offset), split, pairs, changes)
 
 
-def _analyze(periods: Periods, pairs: pd.DataFrame | None, split: float | None) -> Analysis:
+def _analyze(
+    periods: Periods,
+    split: float | None,
+    pairs: pd.DataFrame | None = None,
+    changes: JobByJob | None = None,
+) -> Analysis:
     projects_by = project_column(periods)
 
     def group(periods: Periods) -> Group:
@@ -80,6 +94,8 @@ def _analyze(periods: Periods, pairs: pd.DataFrame | None, split: float | None) 
         before, after = first.jobs["qwt"], second.jobs["qwt"]
         cohorts["short"] = group((first.only(before < split), second.only(after < split)))
         cohorts["long"] = group((first.only(before >= split), second.only(after >= split)))
-    has_one_unit = periods[0].table.unit == periods[1].table.unit
-    changes = None if pairs is None else job_by_job(pairs, has_one_unit=has_one_unit)
-    return Analysis(overall, projects_by, split, cohorts, pairs, changes)
+    if pairs is None:
+        gains = gains_of_periods(periods)
+    else:
+        gains = gains_of_pairs(pairs, periods[0].table.unit)
+    return Analysis(overall, projects_by, split, cohorts, pairs, changes, gains)

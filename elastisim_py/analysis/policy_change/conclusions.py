@@ -3,10 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+import pandas as pd
+
+from elastisim_py.analysis.naming import setup_of, unit_noun
 from elastisim_py.analysis.pages import duration, percent
+from elastisim_py.analysis.pages.quantities import (
+    counted,
+    from_to,
+    in_a_row,
+    rough_percent,
+    signed_duration,
+)
 from elastisim_py.analysis.policy_change.analysis import Analysis, Group
+from elastisim_py.analysis.policy_change.gains import Gains, regular_users
 from elastisim_py.analysis.policy_change.gap import SMALLEST_GAP
+from elastisim_py.analysis.policy_change.job_by_job import JobByJob, changes_over_time
 from elastisim_py.analysis.policy_change.verdicts import FEWEST_JOBS, Verdict
 
 _OF_TIMES = {"higher": "longer", "lower": "shorter"}
@@ -15,22 +28,78 @@ _SUBJECTS = {"iat": "interarrival times", "geo": "job geometries"}
 _NOTABLE_WORK = 0.05
 
 
-def conclusions(analysis: Analysis) -> list[str]:
-    """Paragraphs, the answer first."""
-    is_paired = analysis.pairs is not None
-    verdict = analysis.overall.comparison.verdicts["qwt"]
-    paragraphs = [
-        f"{_answer(verdict)} {_wait_figures(analysis.overall)}",
-        _evidence(analysis.overall, is_paired=is_paired),
-        _cohorts(analysis),
+class Conclusions(NamedTuple):
+    """Paragraphs, in the order in which they are printed. Any but the answer may be empty."""
+
+    answer: str
+    job_by_job: str
+    gains: str
+    evidence: str
+    cohorts: str
+    workload: str
+    gaps_in_the_data: str
+
+    def paragraphs(self) -> list[str]:
+        return [paragraph for paragraph in self if paragraph]
+
+
+def conclusions(analysis: Analysis) -> Conclusions:
+    """Runs of the same jobs are compared job by job first, and others by their distributions."""
+    overall, is_paired = analysis.overall, analysis.job_by_job is not None
+    verdict = overall.comparison.verdicts["qwt"]
+    evidence = _evidence(overall, is_paired=is_paired)
+    if analysis.job_by_job:
+        answer = " ".join(_paired_answer(analysis, analysis.job_by_job))
+        evidence = f"{_paired_verdict(verdict)} {evidence}".strip()
+    else:
+        answer = f"{_verdict(verdict)} {_wait_figures(analysis.gains)}".strip()
+    return Conclusions(
+        answer,
         " ".join(_job_by_job(analysis)),
-        " ".join(_workload(analysis.overall, is_paired=is_paired)),
-        " ".join(_gaps_in_the_data(analysis.overall)),
-    ]
-    return [paragraph for paragraph in paragraphs if paragraph]
+        " ".join(_who_gains(analysis)),
+        evidence,
+        _cohorts(analysis),
+        " ".join(_workload(overall, is_paired=is_paired)),
+        " ".join(_gaps_in_the_data(overall)),
+    )
 
 
-def _answer(verdict: Verdict) -> str:
+def _paired_answer(analysis: Analysis, changes: JobByJob) -> Iterator[str]:
+    first, second = (period.table for period in analysis.overall.periods)
+    before, after = setup_of(first), setup_of(second)
+    if before == after:
+        before, after = first.label, second.label
+    opening, gains = f"From {before} to {after}", analysis.gains
+    if gains.by_percentile.empty:
+        yield f"{opening}, no job started in both runs, so no waits can be compared."
+    elif not changes.longer and not changes.shorter:
+        yield f"{opening}, no job's wait changed."
+    else:
+        mean, longest = gains.overall, gains.by_percentile.iloc[-1]
+        joint = "But the" if mean["change"] * longest["change"] < 0 else "The"
+        yield f"{opening}, the mean wait of the same jobs {_moved(mean, with_share=True)}."
+        yield f"{joint} longest wait {_moved(longest)}."
+    for count, own, other in (
+        (changes.only_in_first, first, second),
+        (changes.only_in_second, second, first),
+    ):
+        if count:
+            yield f"This leaves out {counted(count, 'job')} of {own.label} that {other.label} lacks."
+    if lost := changes.started_only_in_first + changes.started_only_in_second:
+        yield f"It leaves out {counted(lost, 'job')} that started in one run only."
+
+
+def _moved(waits: pd.Series[float], *, with_share: bool = False) -> str:
+    """Such as "rose by 73%, from 2.2 h to 3.8 h"."""
+    if not waits["change"]:
+        return f"stayed at {duration(waits['first'], 2)}"
+    verb = "rose" if waits["change"] > 0 else "fell"
+    if with_share and waits["first"] > 0:
+        verb += f" by {rough_percent(waits['change'] / waits['first'])},"
+    return f"{verb} {from_to(waits['first'], waits['second'])}"
+
+
+def _verdict(verdict: Verdict) -> str:
     if verdict.finding == "too_few_jobs":
         return (
             f"There is no verdict on the waits: it takes {FEWEST_JOBS} jobs in each half of each "
@@ -38,29 +107,78 @@ def _answer(verdict: Verdict) -> str:
         )
     if verdict.direction is None:
         return "No change in the waits stands out from their ordinary variation."
-    if verdict.direction == "mixed":
-        below, above = "longer", "shorter"
-        if verdict.below_main_crossing == "lower":
-            below, above = above, below
-        crossing = duration(verdict.main_crossing)
-        what = f"those below {crossing} became {below}, and those above it {above}"
-        if len(verdict.crossings) > 1:
-            others = (value for value in verdict.crossings if value != verdict.main_crossing)
-            what += f", as far as the other crossings, at {', '.join(map(duration, others))}"
-    else:
-        what = f"they became {_OF_TIMES[verdict.direction]}"
     if verdict.finding == "changed":
-        return f"The waits changed: {what}."
-    return f"The waits may have changed, but the evidence is weak. If so, {what}."
+        return f"The waits changed: {_shift(verdict)}."
+    return f"The waits may have changed, but the evidence is weak. If so, {_shift(verdict)}."
 
 
-def _wait_figures(group: Group) -> str:
-    first, second = group.comparison.quartiles["cp"]["qwt"].values()
+def _paired_verdict(verdict: Verdict) -> str:
+    """The test counts jobs and not hours, so it must not seem to deny a change of the mean."""
+    if verdict.finding == "too_few_jobs":
+        return "There are too few jobs to test the distribution of the waits."
+    blind_spot = "The test counts jobs, not hours, so it hardly sees a few very long waits."
+    if verdict.direction is None:
+        return f"A test of the whole distribution of waits shows no steady shift. {blind_spot}"
+    strength = "shows" if verdict.finding == "changed" else "gives weak evidence"
     return (
-        f"The median went from {duration(first.median)} to {duration(second.median)}, the third "
-        f"quartile from {duration(first.q3)} to {duration(second.q3)}, and the mean from "
-        f"{duration(first.mean)} to {duration(second.mean)}."
+        f"A test of the whole distribution of waits {strength} that {_shift(verdict)}. {blind_spot}"
     )
+
+
+def _shift(verdict: Verdict) -> str:
+    if verdict.direction != "mixed":
+        return f"they became {_OF_TIMES[str(verdict.direction)]}"
+    below, above = "longer", "shorter"
+    if verdict.below_main_crossing == "lower":
+        below, above = above, below
+    crossing = duration(verdict.main_crossing)
+    what = f"those below {crossing} became {below}, and those above it {above}"
+    if others := [value for value in verdict.crossings if value != verdict.main_crossing]:
+        what += f". The direction also turns at {in_a_row(list(map(duration, others)))}"
+    return what
+
+
+def _wait_figures(gains: Gains) -> str:
+    if gains.by_percentile.empty:
+        return ""
+    median, longest = gains.by_percentile.iloc[0], gains.by_percentile.iloc[-1]
+    return (
+        f"The median {_moved(median)}, the mean {_moved(gains.overall)}, and the longest wait "
+        f"{_moved(longest)}."
+    )
+
+
+def _who_gains(analysis: Analysis) -> Iterator[str]:
+    gains = analysis.gains
+    if len(gains.by_size) > 1 and gains.by_size["change"].any():
+        noun = unit_noun(analysis.overall.periods[0].table)
+        sizes = gains.by_size.rename(lambda size: f"jobs of {size} {noun}{'s' * (size != '1')}")
+        yield f"By size, {_extremes(sizes, 'no class')}."
+    if len(users := gains.by_user) > 1 and users["change"].any():
+        less, longer = (users["change"] < 0).sum(), (users["change"] > 0).sum()
+        yield f"Of {len(users):,} users, {less:,} wait less on average, and {longer:,} longer."
+        regular = regular_users(users).rename(lambda name: f"user {name}")
+        among = "them" if len(regular) == len(users) else f"those with {FEWEST_JOBS} jobs or more"
+        yield f"Among {among}, {_extremes(regular, 'nobody')}."
+    if gains.by_percentile["change"].any():
+        high, higher = (gains.by_percentile.loc[[each]].iloc[0] for each in (95, 99))
+        yield f"In the tail, the 95th percentile {_moved(high)}, and the 99th {_moved(higher)}."
+
+
+def _extremes(groups: pd.DataFrame, nobody: str) -> str:
+    """The groups whose mean waits fell and rose most."""
+    ordered = groups.sort_values("change", kind="stable")
+    best, worst = ordered.iloc[0], ordered.iloc[-1]
+    gain, loss = (
+        f"{waits.name} ({from_to(waits['first'], waits['second'])})" for waits in (best, worst)
+    )
+    if best["change"] < 0 < worst["change"]:
+        return f"the mean wait fell most for {gain}, and rose most for {loss}"
+    if best["change"] < 0:
+        return f"{nobody} loses, and the mean wait fell most for {gain}"
+    if worst["change"] > 0:
+        return f"{nobody} gains, and the mean wait rose most for {loss}"
+    return f"{nobody} gains or loses"
 
 
 def _evidence(group: Group, *, is_paired: bool) -> str:
@@ -78,8 +196,8 @@ def _evidence(group: Group, *, is_paired: bool) -> str:
     )
     if is_paired:
         return text + (
-            "Both runs have the same jobs and so share that variation. The control that counts is "
-            f"to swap stretches of time between the runs: {often} of swaps give as wide a gap."
+            "Runs of one workload share that variation, so the control that counts is to swap "
+            f"stretches of time between the runs: {often} of swaps give as wide a gap."
         )
     text += f"Of all ways to deal stretches of time to two periods, {often} give as wide a gap."
     p_value = ks["cp"]["qwt"]["two_sided"].p_value
@@ -92,13 +210,13 @@ def _evidence(group: Group, *, is_paired: bool) -> str:
 
 def _cohorts(analysis: Analysis) -> str:
     if not analysis.cohorts:
-        return "No crossing of the wait ECDFs stands out, so the jobs are not split into cohorts."
+        return ""
     parts = []
     for name, cohort in analysis.cohorts.items():
         first, second = cohort.comparison.quartiles["cp"]["qwt"].values()
         parts.append(
-            f"the median of the {name} waits ({first.jobs:,} jobs, then {second.jobs:,}) went from "
-            f"{duration(first.median)} to {duration(second.median)}"
+            f"the median of the {name} waits ({first.jobs:,} jobs, then {second.jobs:,}) went "
+            f"{from_to(first.median, second.median)}"
         )
     return (
         f"Split at {duration(analysis.split)}, {', and '.join(parts)}. The cohorts are chosen by "
@@ -108,16 +226,22 @@ def _cohorts(analysis: Analysis) -> str:
 
 def _job_by_job(analysis: Analysis) -> Iterator[str]:
     changes, (first, second) = analysis.job_by_job, analysis.overall.periods
-    if changes is None:
+    if changes is None or analysis.pairs is None:
         if first.table is not second.table:
             yield "The jobs differ in id or submission, so they are not compared one by one."
         return
     yield (
         f"Job by job, the wait in the second run was longer for {changes.longer:,}, shorter for "
         f"{changes.shorter:,} and the same for {changes.same:,}. "
-        f"On average, a job's wait changed by {_signed(changes.wait_change.mean)} and its "
-        f"turnaround by {_signed(changes.turnaround_change.mean)}."
+        f"On average, a job's wait changed by {signed_duration(changes.wait_change.mean)} and its "
+        f"turnaround by {signed_duration(changes.turnaround_change.mean)}."
     )
+    stretches = changes_over_time(analysis.pairs)
+    if len(stretches) > 1 and stretches.any():
+        yield (
+            f"Of {len(stretches)} equal stretches of time, the mean wait rose in "
+            f"{(stretches > 0).sum()} and fell in {(stretches < 0).sum()}."
+        )
     if changes.other_size:
         yield f"Jobs that started at another size: {changes.other_size:,}."
     if changes.started_only_in_first or changes.started_only_in_second:
@@ -168,7 +292,3 @@ def _gaps_in_the_data(group: Group) -> Iterator[str]:
             f"The geometry is unknown for {before:,} jobs of the first period and {after:,} of the "
             "second, which have no time limit or no known size."
         )
-
-
-def _signed(seconds: float | None) -> str:
-    return ("+" if seconds and seconds > 0 else "") + duration(seconds)

@@ -8,8 +8,10 @@ import pandas as pd
 from msgspec import Struct
 
 from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.policy_change.gap import PAIRED_STRETCHES
 from elastisim_py.analysis.policy_change.periods import DECIMALS, ROUNDING, clock_offset
 from elastisim_py.analysis.policy_change.statistics import Quartiles, quartiles
+from elastisim_py.analysis.size_classes import nominal_size
 
 _COLUMNS = ("status", "size", "limit", "wait", "run_time")
 
@@ -22,9 +24,14 @@ class Match(NamedTuple):
 
 
 class JobByJob(Struct, frozen=True):
-    """A change is the second run's value less the first's, over the jobs that started in both."""
+    """A change is the second run's value less the first's, over the jobs that started in both.
+
+    `jobs` are in both runs. Those `only_in_first` or `only_in_second` have no counterpart.
+    """
 
     jobs: int
+    only_in_first: int
+    only_in_second: int
     longer: int
     shorter: int
     same: int
@@ -37,9 +44,10 @@ class JobByJob(Struct, frozen=True):
 
 def match_jobs(first: JobTable, second: JobTable) -> Match | None:
     """None unless most jobs of the smaller table have the same id and submission in the other."""
-    pairs = (
-        _keyed(first).add_suffix("_first").join(_keyed(second).add_suffix("_second"), how="inner")
-    )
+    before, after = _keyed(first), _keyed(second)
+    compared = ["submit", *_COLUMNS]
+    pairs = before[compared].add_suffix("_first")
+    pairs = pairs.join(after[compared].add_suffix("_second"), how="inner")
     offsets = pairs["submit_first"] - pairs["submit_second"]
     offset = clock_offset(first, second)
     if offset is None:
@@ -52,15 +60,22 @@ def match_jobs(first: JobTable, second: JobTable) -> Match | None:
         wait_change=wait.round(DECIMALS), turnaround_change=(wait + run_time).round(DECIMALS)
     )
     pairs = pairs.drop(columns="submit_second").rename(columns={"submit_first": "submit"})
+    pairs = pairs.assign(
+        user=before["user"].reindex(pairs.index),
+        requested_size=nominal_size(before).reindex(pairs.index),
+    )
     return Match(pairs.droplevel(1).reset_index(names="job"), offset)
 
 
-def job_by_job(pairs: pd.DataFrame, *, has_one_unit: bool) -> JobByJob:
+def job_by_job(pairs: pd.DataFrame, counts: tuple[int, int], *, has_one_unit: bool) -> JobByJob:
+    """`counts` are the numbers of jobs in the two runs, paired or not."""
     in_first, in_second = pairs["wait_first"].notna(), pairs["wait_second"].notna()
     both = pairs[in_first & in_second]
     changes, sizes = both["wait_change"], (both["size_second"] - both["size_first"]).dropna()
     return JobByJob(
         jobs=len(pairs),
+        only_in_first=counts[0] - len(pairs),
+        only_in_second=counts[1] - len(pairs),
         longer=int((changes > 0).sum()),
         shorter=int((changes < 0).sum()),
         same=int((changes == 0).sum()),
@@ -72,9 +87,17 @@ def job_by_job(pairs: pd.DataFrame, *, has_one_unit: bool) -> JobByJob:
     )
 
 
+def changes_over_time(pairs: pd.DataFrame) -> pd.Series[float]:
+    """The mean change of the wait in each equal stretch of time in which jobs were submitted."""
+    both = pairs.dropna(subset="wait_change")
+    since = both["submit"] - both["submit"].min()
+    stretch = (PAIRED_STRETCHES * since // (since.max() or 1)).clip(upper=PAIRED_STRETCHES - 1)
+    return both["wait_change"].groupby(stretch).mean()
+
+
 def _keyed(table: JobTable) -> pd.DataFrame:
     """By the log's id if there is one. A log may use an id again, so the uses are numbered."""
     jobs = table.jobs
     ids = jobs["original_id"].where(jobs["original_id"] != "", jobs["id"].astype(str))
     key = pd.MultiIndex.from_arrays([ids, ids.groupby(ids).cumcount()], names=["job", "use"])
-    return jobs[["submit", *_COLUMNS]].set_axis(key)
+    return jobs.set_axis(key)

@@ -11,7 +11,7 @@ import msgspec
 import pandas as pd
 from msgspec.structs import asdict
 
-from elastisim_py.analysis.pages import number
+from elastisim_py.analysis.naming import setup_of
 from elastisim_py.analysis.policy_change.analysis import Analysis
 from elastisim_py.analysis.policy_change.comparison import SIDES, Comparison
 from elastisim_py.analysis.policy_change.conclusions import conclusions
@@ -31,10 +31,12 @@ Row = dict[str, object]
 def as_text(analysis: Analysis) -> str:
     first, second = map(describe, analysis.overall.periods)
     table = verdict_table(analysis.overall.comparison)
+    answer, *rest = conclusions(analysis).paragraphs()
     parts = [
+        textwrap.fill(answer, 100),
         f"Before: {first}\nAfter:  {second}",
-        table.to_string(index=False, float_format=number, na_rep=number(None)),
-        *(textwrap.fill(paragraph, 100) for paragraph in conclusions(analysis)),
+        *(textwrap.fill(paragraph, 100) for paragraph in rest),
+        table.to_string(index=False),
     ]
     return "\n\n".join(parts)
 
@@ -57,7 +59,7 @@ def _document(analysis: Analysis) -> dict[str, Any]:
     document: dict[str, Any] = msgspec.to_builtins(
         {
             "format_version": FORMAT_VERSION,
-            "conclusions": conclusions(analysis),
+            "conclusions": conclusions(analysis).paragraphs(),
             "periods": {side: _period(period) for side, period in periods},
             **asdict(analysis.overall.comparison),
             "geometry_unit": analysis.overall.periods[0].geometry_unit or None,
@@ -80,6 +82,10 @@ def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
         )
         for stem, rows_of in makers.items()
     }
+    gains = analysis.gains
+    groups = {"size": gains.by_size, "user": gains.by_user, "percentile": gains.by_percentile}
+    for key, waits in groups.items():
+        tables[f"waits_by_{key}"] = waits.reset_index(names=key)
     if analysis.pairs is not None:
         tables["job_by_job"] = analysis.pairs
     return {stem: table for stem, table in tables.items() if len(table)}
@@ -88,6 +94,7 @@ def _tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
 def _period(period: Period) -> Row:
     return {
         "source": period.table.label,
+        "setup": setup_of(period.table),
         "start": period.start,
         "end": period.end,
         "epoch": period.table.epoch,

@@ -8,19 +8,23 @@ import pandas as pd
 from elastisim_py.analysis.pages import (
     Chart,
     Page,
+    bars,
     duration,
     ecdfs,
     lines,
     scatter,
     time_unit,
 )
+from elastisim_py.analysis.pages.quantities import counted
 from elastisim_py.analysis.policy_change.analysis import Analysis, Group
 from elastisim_py.analysis.policy_change.comparison import Comparison, scenario_samples
 from elastisim_py.analysis.policy_change.conclusions import conclusions
+from elastisim_py.analysis.policy_change.gains import PERCENTILES, Gains, regular_users
 from elastisim_py.analysis.policy_change.gap import Floats
 from elastisim_py.analysis.policy_change.periods import Periods, describe
 from elastisim_py.analysis.policy_change.tables import (
     NAMES,
+    gain_table,
     known_measures,
     ks_table,
     project_table,
@@ -32,47 +36,115 @@ from elastisim_py.analysis.policy_change.tables import (
 
 _SIDES = ("Before", "After")
 _TIME_BINS = 40
+_MOST_USERS = 25
+_MOST_LISTED_USERS = 5
+_PERCENTILE_NAMES = {each: f"{each}th" for each in PERCENTILES} | {50: "median", 100: "longest"}
+_TERMS = {
+    "Interarrival time": "the time from one submission to the next.",
+    "Geometry": "a job's requested size times its time limit.",
+    "KS": "the Kolmogorov\N{EN DASH}Smirnov statistic: the widest gap between two ECDFs, from 0 "
+    "to 1. 'Across' compares before with after. 'Halves' compares the two halves of one period, "
+    "and so shows how wide a gap arises without any change.",
+    "Chance": "how often as wide a gap arises if stretches of time are dealt to 'before' and "
+    "'after' at random. A change takes 0.01 or less.",
+    "p-value": "how often as wide a gap would arise if all jobs were independent. Jobs in a queue "
+    "are not, so it overstates the evidence, and no finding rests on it.",
+    "Cohort": "the jobs whose waits lie on one side of the wait at which the ECDFs cross, or of "
+    "--split-at.",
+}
 
 
 def draw(analysis: Analysis) -> Page:
-    page = Page("The effect of a change of policy")
-    for paragraph in conclusions(analysis):
-        page.paragraph(paragraph)
-    periods = analysis.overall.periods
-    page.heading("All jobs")
+    """The answer, then the jobs one by one, who gains and loses, and the statistics."""
+    periods, texts = analysis.overall.periods, conclusions(analysis)
+    labels = dict.fromkeys(period.table.label for period in periods)
+    page = Page(f"The effect of a change: {' to '.join(labels)}")
+    page.define(_TERMS)
+    page.answer(texts.answer)
     for side, period in zip(_SIDES, periods, strict=True):
         page.paragraph(f"{side}: {describe(period)}.")
-    _add_group(page, analysis.overall, analysis.projects_by)
+    if analysis.pairs is None:
+        page.paragraph(texts.job_by_job)
+        page.paragraph(texts.workload)
+    page.paragraph(texts.gaps_in_the_data)
+    if analysis.pairs is not None:
+        page.heading("Job by job")
+        page.paragraph(texts.job_by_job)
+        _add_pairs(page, analysis.pairs)
+    if texts.gains:
+        page.heading("Who gains and who loses")
+        page.paragraph(texts.gains)
+        _add_gains(page, analysis.gains)
+    page.heading("The distributions")
+    page.paragraph(texts.evidence)
+    if analysis.pairs is not None:
+        page.paragraph(texts.workload)
+    _add_group(page, analysis.overall, analysis.projects_by, "all jobs")
     page.heading("Controls")
+    page.paragraph("Waits vary without any change of policy. These charts show by how much.")
     page.chart("Waits over time, with the quartiles as a band", *_over_time(periods), wide=True)
     for measure in known_measures(analysis.overall.comparison):
         page.chart(
             f"{NAMES[measure]} in half 1 and half 2 of each period", *_halves(periods, measure)
         )
-    if analysis.pairs is not None:
-        _add_pairs(page, analysis.pairs)
     for name, cohort in analysis.cohorts.items():
-        bound = "under" if name == "short" else "at least"
-        page.heading(f"Cohort of {name} waits: {bound} {duration(analysis.split)}")
-        _add_group(page, cohort, analysis.projects_by)
+        bound = f"{'under' if name == 'short' else 'at least'} {duration(analysis.split)}"
+        page.heading(f"Cohort of {name} waits: {bound}")
+        if name == "short":
+            page.paragraph(texts.cohorts)
+        _add_group(page, cohort, analysis.projects_by, f"jobs that waited {bound}")
     return page
 
 
-def _add_group(page: Page, group: Group, projects_by: str) -> None:
-    comparison = group.comparison
-    page.table(verdict_table(comparison))
+def _add_gains(page: Page, gains: Gains) -> None:
+    tail = gains.by_percentile.rename(_PERCENTILE_NAMES).rename_axis("Percentile")
+    users = gains.by_user.sort_values("jobs_first", ascending=False, kind="stable")
+    if len(gains.by_size) > 1:
+        page.chart("Mean wait by size", *_before_and_after(gains.by_size, "Mean wait"))
+    page.chart("The tail of the waits", *_before_and_after(tail, "Wait"))
+    if len(users) > 1:
+        which = f": the {_MOST_USERS} with most jobs" if len(users) > _MOST_USERS else ""
+        chart = _before_and_after(users.head(_MOST_USERS), "Mean wait")
+        page.chart(f"Mean wait by user{which}", *chart, wide=True)
+    if len(gains.by_size) > 1:
+        page.table(gain_table(gains.by_size, "Mean wait"), "By size")
+    page.table(gain_table(tail, "Wait"), "In the tail")
+    if len(users) > 1:
+        regular = regular_users(users)
+        ends = {
+            "The users who gain most": regular[regular["change"] < 0],
+            "The users who lose most": regular[regular["change"] > 0][::-1],
+        }
+        for caption, rows in ends.items():
+            if len(rows):
+                page.table(gain_table(rows.head(_MOST_LISTED_USERS), "Mean wait"), caption)
+
+
+def _before_and_after(waits: pd.DataFrame, what: str) -> Chart:
+    both = waits[["first", "second"]].set_axis(list(_SIDES), axis=1)
+    unit, seconds = time_unit(both.to_numpy().max())
+    axis = f"{what} ({unit})"
+    rows = (both / seconds).melt(var_name="Period", value_name=axis, ignore_index=False)
+    return bars(rows.reset_index(), str(waits.index.name), axis, by="Period")
+
+
+def _add_group(page: Page, group: Group, projects_by: str, which: str) -> None:
+    comparison, about = group.comparison, {"Jobs": which}
+    page.table(verdict_table(comparison), "Did the distribution change?")
     for measure in known_measures(comparison):
         samples = (period.sample(measure).values for period in group.periods)
         chart = _ecdfs(dict(zip(_SIDES, samples, strict=True)), with_unit(measure, group.periods))
         for crossing in comparison.verdicts[measure].crossings:
             chart.figure.add_vline(crossing, line={"dash": "dot", "width": 1})
-        page.chart(f"{NAMES[measure]}, before and after", *chart)
+        page.chart(f"{NAMES[measure]}, before and after", *chart, about=about)
     if comparison.projects:
         title = f"Median after / before by {projects_by}, where both are above 0"
-        page.chart(title, *_ratios(comparison, projects_by.capitalize()))
-        page.table(project_table(comparison, projects_by))
-    page.table(ks_table(comparison))
-    page.table(quartile_table(comparison, group.periods))
+        page.chart(title, *_ratios(comparison, projects_by.capitalize()), about=about)
+        caption = f"By {projects_by}. A ratio is the median after over that before."
+        page.table(project_table(comparison, projects_by), caption)
+    page.table(quartile_table(comparison, group.periods), "Quartiles and means")
+    caption = "KS tests. A large 'greater' means that values rose, a large 'less' that they fell."
+    page.table(ks_table(comparison), caption)
     page.table(spearman_table(comparison))
 
 
@@ -94,16 +166,19 @@ def _halves(periods: Periods, measure: str) -> Chart:
 def _over_time(periods: Periods) -> Chart:
     length = periods[0].end - periods[0].start
     unit, seconds = time_unit(length)
-    axis, band = f"Submission, from the period's start ({unit})", ("Q1 (s)", "Q3 (s)")
-    parts = []
+    axis = f"Submission, from the period's start ({unit})"
+    parts = {}
     for side, period in zip(_SIDES, periods, strict=True):
         values, positions, _ = period.sample("qwt")
         bins = np.minimum(positions * _TIME_BINS // 1, _TIME_BINS - 1)
         waits = pd.Series(values).groupby((bins + 0.5) / _TIME_BINS * length / seconds)
-        columns = {"Median wait (s)": 0.5, band[0]: 0.25, band[1]: 0.75}
-        part = pd.DataFrame({name: waits.quantile(share) for name, share in columns.items()})
-        parts.append(part.reset_index(names=axis).assign(Period=side))
-    return lines(pd.concat(parts), axis, "Median wait (s)", by="Period", band=band)
+        columns = {"Median wait": 0.5, "Q1": 0.25, "Q3": 0.75}
+        parts[side] = pd.DataFrame({name: waits.quantile(share) for name, share in columns.items()})
+    rows = pd.concat(parts, names=["Period", axis])
+    unit, seconds = time_unit(rows["Q3"].max())
+    rows = (rows / seconds).add_suffix(f" ({unit})")
+    median, low, high = rows.columns
+    return lines(rows.reset_index(), axis, median, by="Period", band=(low, high))
 
 
 def _ratios(comparison: Comparison, axis: str) -> Chart:
@@ -120,14 +195,22 @@ def _ratios(comparison: Comparison, axis: str) -> Chart:
 
 
 def _add_pairs(page: Page, pairs: pd.DataFrame) -> None:
-    page.heading("Job by job")
-    # A logarithmic axis has no 0.
-    x, y, change = "Wait before, plus 1 (s)", "Wait after, plus 1 (s)", "After less before (s)"
-    waits = pd.DataFrame(
-        {"Job": pairs["job"], x: pairs["wait_first"] + 1, y: pairs["wait_second"] + 1}
-    )
-    chart = scatter(waits.dropna(), x, y, label="Job", diagonal=True, log_x=True, log_y=True)
-    page.chart("Each job's wait in the two runs", *chart)
-    changes = pairs.rename(columns={"wait_change": "Wait", "turnaround_change": "Turnaround"})
-    tidy = changes.melt(value_vars=["Wait", "Turnaround"], var_name="Measure", value_name=change)
-    page.chart("Each job's change", *ecdfs(tidy, change, by="Measure"))
+    both = pairs.dropna(subset="wait_change")
+    if both.empty:
+        return
+    x, y = "Wait before (s)", "Wait after (s)"
+    waits = pd.DataFrame({"Job": both["job"], x: both["wait_first"], y: both["wait_second"]})
+    drawn = waits.assign(**{axis: waits[axis].clip(lower=1) for axis in (x, y)})
+    figure, shown = scatter(drawn, x, y, label="Job", diagonal=True, log_x=True, log_y=True)
+    page.paragraph("A job above the diagonal waited longer. Waits under 1 s are drawn at 1 s.")
+    page.chart("Each job's wait in the two runs", figure, waits.loc[shown.index])
+    changes = both["wait_change"]
+    parts = {"gains": -changes[changes < 0], "losses": changes[changes > 0]}
+    if changes.any():
+        axis = "Change of the wait (s)"
+        sizes = pd.concat(
+            pd.DataFrame({axis: values, "Kind": f"{kind} ({counted(len(values), 'job')})"})
+            for kind, values in parts.items()
+        )
+        chart = ecdfs(sizes, axis, by="Kind", y="Share of these jobs", log_x=True)
+        page.chart("How large the gains and losses are (ECDF)", *chart)

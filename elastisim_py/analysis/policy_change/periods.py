@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.naming import setup_of
+from elastisim_py.analysis.pages.quantities import counted, duration
 from elastisim_py.analysis.policy_change.gap import Sample
 from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError
@@ -89,17 +91,26 @@ def clock_offset(first: JobTable, second: JobTable) -> float | None:
 
 
 def describe(period: Period) -> str:
-    start, end = (_moment(period.table, time) for time in (period.start, period.end))
-    return f"{len(period.jobs):,} jobs of {period.table.label}, submitted from {start} to {end}"
+    """Its jobs, their scheduler and machine, and when they came."""
+    table = period.table
+    start, end = (_date(table, time) or duration(time) for time in (period.start, period.end))
+    jobs = counted(len(period.jobs), "job")
+    return f"{jobs} of {table.label} ({setup_of(table)}), submitted from {start} to {end}"
 
 
 def _moment(table: JobTable, time: float) -> str:
     """A time on the table's clock, with its date if that is known."""
     seconds = f"{time:,.12g} s"
+    if date := _date(table, time):
+        return f"{seconds} ({date})"
+    return seconds
+
+
+def _date(table: JobTable, time: float) -> str:
     if table.epoch is None or abs(table.epoch + time) > 9e9:
-        return seconds
+        return ""
     date = pd.Timestamp(table.epoch + time, unit="s", tz=table.zone or "UTC")
-    return f"{seconds} ({date:%Y-%m-%d %H:%M %Z})"
+    return f"{date:%Y-%m-%d %H:%M %Z}"
 
 
 def _span(table: JobTable) -> tuple[float, float]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.metrics import job_measures
@@ -16,9 +15,9 @@ from elastisim_py.analysis.pages import (
     time_unit,
 )
 from elastisim_py.analysis.report.comparison import SOURCE, Comparison, Side
+from elastisim_py.analysis.size_classes import nominal_size, size_classes
 
 _MOST_USERS = 15
-_MOST_SIZES = 10
 _DISTRIBUTIONS = {
     "wait_time": ("Distribution of waits", "Wait (s)"),
     "bounded_slowdown": ("Distribution of bounded slowdowns", "Bounded slowdown (ratio)"),
@@ -47,26 +46,6 @@ def add_waits(page: Page, comparison: Comparison) -> None:
         groups = jobs["user"].where(jobs["user"].isin(shown)).astype(pd.CategoricalDtype(shown))
         which = "user" if len(users) == len(shown) else f"user: the {len(shown)} with most jobs"
         _add_means(page, f"Mean wait by {which}", jobs, groups.rename("User"), comparison)
-
-
-def nominal_size(jobs: pd.DataFrame) -> pd.Series[float]:
-    """What a job asked for is the same under every policy; what it got stands in if need be."""
-    return jobs["requested_size"].fillna(jobs["size"])
-
-
-def size_classes(size: pd.Series[float], unit: str) -> pd.Series[str]:
-    """Each size by itself if there are few, or else ranges between powers of two."""
-    title = f"Job size ({'GPU' if unit == 'gpu' else unit}s)"
-    sizes = np.unique(size.dropna())
-    if len(sizes) <= _MOST_SIZES:
-        classes = size.map({value: f"{value:.10g}" for value in sizes})
-        return classes.astype(pd.CategoricalDtype([f"{v:.10g}" for v in sizes])).rename(title)
-    powers = int(np.ceil(np.log2(max(sizes[-1], 2))))
-    step = -(-powers // _MOST_SIZES)
-    tops = [2**power for power in range(0, powers + step, step)]
-    lows = [1, *(top + 1 for top in tops[:-1])]
-    names = [f"{low}-{top}" if low < top else f"{top}" for low, top in zip(lows, tops, strict=True)]
-    return pd.cut(size, [-np.inf, *tops], labels=names).rename(title)
 
 
 def add_recorded_waits(page: Page, comparison: Comparison) -> None:
