@@ -41,6 +41,11 @@ class Results:
     def __repr__(self) -> str:
         return f"<Results of {self.summary['metrics']['jobs']} jobs: {', '.join(self.tables)}>"
 
+    def _repr_html_(self) -> str:
+        from elastisim_py.analysis.notebook import run_as_html
+
+        return run_as_html(self.summary, self.tables)
+
 
 def read_results(folder: str | os.PathLike[str]) -> Results:
     """Reads the folder that holds a run's `summary.json`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
@@ -90,7 +91,7 @@ def _read(source: Source, window: Window | None, options: LogOptions | None) -> 
     names = None
     if isinstance(source, Mapping):
         names, source = list(map(str, source)), list(source.values())
-    locations = source if isinstance(source, list | tuple) else [source]
+    locations: Sequence[Any] = source if isinstance(source, list | tuple) else [source]
     if not locations or not all(isinstance(each, str | os.PathLike) for each in locations):
         raise InputError(
             "expected a sweep, or the paths of result folders or logs; to draw a run from Python, "

@@ -37,7 +37,7 @@ _DISTRIBUTIONS = {
 _STATISTICS: dict[str, Callable[[pd.Series[float]], float]] = {
     "mean": pd.Series.mean,
     "median": pd.Series.median,
-    "p95": lambda values: values.quantile(0.95),
+    "p95": lambda values: float(values.quantile(0.95)),
     "max": pd.Series.max,
 }
 
@@ -165,7 +165,8 @@ def _over_time(
     axes = figure.subplots()
     for index, (side, steps) in enumerate(zip(comparison.sides, parts, strict=True)):
         if steps is not None:
-            looks = style.line(index) | {"linewidth": 0.9, "label": style.plain(side.table.label)}
+            looks = style.line(index)
+            looks.update(linewidth=0.9, label=style.plain(side.table.label))
             axes.step(steps.index / comparison.seconds, steps, where="post", **looks)
     time_title = comparison.time_title + (f", {averaged}" if averaged else "")
     axes.set(xlabel=time_title, ylabel=title, xlim=np.divide(comparison.span, comparison.seconds))

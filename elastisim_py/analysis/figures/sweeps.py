@@ -147,14 +147,15 @@ def _draw_panel(axes: Axes, points: series.Series, groups: list[str], layout: La
         if layout.is_numeric:
             rows = rows.sort_values(x)
         errors = [rows[y] - rows[series.INTERVAL[0]], rows[series.INTERVAL[1]] - rows[y]]
-        looks = style.line(index) | style.marker(index) | {"elinewidth": 0.7, "capsize": 1.5}
-        looks |= {"markeredgewidth": 0.7, "label": style.plain(group)}
+        looks = style.line(index) | style.marker(index)
+        looks.update(elinewidth=0.7, capsize=1.5, markeredgewidth=0.7, label=style.plain(group))
         if layout.is_numeric:
             across = _set_apart(rows[x].to_numpy(float), places, shift, layout)
             drawn = axes.errorbar(across, rows[y], yerr=errors, **looks)
         else:
             down = [places.index(name) + 0.7 * shift for name in rows[x]]
-            drawn = axes.errorbar(rows[y], down, xerr=errors, **looks | {"linestyle": "none"})
+            looks["linestyle"] = "none"
+            drawn = axes.errorbar(rows[y], down, xerr=errors, **looks)
         handles.append(drawn.lines[0])
     if layout.is_numeric:
         _number_axes(axes, places, layout)

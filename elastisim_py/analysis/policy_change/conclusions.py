@@ -84,7 +84,8 @@ def _paired_answer(analysis: Analysis, changes: JobByJob) -> Iterator[str]:
         (changes.only_in_second, second, first),
     ):
         if count:
-            yield f"This leaves out {counted(count, 'job')} of {own.label} that {other.label} lacks."
+            jobs = counted(count, "job")
+            yield f"This leaves out {jobs} of {own.label} that {other.label} does not have."
     if lost := changes.started_only_in_first + changes.started_only_in_second:
         yield f"It leaves out {counted(lost, 'job')} that started in one run only."
 

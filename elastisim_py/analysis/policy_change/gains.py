@@ -68,12 +68,12 @@ def _gains(first: pd.DataFrame, second: pd.DataFrame, unit: str) -> Gains:
 
 
 def _means(jobs: pd.DataFrame, groups: pd.Series[str]) -> pd.DataFrame:
-    columns = {}
+    columns: dict[str, pd.Series] = {}
     for side in ("first", "second"):
         is_own = jobs["side"] == side
         waits = jobs["wait"][is_own].groupby(groups[is_own], observed=True)
         columns |= {f"jobs_{side}": waits.size(), side: waits.mean()}
-    return _with_change(pd.concat(columns, axis=1, join="inner").rename_axis(groups.name))
+    return _with_change(pd.concat(columns, axis=1, join="inner"))
 
 
 def _with_change(waits: pd.DataFrame) -> pd.DataFrame:

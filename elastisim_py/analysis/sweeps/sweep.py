@@ -96,7 +96,7 @@ def paper_table(
 ) -> tuple[pd.DataFrame, str]:
     """A table of text, and its caption."""
     names = [metrics] if isinstance(metrics, str) else list(metrics)
-    checked = [chosen_metric(sweep, name) for name in names or [None]]
+    checked = [chosen_metric(sweep, name) for name in names] or [chosen_metric(sweep, None)]
     seeds = counted(sweep.runs["seed"].nunique(dropna=False), "seed")
     caption = f"{sweep.title}. Means over {seeds}; ± is half the width of a 95% interval."
     if not ranking:

@@ -19,10 +19,20 @@ from elastisim_py.features.accelerators.model import AcceleratorMode
 
 _MOST_PANELS = 16
 _COUNT = "Accelerators"
+_TERMS = {
+    "Gamma": "the share of the drain time that more accelerators can shorten. By the scaling law, "
+    "k accelerators give a speed-up of 1 / (1 - gamma + gamma / k).",
+    "Drain time": "the time until the last job ends.",
+    "Series": "runs that differ only in the number of accelerators and the seed.",
+    "Z-score": "(predicted time \N{MINUS SIGN} mean) / standard deviation of the replications. "
+    "Below 0, the law promises too much.",
+}
 
 
 def scaling_page(scaling: Scaling) -> Page:
     page, fits = Page("How many accelerators"), scaling.fits
+    page.define(_TERMS)
+    page.answer(_answer(scaling))
     figures = {"Series": f"{len(fits):,}"}
     if len(fits) == 1:
         limit = f"Diminishing returns (ε = {scaling.epsilon:g})"
@@ -50,6 +60,20 @@ def scaling_page(scaling: Scaling) -> Page:
     return page
 
 
+def _answer(scaling: Scaling) -> str:
+    points = sorted(fit.diminishing_returns for fit in scaling.fits)
+    low, high = number(points[0], 2), number(points[-1], 2)
+    text = f"One more accelerator gains less than {100 * scaling.epsilon:g}% from a count of {low}"
+    if low == high:
+        text += " on."
+    else:
+        text += f" to {high} on, depending on the series."
+    if scaling.z_scores:
+        worst = percent(scaling.z_scores[0].worst_error)
+        text += f" The scaling law misses the measured drain times by at most {worst}."
+    return text
+
+
 def _add_speedups(page: Page, fits: list[Fit]) -> None:
     line_key = _line_key(fits)
     grouped: defaultdict[str, list[Fit]] = defaultdict(list)
@@ -57,18 +81,21 @@ def _add_speedups(page: Page, fits: list[Fit]) -> None:
         grouped[_title({k: v for k, v in fit.series.family.items() if k != line_key})].append(fit)
     panels = list(grouped.items())[:_MOST_PANELS]
     has_baseline = all(fit.series.baseline and 1 in fit.series.runs for fit in fits)
+    baseline = "one exclusive accelerator" if has_baseline else "one accelerator"
     page.heading("Speed-up")
     page.paragraph(
-        f"Over {'one exclusive' if has_baseline else 'one'} accelerator. Lines are the law's "
-        "predictions, and marks the measured means." + _omitted(len(grouped))
+        f"Over {baseline}. Lines are the law's predictions, and marks the measured means."
+        + _omitted(len(grouped))
     )
     for title, panel in panels:
-        page.chart(title or "Speed-up", *_speedups(panel, line_key, has_baseline=has_baseline))
+        chart = _speedups(panel, line_key, has_baseline=has_baseline)
+        page.chart(title or "Speed-up", *chart, about={"Metric": "Speed-up", "Baseline": baseline})
     if any(point.cumulative_utilization for point in fits[0].points):
         page.heading("Cumulative utilization")
         page.paragraph("All service time over the drain time: 100% keeps one accelerator busy.")
         for title, panel in panels:
-            page.chart(title or "Cumulative utilization", *_utilizations(panel, line_key))
+            about = {"Metric": "Cumulative utilization"}
+            page.chart(title or about["Metric"], *_utilizations(panel, line_key), about=about)
 
 
 def _line_key(fits: list[Fit]) -> str:
@@ -129,14 +156,15 @@ def _add_drain_times(page: Page, fits: list[Fit]) -> None:
         return
     page.heading("Drain time")
     page.paragraph(
-        "The time until the last job ends. Error bars are one standard deviation of the "
+        "Error bars are one standard deviation of the "
         "replications. The upper estimate assumes that all jobs run from the start, and that no "
         "accelerator idles while a request waits for another; it can fail." + _omitted(len(timed))
     )
     # Every n-th would show some values of a key always, and the others never.
     drawn = Random(0).sample(range(len(timed)), min(len(timed), _MOST_PANELS))
     for fit in (timed[index] for index in sorted(drawn)):
-        page.chart(_title(fit.series.labels) or "Drain time", *_drain_times(fit))
+        title = _title(fit.series.labels) or "Drain time"
+        page.chart(title, *_drain_times(fit), about={"Metric": "Drain time"})
 
 
 def _drain_times(fit: Fit) -> Chart:
@@ -169,9 +197,8 @@ def _drain_times(fit: Fit) -> Chart:
 def _add_z_scores(page: Page, scaling: Scaling) -> None:
     page.heading("Z-scores")
     page.paragraph(
-        "(Predicted time \N{MINUS SIGN} mean) / standard deviation of the replications. Below 0, "
-        "the law promises too much. As in the paper, the means include the counts 1 and 2, to "
-        "which the law was fitted."
+        "As in the paper, the mean z-scores include the counts 1 and 2, to which the law was "
+        "fitted."
     )
     table = tables.z_table(scaling)
     for key, rows in table.groupby("key", sort=False):
@@ -180,7 +207,7 @@ def _add_z_scores(page: Page, scaling: Scaling) -> None:
             values = rows["value"].map(tables.cell_text)
             values = values.mask(mean.isna(), values + " (no mean)")
             figure, data = bars(pd.DataFrame({"value": values, "Mean z": mean}), "value", "Mean z")
-            page.chart(f"By {name}", figure.update_xaxes(title_text=name), data)
+            page.chart(f"Mean z-score by {name}", figure.update_xaxes(title_text=name), data)
     page.table(tables.for_reading(table))
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from elastisim_py.analysis.pages import Page
 from elastisim_py.analysis.results import Results, read_results
-from elastisim_py.features.graphs.analysis.figures import in_words
+from elastisim_py.features.graphs.analysis.figures import TERMS, answer, in_words
 from elastisim_py.features.graphs.analysis.measures import measure
 from elastisim_py.features.graphs.analysis.predictions import parallelism, predict
 from elastisim_py.features.graphs.analysis.section import add_parallelism, add_runs
@@ -47,6 +47,7 @@ def analyze_graph(
             raise InputError(f"{name} must be finite and above 0, but is {value}")
     name = "the run" if isinstance(source, Results) else os.fspath(source)
     page = Page(f"Analysis of {Path(name).name or name}")
+    page.define(TERMS)
     files = InputFiles(Findings())
     if isinstance(source, Results) or os.path.isdir(source):
         if given:
@@ -56,6 +57,7 @@ def analyze_graph(
             raise InputError(f"{name}: no graph task ran")
         rows = measure(tables)
         if out is not None:
+            page.answer(answer(rows))
             add_runs(page, rows, tables["graph_vertices"])
     else:
         files.name_encoding(Path(source), encoding)
@@ -64,6 +66,7 @@ def analyze_graph(
             raise files.findings.failure()
         rows = predict(graph, speed or DEFAULT_SPEED, nodes, bandwidth, rate)
         if out is not None:
+            page.answer(answer(rows))
             page.figures(in_words(rows.iloc[0].to_dict()))
             add_parallelism(page, parallelism(graph, speed or DEFAULT_SPEED))
     if out is not None:

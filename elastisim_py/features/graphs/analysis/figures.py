@@ -56,6 +56,34 @@ _FIGURES: dict[str, tuple[str, Callable[[Any], str]]] = {
     "control_utilization": ("Control traffic", _share),
     "scheduler_link_utilization": ("Scheduler's link", _share),
 }
+TERMS = {
+    "Critical path": "the longest chain of vertices that wait for each other. No number of "
+    "workers runs the graph faster.",
+    "Response time": "the time from a graph's arrival to its end.",
+    "Beq": "the bandwidth at which sending a graph's bytes takes as long as computing it. Where ζ "
+    "is above 1, the network is faster than that.",
+    f"{_RHO}comp": "the expected share of the workers' time that computing takes.",
+    f"{_RHO}comm": "the expected share of their links' capacity that data take.",
+}
+
+
+def answer(rows: pd.DataFrame) -> str:
+    """How much faster than on one worker the graphs ran, or could run."""
+    best = _span(rows["max_speedup"])
+    if not best:
+        return "No graph with any work is known, so there is no speed-up to tell of."
+    if "speedup" in rows and (measured := _span(rows["speedup"])):
+        return (
+            f"The measured speed-up over one worker is {measured}. The critical path allows at "
+            f"most {best}."
+        )
+    return f"However many workers there are, the critical path allows a speed-up of at most {best}."
+
+
+def _span(values: pd.Series[float]) -> str:
+    if values.isna().all():
+        return ""
+    return " to ".join(dict.fromkeys(number(end, 3) for end in (values.min(), values.max())))
 
 
 def in_words(row: Mapping[Any, Any]) -> dict[str, str]:

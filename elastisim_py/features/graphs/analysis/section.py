@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
-
 import pandas as pd
 
 from elastisim_py.analysis.pages import Page, lines, time_unit
 from elastisim_py.analysis.pages.quantities import UNKNOWN
 from elastisim_py.analysis.results import Results
-from elastisim_py.features.graphs.analysis.figures import in_words, run_name
+from elastisim_py.features.graphs.analysis.figures import TERMS, in_words, run_name
 from elastisim_py.features.graphs.analysis.measures import RUN, measure
+from elastisim_py.model.host_names import natural_key
 
 MOST_RUNS_LISTED = 50
 MOST_RUNS_DRAWN = 4
@@ -25,6 +24,7 @@ def add_graphs(page: Page, results: Results) -> None:
 
 
 def add_runs(page: Page, runs: pd.DataFrame, steps: pd.DataFrame) -> None:
+    page.define(TERMS)
     page.heading("Task graphs")
     page.paragraph(
         "Overhead is how much longer a graph took, from its arrival, than the greater of its "
@@ -63,15 +63,10 @@ def _add_timeline(page: Page, name: str, steps: pd.DataFrame, *, is_stream: bool
     if origin > bars["end"].max() - origin:  # an axis cannot show microseconds at a clock of hours
         bars[["start", "end"]] -= origin
         title += f", counted from {origin:,.12g} s"
-    lanes = sorted(bars["lane"].unique(), key=_as_counted)
+    lanes = sorted(bars["lane"].unique(), key=natural_key)
     is_tree = (bars["Part"] != "whole").any()
     color_by = "Graph" if is_stream else "Part" if is_tree else "Vertex"
     page.timeline(title, bars, lane_title="Node", lanes=lanes, color_by=color_by)
-
-
-def _as_counted(name: str) -> str:
-    """So that node2 sorts before node10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def add_parallelism(page: Page, profile: pd.DataFrame) -> None:

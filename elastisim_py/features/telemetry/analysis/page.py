@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.pages import Page, bars, ecdfs, heat_map, number, percent, time_unit
+from elastisim_py.analysis.pages.quantities import counted, rough_percent
 from elastisim_py.features.telemetry.analysis.course import MOST_GPUS
 from elastisim_py.features.telemetry.analysis.measures import (
     MEASURES,
@@ -35,6 +36,33 @@ _WASTE_COLUMNS = {
     f"{COMPUTE}_intra_range": "Intra-node range",
     f"{COMPUTE}_inter_range": "Inter-node range",
 }
+_TERMS = {
+    "Wasted GPU hours": "the idle part of the GPUs' time. A GPU that is 25% utilized for an hour "
+    "wastes 0.75 GPU hours.",
+    "CV": "coefficient of variation: the standard deviation of a GPU's samples over their mean. "
+    "It is 0 for steady use. A job has that of its least steady GPU.",
+    "MAC": "mean absolute change of a GPU's samples from one to the next; the highest of the job.",
+    "Trend": "the steepest rise or fall of a line fitted to a GPU's samples.",
+    "Intra-node": "among the GPUs of one node. A range is (highest - lowest) / highest of their "
+    "means.",
+    "Inter-node": "among the nodes of a job.",
+    "Pearson's r": "1 if two figures rise together, -1 if one falls as the other rises, and 0 if "
+    "no straight line relates them.",
+}
+
+
+def _answer(study: GpuStudy) -> str:
+    hours, wasted = study.totals["gpu_hours"], study.totals["wasted_gpu_hours"]
+    jobs = counted(len(study.jobs), "job")
+    if not hours > 0:
+        return f"The samples of {jobs} cover no time, so they tell of no waste."
+    text = f"{jobs} held GPUs for {number(hours, 3)} GPU hours, and left them idle for "
+    text += f"{rough_percent(wasted / hours)} of that time."
+    if wasted > 0 and len(study.jobs) > 1:
+        worst = study.most_wasteful.iloc[0]
+        share = rough_percent(worst["wasted_gpu_hours"] / wasted)
+        text += f" Job '{worst[JOB]}' wastes most: {share} of all the idle time."
+    return text
 
 
 def _headline(study: GpuStudy) -> dict[str, str]:
@@ -71,6 +99,8 @@ def as_text(study: GpuStudy) -> str:
 
 def gpu_page(study: GpuStudy, title: str) -> Page:
     page = Page(f"GPU utilization: {title}")
+    page.define(_TERMS)
+    page.answer(_answer(study))
     page.figures(_headline(study))
     for note in study.notes:
         page.paragraph(f"Note: {note}.")
@@ -88,9 +118,6 @@ def gpu_page(study: GpuStudy, title: str) -> Page:
 
 def _add_waste(page: Page, study: GpuStudy) -> None:
     page.heading("The jobs that waste most")
-    page.paragraph(
-        "A GPU that is 25% utilized for an hour wastes 0.75 GPU hours. Grey is no sample."
-    )
     page.table(_waste_table(study))
     job, course = study.most_wasteful.iloc[0], study.course
     unit, seconds = time_unit(float(course.columns[-1]))
@@ -100,6 +127,7 @@ def _add_waste(page: Page, study: GpuStudy) -> None:
     chart.figure.update_layout(height=max(260, 110 + 16 * len(course)), plot_bgcolor=_NO_SAMPLE)
     chart.figure.update_traces(x=course.columns.tolist()).update_xaxes(type="linear")
     some = f" ({MOST_GPUS} of {job['gpus']:,})" if job["gpus"] > MOST_GPUS else ""
+    page.paragraph("Grey is a time without a sample.")
     page.chart(f"The GPUs of job '{job[JOB]}' over time{some}", *chart, wide=True)
     shown = [name for name in MEASURES if name != "temporal" and "variance" not in name]
     rows = [[m, *(job[f"{m}_{name}"] for name in shown)] for m in metrics_in(study.jobs)]
@@ -133,7 +161,7 @@ def _add_imbalance(page: Page, jobs: pd.DataFrame) -> None:
         chart = ecdfs(tidy, across, by="Metric")
         chart.figure.update_xaxes(range=[-0.02, 1.02])
         chart.figure.update_traces(mode="lines" if len(jobs) > 40 else "lines+markers")
-        page.chart(f"{title} imbalance: cumulative", *chart)
+        page.chart(f"{title} imbalance: ECDF", *chart)
         counts = pd.concat(_histogram(own, across).assign(Metric=m) for m, own in values.items())
         chart = bars(counts, across, "Share of jobs", by="Metric")
         chart.figure.update_yaxes(tickformat=".0%", hoverformat=".1%")
@@ -163,4 +191,4 @@ def _add_correlations(page: Page, correlations: pd.DataFrame) -> None:
     chart = heat_map(matrix, "Pearson's r", limits=(-1, 1))
     chart.figure.update_layout(height=520).update_traces(texttemplate="%{z:.2f}")
     chart.figure.update_xaxes(tickangle=-30)
-    page.chart("Between jobs' imbalance, peaks and size", *chart, wide=True)
+    page.chart("Pearson's r between jobs' imbalance, peaks and size", *chart, wide=True)

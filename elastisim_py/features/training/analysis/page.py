@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import pandas as pd
 
 from elastisim_py.analysis.pages import Chart, Page, bars, percent, scatter
@@ -13,10 +15,16 @@ _METHOD = (
     "|simulated - real| / real on the step time, and that of all networks is the plain mean of "
     "theirs. Rows whose nodes have unequal numbers of GPUs are left out: no job can have that."
 )
+_TERMS = {
+    "Unseen": "a node count that was kept out of the calibration, so that it tests a prediction.",
+    "Epoch": "one pass of training over all the samples.",
+}
 
 
 def validation_page(validation: Validation, source: str) -> Page:
     page, summary = Page(f"Simulated and measured training: {source}"), validation.summary()
+    page.define(_TERMS)
+    page.answer(_answer(summary))
     page.figures(
         {
             "Mean error, unseen": percent(summary[HELD_OUT]["mean_error"]),
@@ -32,13 +40,36 @@ def validation_page(validation: Validation, source: str) -> Page:
         caption, rows = validation.scaling_of(name)
         page.heading(name)
         page.paragraph(f"The bars and the table show {caption}. The dots are all its rows.")
-        page.chart("Time per epoch", *_epoch_bars(rows))
-        page.chart("Simulated against real", *_all_epochs(validation.rows_of(name)))
+        about = {"Network": name}
+        page.chart("Time per epoch", *_epoch_bars(rows), about=about)
+        page.chart("Simulated against real", *_all_epochs(validation.rows_of(name)), about=about)
         page.table(epoch_table(rows))
     page.heading("Calibrated parameters")
     parameters = {name: model["parameters"] for name, model in summary["models"].items()}
     page.table(pd.DataFrame(parameters).T.reset_index(names="Network"))
     return page
+
+
+def _answer(summary: dict[str, Any]) -> str:
+    errors = {
+        name: model[HELD_OUT]["mean_error"]
+        for name, model in summary["models"].items()
+        if model[HELD_OUT]["rows"]
+    }
+    if not errors:
+        return (
+            f"The model fits the measured step times with a mean error of "
+            f"{percent(summary[SEEN]['mean_error'])}. No node count was kept out of the "
+            "calibration, so this does not show how well it predicts."
+        )
+    text = (
+        "On unseen node counts, the model predicts step times with a mean error of "
+        f"{percent(summary[HELD_OUT]['mean_error'])}."
+    )
+    if len(errors) > 1:
+        worst = max(errors, key=errors.__getitem__)
+        text += f" It is furthest off for {worst}, by {percent(errors[worst])}."
+    return text
 
 
 def _epoch_bars(rows: pd.DataFrame) -> Chart:

@@ -1,0 +1,37 @@
+"""What a notebook shows of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sized
+from html import escape
+
+from elastisim_py.analysis.pages.quantities import counted, duration, in_a_row, percent
+from elastisim_py.formats.summary import Summary
+
+_STATUSES = ("completed", "killed", "rejected", "unfinished")
+_TIMES = {
+    "Makespan": "makespan",
+    "Mean wait": "mean_wait_time",
+    "Mean turnaround": "mean_turnaround_time",
+}
+
+
+def run_as_html(summary: Summary, tables: Mapping[str, Sized]) -> str:
+    """Its main figures, and the names of its tables."""
+    metrics = summary["metrics"]
+    statuses = [f"{metrics[status]:,} {status}" for status in _STATUSES if metrics.get(status)]
+    sizes = [f"{name} ({counted(len(table), 'row')})" for name, table in tables.items()]
+    rows = {
+        "Scheduler": str(summary.get("scheduler")),
+        "Jobs": in_a_row(statuses) or "none",
+        **{label: duration(metrics.get(key)) for label, key in _TIMES.items()},
+        "Node utilization": percent(metrics.get("node_utilization")),
+        "Tables": ", ".join(sizes),
+    }
+    if not summary.get("complete"):
+        rows["Stopped early"] = str(summary.get("error"))
+    cells = (
+        f'<tr><th>{label}</th><td style="text-align: left">{escape(text)}</td></tr>'
+        for label, text in rows.items()
+    )
+    return f"<table>{''.join(cells)}</table>"
