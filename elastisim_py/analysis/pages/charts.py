@@ -184,8 +184,8 @@ def scatter(
     figure = empty_figure(x, y, log_x=log_x, log_y=log_y, legend=by is not None)
     if len(data) > MOST_POINTS:
         note = f"a random {MOST_POINTS:,} of {len(data):,} points"
-        corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 0}
-        figure.add_annotation(text=note, showarrow=False, bgcolor="white", **corner)
+        corner = {"xref": "paper", "yref": "paper", "x": 1, "y": 1, "yanchor": "bottom"}
+        figure.add_annotation(text=note, showarrow=False, **corner)
         chosen = np.random.default_rng(0).choice(len(data), MOST_POINTS, replace=False)
         data = data.iloc[np.sort(chosen)]
     is_dense = len(data) > 300

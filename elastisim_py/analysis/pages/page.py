@@ -70,8 +70,11 @@ class Page:
         )
         self._add(f"<dl>{''.join(cards)}</dl>", figures)
 
-    def table(self, frame: pd.DataFrame, caption: str = "") -> None:
-        """Numbers are rounded for reading. The index is not shown."""
+    def table(self, frame: pd.DataFrame, caption: str = "", *, narrow: bool = False) -> None:
+        """Numbers are rounded for reading. The index is not shown.
+
+        Short tables that are `narrow` stand side by side.
+        """
         cells = [list(map(_cell, row)) for row in frame.itertuples(index=False, name=None)]
         head = "".join(f"<th>{escape(str(name))}</th>" for name in frame.columns)
         rows = "".join(
@@ -81,7 +84,7 @@ class Page:
         if caption:
             table = f"<caption>{escape(caption)}</caption>{table}"
         row_names = [row[0] for row in cells if row]
-        html = f'<div class="table"><table>{table}</table></div>'
+        html = f'<div class="{"narrow table" if narrow else "table"}"><table>{table}</table></div>'
         self._add(html, [caption, *frame.columns, *row_names])
 
     def chart(

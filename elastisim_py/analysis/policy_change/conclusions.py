@@ -119,11 +119,9 @@ def _paired_verdict(verdict: Verdict) -> str:
         return "There are too few jobs to test the distribution of the waits."
     blind_spot = "The test counts jobs, not hours, so it hardly sees a few very long waits."
     if verdict.direction is None:
-        return f"A test of the whole distribution of waits shows no steady shift. {blind_spot}"
+        return f"A test of the waits' distribution shows no steady shift. {blind_spot}"
     strength = "shows" if verdict.finding == "changed" else "gives weak evidence"
-    return (
-        f"A test of the whole distribution of waits {strength} that {_shift(verdict)}. {blind_spot}"
-    )
+    return f"A test of the waits' distribution {strength} that {_shift(verdict)}. {blind_spot}"
 
 
 def _shift(verdict: Verdict) -> str:
@@ -232,11 +230,14 @@ def _job_by_job(analysis: Analysis) -> Iterator[str]:
             yield "The jobs differ in id or submission, so they are not compared one by one."
         return
     yield (
-        f"Job by job, the wait in the second run was longer for {changes.longer:,}, shorter for "
-        f"{changes.shorter:,} and the same for {changes.same:,}. "
+        f"Job by job, the wait became longer for {counted(changes.longer, 'job')}, shorter for "
+        f"{changes.shorter:,}, and stayed the same for {changes.same:,}. "
         f"On average, a job's wait changed by {signed_duration(changes.wait_change.mean)} and its "
         f"turnaround by {signed_duration(changes.turnaround_change.mean)}."
     )
+    if changes.only_in_first or changes.only_in_second:
+        means = (period.jobs["wait"].mean() for period in (first, second))
+        yield f"Counting also the jobs that one run lacks, the mean wait went {from_to(*means)}."
     stretches = changes_over_time(analysis.pairs)
     if len(stretches) > 1 and stretches.any():
         yield (

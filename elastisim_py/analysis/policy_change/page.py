@@ -107,8 +107,8 @@ def _add_gains(page: Page, gains: Gains) -> None:
         chart = _before_and_after(users.head(_MOST_USERS), "Mean wait")
         page.chart(f"Mean wait by user{which}", *chart, wide=True)
     if len(gains.by_size) > 1:
-        page.table(gain_table(gains.by_size, "Mean wait"), "By size")
-    page.table(gain_table(tail, "Wait"), "In the tail")
+        page.table(gain_table(gains.by_size, "Mean wait"), "By size", narrow=True)
+    page.table(gain_table(tail, "Wait"), "In the tail", narrow=True)
     if len(users) > 1:
         regular = regular_users(users)
         ends = {
@@ -117,7 +117,8 @@ def _add_gains(page: Page, gains: Gains) -> None:
         }
         for caption, rows in ends.items():
             if len(rows):
-                page.table(gain_table(rows.head(_MOST_LISTED_USERS), "Mean wait"), caption)
+                table = gain_table(rows.head(_MOST_LISTED_USERS), "Mean wait")
+                page.table(table, caption, narrow=True)
 
 
 def _before_and_after(waits: pd.DataFrame, what: str) -> Chart:

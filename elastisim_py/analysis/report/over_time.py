@@ -60,7 +60,7 @@ def longest_queue(comparison: Comparison) -> float | None:
         if lengths is not None and len(lengths):
             lengths = _within(lengths, side.start, side.end)
             if lengths.any():
-                return float(lengths.index[lengths.argmax()])
+                return float(lengths.index[int(lengths.argmax())])
     return None
 
 

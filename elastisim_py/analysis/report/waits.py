@@ -8,6 +8,7 @@ from elastisim_py.analysis.metrics import job_measures
 from elastisim_py.analysis.pages import (
     Page,
     bars,
+    duration,
     ecdfs,
     number,
     percent,
@@ -90,16 +91,16 @@ def _add_means(
 
 def _agreement(side: Side, jobs: pd.DataFrame) -> dict[str, str]:
     simulated, recorded = jobs["wait"], jobs["recorded_wait"]
-    unit, seconds = time_unit(max(simulated.mean(), recorded.mean()))
     has_spread = min(simulated.nunique(), recorded.nunique()) > 1
+    correlation = simulated.rank().corr(recorded.rank()) if has_spread else None
     return {
         "Run": side.table.label,
         "Jobs": number(len(jobs)),
         **{
-            f"{statistic.title()}, {which}": f"{number(waits.agg(statistic) / seconds)} {unit}"
+            f"{statistic.title()}, {which}": duration(waits.agg(statistic))
             for statistic in ("mean", "median")
             for which, waits in (("simulated", simulated), ("recorded", recorded))
         },
         "Within a minute": percent(((simulated - recorded).abs() <= 60).mean()),
-        "Rank correlation": number(simulated.rank().corr(recorded.rank()) if has_spread else None),
+        "Rank correlation": number(correlation, 2),
     }

@@ -58,8 +58,7 @@ def interval_table(grid: Grid, baseline: dict[str, Label]) -> pd.DataFrame:
 
 def interval_columns(values: Floats, reference: Floats) -> dict[str, NDArray[Any]]:
     """Means over the seeds, which are the second axis, and paired differences from `reference`."""
-    differences = values - reference
-    differences[np.abs(differences) <= _ROUNDING * np.abs(reference)] = 0
+    differences = paired_differences(values, reference)
     level, change = _interval(values), _interval(differences)
     paired_reference = _interval(np.where(np.isnan(differences), np.nan, reference)).mean
     return {
@@ -73,6 +72,13 @@ def interval_columns(values: Floats, reference: Floats) -> dict[str, NDArray[Any
         "difference_high": change.high,
         "relative_difference": _quotient(change.mean, paired_reference),
     }
+
+
+def paired_differences(values: Floats, reference: Floats) -> Floats:
+    """Values that differ only by rounding differ by 0."""
+    differences = values - reference
+    differences[np.abs(differences) <= _ROUNDING * np.abs(reference)] = 0
+    return differences
 
 
 def _baseline_values(grid: Grid, baseline: dict[str, Label]) -> Floats:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from elastisim_py.analysis.sweeps.intervals import Floats, interval_columns
+from elastisim_py.analysis.sweeps.intervals import Floats, interval_columns, paired_differences
 
 _MORE_IS_BETTER = ("utilization", "fairness", "completed", "throughput", "goodput", "efficiency")
 
@@ -40,7 +41,7 @@ def rank_cases(
     are left out. docs/sweeps.md describes the columns.
     """
     is_measured = ~np.isnan(values).all(axis=1)
-    cases, values = cases[is_measured].reset_index(drop=True), values[is_measured]
+    cases, values = cases.loc[is_measured].reset_index(drop=True), values[is_measured]
     settings = np.zeros(len(cases), dtype=int)
     if setting_keys:
         settings = cases.groupby(setting_keys, sort=False).ngroup().to_numpy()
@@ -53,13 +54,18 @@ def rank_cases(
     low, high = figures["difference_low"], figures["difference_high"]
     is_same = (figures["difference"] == 0) & ~(high > low)
     is_worse = (sign * low > 0) & (sign * high > 0)
-    verdicts = {"best": best == np.arange(len(cases)), "same": is_same, "worse": is_worse}
+    verdicts: dict[str, Any] = {
+        "best": best == np.arange(len(cases)),
+        "same": is_same,
+        "worse": is_worse,
+    }
     cost = cost.mask(is_same, cost.to_numpy()[best])
     ranked = pd.concat([cases, figures.drop(columns="pairs")], axis=1)
     ranked.insert(len(cases.columns), "metric", metric)
+    ranked["seeds_behind"] = (sign * paired_differences(values, values[best]) > 0).sum(axis=1)
     ranked["rank"] = cost.groupby(settings).rank(method="min").astype(int)
     ranked["verdict"] = np.select(list(verdicts.values()), list(verdicts), "unclear")
-    order = np.lexsort([ranked["verdict"] != "best", ranked["rank"], settings])
+    order = np.lexsort([~verdicts["best"], ranked["rank"].to_numpy(), settings])
     return ranked.iloc[order].reset_index(drop=True)
 
 

@@ -40,6 +40,10 @@ def ranking_table(sweep: SweepData, ranking: pd.DataFrame) -> pd.DataFrame:
         scale.title: _means(ranking, scale.divisor),
         with_unit("Difference from the best", scale.difference_unit): gaps,
         "Its 95% interval": intervals,
+        "Seeds behind": [
+            UNKNOWN if verdict == "best" or seeds == 1 else f"{behind:,} of {seeds:,}"
+            for verdict, behind, seeds in ranking[["verdict", "seeds_behind", "seeds"]].to_numpy()
+        ],
         "Verdict": ranking["verdict"].map(_VERDICTS).tolist(),
     }
     return _without_empty_columns(pd.DataFrame(columns))

@@ -145,9 +145,17 @@ def _of_one_setting(ranking: pd.DataFrame) -> Iterator[str]:
     elif "unclear" not in names:
         yield f"Over {seeds}, the lead over all others is clear: {gap}."
     else:
-        yield f"But {seeds} do not show a clear lead over {in_a_row(names['unclear'])}: {gap}."
+        rivals = in_a_row(names["unclear"])
+        yield f"The next, {second['name']}, is {_gap(second)}."
         if "worse" in names:
-            yield f"The lead over {in_a_row(names['worse'])} is clear."
+            clear = in_a_row(names["worse"])
+            text = f"Over {seeds}, the lead is clear over {clear}, but not over {rivals}"
+        else:
+            text = f"But {seeds} do not show a clear lead over {rivals}"
+        unclear = behind[behind["verdict"] == "unclear"]
+        if (unclear["seeds_behind"] == unclear["seeds"]).all():
+            text += ", although it holds in each seed. More seeds would tell"
+        yield f"{text}."
 
 
 def _gap(row: pd.Series) -> str:
