@@ -24,6 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="a metric to show; repeat it for more (default: the main ones)",
     )
     add("--ranking", action="store_true", help="rank the cases by one metric, against the best")
+    add("--by-setting", action="store_true", help="rank them apart for each of the other values")
     add("--out", metavar="FILE", type=Path, help="FILE.tex or FILE.md (default: print Markdown)")
 
 
@@ -32,9 +33,10 @@ def main(arguments: Namespace) -> int:
     from elastisim_py.analysis.sweeps.sweep import paper_table, read_sweep
 
     sweep = read_sweep(arguments.sweep)
-    table, caption = paper_table(sweep, arguments.metric, ranking=arguments.ranking)
+    kind = {"ranking": arguments.ranking, "by_setting": arguments.by_setting}
+    table, caption = paper_table(sweep, arguments.metric, **kind)
     if arguments.out:
-        sweep.write_table(arguments.out, arguments.metric, ranking=arguments.ranking)
+        sweep.write_table(arguments.out, arguments.metric, **kind)
     for note in sweep.notes:
         say(f"note: {note}")
     if arguments.json:

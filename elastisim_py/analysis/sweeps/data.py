@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.sweeps.intervals import Grid, grid_of, interval_table
-from elastisim_py.analysis.sweeps.ranking import compared_keys, rank_cases
+from elastisim_py.analysis.sweeps.ranking import compared_keys, rank_cases, rank_overall
 from elastisim_py.formats.sweeps.folder import Entry, Index, Label, describe, label_text
 from elastisim_py.model.errors import InputError, did_you_mean, listed
 
@@ -44,15 +44,19 @@ class SweepData:
         self.notes = [*_doubts(index, grid), *_run_notes(index)]
         self.failures = _failures(index)
 
-    def ranking(self, metric: str | None = None) -> pd.DataFrame:
+    def ranking(self, metric: str | None = None, *, overall: bool = False) -> pd.DataFrame:
         """The cases from best to worst, each with its paired difference from the best.
 
-        Policies are ranked apart for each value of the other varied keys. The default metric is
+        Policies are ranked apart in each setting: each combination of the other varied keys. With
+        `overall`, they are ranked once, by their means over the settings. The default metric is
         the mean wait, or if that is the same everywhere, the first that differs.
         """
         metric = chosen_metric(self, metric)
         values = self._grid.values[:, :, self._grid.metrics.index(metric)]
-        return rank_cases(self._cases, values, metric, keys_of(self)[1])
+        compared, setting_keys = keys_of(self)
+        if overall and setting_keys:
+            return rank_overall(self._cases, values, metric, compared, setting_keys)
+        return rank_cases(self._cases, values, metric, setting_keys)
 
 
 def keys_of(sweep: SweepData) -> tuple[list[str], list[str]]:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from elastisim_py.analysis.metrics import METRICS
 from elastisim_py.analysis.pages import Page, intervals, number
+from elastisim_py.analysis.pages.quantities import in_a_row
 from elastisim_py.analysis.sweeps import series
 from elastisim_py.analysis.sweeps.data import (
     MAIN_METRICS,
@@ -26,7 +27,9 @@ _LOSSES = ("killed", "rejected")
 _MOST_CHARTED = 100  # of metrics times sections
 _MOST_ROWS = 500
 _MOST_RANKED_IN_CHART = 30
+_BY_SETTING = "elastisim table --ranking --by-setting"
 _TERMS = {
+    "Setting": "one combination of the varied values, other than those that are ranked.",
     "Seed": "the number that a run's random draws start from. Cases with the same seed meet the "
     "same workload, so they are compared seed by seed (paired).",
     "95% interval": "the range that would hold the mean over all possible seeds in 95 of 100 such "
@@ -49,24 +52,28 @@ def add_sweep(page: Page, sweep: SweepData, metric: str | None = None) -> None:
 
 
 def _add_ranking(page: Page, sweep: SweepData, metric: str) -> None:
-    ranking, label = sweep.ranking(metric), scale_of(metric).label
+    overall, label = sweep.ranking(metric, overall=True), scale_of(metric).label
     compared, setting_keys = keys_of(sweep)
+    about = {"Metric": label, "Baseline": "the best"}
+    title = f"{label}, against the best"
     page.heading(f"Ranking by {in_sentence(label)}")
-    if setting_keys:
-        _add_rows(page, winners_table(sweep, ranking), "elastisim table --ranking")
-        rows = series.against_the_best(sweep, metric)
-        layout = choose_layout(sweep.runs, sweep.axes, compared)
-    else:
-        _add_rows(page, ranking_table(sweep, ranking), "elastisim table --ranking")
-        rows, layout = ranking.head(_MOST_RANKED_IN_CHART), Layout(compared, [], [])
+    if len(overall):
+        if setting_keys:
+            page.paragraph(f"By the means over the settings of {in_a_row(setting_keys)}.")
+        _add_rows(page, ranking_table(sweep, overall), "elastisim table --ranking")
+        rows, layout = overall.head(_MOST_RANKED_IN_CHART), Layout(compared, [], [])
+        if rows["difference"].abs().max() > 0:
+            _add_chart(page, title, series.differences(rows, layout), layout, about)
+    if not setting_keys:
+        return
+    page.heading("The best in each setting")
+    _add_rows(page, winners_table(sweep, sweep.ranking(metric)), _BY_SETTING)
+    rows = series.against_the_best(sweep, metric)
+    layout = choose_layout(sweep.runs, sweep.axes, compared)
     if not layout.sectioned and rows["difference"].abs().max() > 0:
-        about = {"Metric": label, "Baseline": "the best"}
-        _add_chart(
-            page, f"{label}, against the best", series.differences(rows, layout), layout, about
-        )
-    if setting_keys:
-        page.heading("The ranking in each setting")
-        _add_rows(page, ranking_table(sweep, ranking), "elastisim table --ranking")
+        points = series.differences(rows, layout)
+        _add_chart(page, f"{title} of each setting", points, layout, about)
+    _add_rows(page, ranking_table(sweep, sweep.ranking(metric)), _BY_SETTING)
 
 
 def _add_overview(page: Page, sweep: SweepData) -> None:

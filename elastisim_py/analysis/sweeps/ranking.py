@@ -69,6 +69,30 @@ def rank_cases(
     return ranked.iloc[order].reset_index(drop=True)
 
 
+def rank_overall(
+    cases: pd.DataFrame, values: Floats, metric: str, compared: list[str], setting_keys: list[str]
+) -> pd.DataFrame:
+    """Ranks the values of the `compared` keys by their means over the settings, seed by seed.
+
+    A seed counts in a setting only if all have a value there. The column `settings` counts the
+    settings that have such a seed; a seed that is missing in one of them is left out of all.
+    """
+    rivals, settings = (
+        cases.groupby(keys, sort=False).ngroup().to_numpy() for keys in (compared, setting_keys)
+    )
+    grid = np.full((rivals.max() + 1, settings.max() + 1, values.shape[1]), np.nan)
+    grid[rivals, settings] = values
+    is_measured = ~np.isnan(grid).all(axis=(1, 2))
+    grid = grid[is_measured]
+    is_whole = (~np.isnan(grid)).all(axis=0).any(axis=1)
+    means = np.full((len(grid), values.shape[1]), np.nan)
+    if is_whole.any():
+        means = grid[:, is_whole].mean(axis=1)
+        means[:, np.isnan(means).any(axis=0)] = np.nan
+    names = cases[compared].drop_duplicates().loc[is_measured]
+    return rank_cases(names, means, metric, []).assign(settings=int(is_whole.sum()))
+
+
 def _on_common_seeds(values: Floats, settings: np.ndarray) -> Floats:
     """A case must not win because it failed on a hard seed, so that seed counts for none."""
     is_lacking = pd.DataFrame(np.isnan(values)).groupby(settings).transform("any").to_numpy()

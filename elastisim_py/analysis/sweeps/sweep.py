@@ -12,7 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from elastisim_py.analysis.pages import Page
-from elastisim_py.analysis.pages.quantities import counted
+from elastisim_py.analysis.pages.quantities import counted, in_a_row
 from elastisim_py.analysis.paper_tables import table_text
 from elastisim_py.analysis.sweeps.data import SweepData, chosen_metric, keys_of, measured_metrics
 from elastisim_py.analysis.sweeps.page import add_sweep
@@ -50,9 +50,13 @@ class Sweep(SweepData):
         metrics: str | Sequence[str] = (),
         *,
         ranking: bool = False,
+        by_setting: bool = False,
     ) -> None:
-        """Writes the cases' means, or the ranking by one metric, to a `.tex` or `.md` file."""
-        table, caption = paper_table(self, metrics, ranking=ranking)
+        """Writes the cases' means, or the ranking by one metric, to a `.tex` or `.md` file.
+
+        With `by_setting`, there is a ranking for each setting in place of the overall one.
+        """
+        table, caption = paper_table(self, metrics, ranking=ranking, by_setting=by_setting)
         text = table_text(table, caption, Path(path))
         with replacing(Path(path)) as staged:
             staged.write_text(text, encoding="utf-8")
@@ -84,29 +88,35 @@ def read_sweep(folder: str | os.PathLike[str]) -> Sweep:
 
 
 def summary_table(sweep: SweepData, metric: str | None = None) -> pd.DataFrame:
-    """The top of the ranking, or the winners if there are several settings."""
-    ranking = sweep.ranking(metric)
-    if keys_of(sweep)[1]:
-        return winners_table(sweep, ranking).head(_MOST_SUMMARY_ROWS)
+    """The top of the overall ranking; if there is none, the best of each setting."""
+    ranking = sweep.ranking(metric, overall=True)
+    if ranking.empty:
+        return winners_table(sweep, sweep.ranking(metric)).head(_MOST_SUMMARY_ROWS)
     return ranking_table(sweep, ranking.head(_MOST_SUMMARY_ROWS))
 
 
 def paper_table(
-    sweep: SweepData, metrics: str | Sequence[str], *, ranking: bool
+    sweep: SweepData, metrics: str | Sequence[str], *, ranking: bool, by_setting: bool
 ) -> tuple[pd.DataFrame, str]:
     """A table of text, and its caption."""
     names = [metrics] if isinstance(metrics, str) else list(metrics)
     checked = [chosen_metric(sweep, name) for name in names] or [chosen_metric(sweep, None)]
     seeds = counted(sweep.runs["seed"].nunique(dropna=False), "seed")
     caption = f"{sweep.title}. Means over {seeds}; ± is half the width of a 95% interval."
-    if not ranking:
+    if not ranking and not by_setting:
         if sweep.baseline:
             caption += f" Differences are paired by seed, from {describe(sweep.baseline)}."
         return case_table(sweep, names), caption
     if len(checked) > 1:
         raise InputError(f"a ranking is by one metric, but {len(checked)} are named")
     caption += " Differences from the best are paired by seed."
-    return ranking_table(sweep, sweep.ranking(checked[0])), caption
+    rows = sweep.ranking(checked[0], overall=not by_setting)
+    if rows.empty:
+        raise InputError(f"{sweep.folder}: too many runs are missing; rank each setting by itself")
+    if not by_setting and (keys := keys_of(sweep)[1]):
+        count = counted(rows["settings"].iloc[0], "setting")
+        caption += f" Each value is a mean over {count} of {in_a_row(keys)}."
+    return ranking_table(sweep, rows), caption
 
 
 def as_records(table: pd.DataFrame) -> object:
@@ -116,8 +126,12 @@ def as_records(table: pd.DataFrame) -> object:
 
 def as_json(sweep: SweepData, metric: str | None = None) -> dict[str, object]:
     """What `--json` prints of any sweep."""
-    ranking = as_records(sweep.ranking(metric)) if measured_metrics(sweep) else []
-    return {"answer": answer(sweep, metric), "ranking": ranking, "table": as_records(sweep.table)}
+    document: dict[str, object] = {"answer": answer(sweep, metric)}
+    for key, overall in (("ranking", False), ("overall_ranking", True)):
+        document[key] = []
+        if measured_metrics(sweep):
+            document[key] = as_records(sweep.ranking(metric, overall=overall))
+    return document | {"table": as_records(sweep.table)}
 
 
 def write_tables(sweep: Sweep) -> None:

@@ -29,6 +29,7 @@ _VERDICTS = {
 def ranking_table(sweep: SweepData, ranking: pd.DataFrame) -> pd.DataFrame:
     """A row for each row of `ranking`."""
     compared, setting_keys = keys_of(sweep)
+    setting_keys = [key for key in setting_keys if key in ranking]  # an overall ranking has none
     scale = scale_of(ranking["metric"].iloc[0], ranking["mean"])
     is_best = ranking["verdict"] == "best"
     ranking = ranking.assign(difference=ranking["difference"].mask(is_best))
@@ -71,6 +72,7 @@ def winners_table(sweep: SweepData, ranking: pd.DataFrame) -> pd.DataFrame:
     rivals.loc[is_alone] = UNKNOWN
     leaders = {"Best": case_names(best, compared), scale.title: _means(best, scale.divisor)}
     table = pd.DataFrame(_key_columns(best, setting_keys) | leaders).join(rivals)
+    table.loc[(second["verdict"] == "same").to_numpy(), "Best"] += " (tied)"
     return _without_empty_columns(table)
 
 

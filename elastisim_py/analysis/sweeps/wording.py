@@ -101,7 +101,7 @@ def answer(sweep: SweepData, metric: str | None = None) -> str:
     if len(ranking) == 1:
         return _of_one_case(ranking)
     if setting_keys:
-        sentences = [*_of_many_settings(ranking, by_setting(sweep, ranking), setting_keys)]
+        sentences = [*_of_many_settings(sweep, ranking)]
     else:
         sentences = [*_of_one_setting(ranking), *_other_winners(sweep, ranking)]
     return " ".join([*sentences, *_lost_jobs(sweep, ranking)])
@@ -124,17 +124,17 @@ def _of_one_case(ranking: pd.DataFrame) -> str:
     return text + "."
 
 
-def _of_one_setting(ranking: pd.DataFrame) -> Iterator[str]:
+def _of_one_setting(ranking: pd.DataFrame, opening: str = "") -> Iterator[str]:
     best = ranking.iloc[0]
     names = {verdict: rows["name"].tolist() for verdict, rows in ranking.groupby("verdict")}
     leaders = [best["name"], *names.get("same", ())]
     value = scale_of(best["metric"], [best["mean"]]).text(best["mean"])
     if len(leaders) == len(ranking):
         label = in_sentence(scale_of(best["metric"]).label)
-        yield f"No case is ahead: all have the same {label}, {value}."
+        yield f"{opening}{'all' if opening else 'All'} cases have the same {label}, {value}."
         return
     verb = "has" if len(leaders) == 1 else "share"
-    yield f"{in_a_row(leaders)} {verb} the {_superlative(best['metric'])}, {value}."
+    yield f"{opening}{in_a_row(leaders)} {verb} the {_superlative(best['metric'])}, {value}."
     behind = ranking[ranking["verdict"].isin(["worse", "unclear"])]
     second, seeds = behind.iloc[0], counted(best["seeds"], "seed")
     gap = f"the next, {second['name']}, is {_gap(second)}"
@@ -176,35 +176,24 @@ def _gap(row: pd.Series) -> str:
     return text
 
 
-def _of_many_settings(
-    ranking: pd.DataFrame, settings: list[pd.DataFrame], keys: list[str]
-) -> Iterator[str]:
-    wins: Counter[str] = Counter()
-    clear_wins: Counter[str] = Counter()
-    for rows in settings:
-        verdicts = rows["verdict"].tolist()[1:]
-        if verdicts and "same" not in verdicts:
-            wins[rows["name"].iloc[0]] += 1
-            clear_wins[rows["name"].iloc[0]] += "unclear" not in verdicts
-    what = _superlative(ranking["metric"].iloc[0])
-    of_all = f"{len(settings):,} settings of {in_a_row(keys)}"
-    if not wins:
-        yield f"No case alone has the {what} in any of the {of_all}."
-        return
-    (leader, count), *others = wins.most_common()
-    shares = [f"{name} in {own:,}" for name, own in others]
-    if ties := len(settings) - wins.total():
-        shares.append(f"none alone in {ties:,}")
-    yield f"{'; '.join([f'{leader} has the {what} in {count:,} of the {of_all}', *shares[:4]])}."
-    if ranking["difference_low"].isna().all():
-        yield "How sure that is cannot be told from one seed."
-    elif not (ranking["difference_high"] > ranking["difference_low"]).any():
-        yield "All seeds give the same differences, so this holds for these workloads only."
+def _of_many_settings(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
+    compared, setting_keys = keys_of(sweep)
+    settings = by_setting(sweep, ranking)
+    overall = sweep.ranking(ranking["metric"].iloc[0], overall=True)
+    if len(overall) > 1:
+        overall["name"] = case_names(overall, compared)
+        count = counted(overall["settings"].iloc[0], "setting")
+        yield from _of_one_setting(overall, f"Averaged over {count} of {in_a_row(setting_keys)}, ")
     else:
-        yield (
-            f"Over {counted(ranking['seeds'].max(), 'seed')}, the lead of {leader} over all others "
-            f"is clear in {clear_wins[leader] or 'none'} of its {count:,}."
-        )
+        yield "Too many runs are missing to rank the cases over all settings."
+    wins = Counter(
+        rows["name"].iloc[0]
+        for rows in settings
+        if len(rows) > 1 and "same" not in rows["verdict"].tolist()
+    )
+    if len(wins) > 1 or (wins and len(overall) < 2):
+        shares = [f"{name} in {count:,}" for name, count in wins.most_common()]
+        yield f"Setting by setting, the leader is {in_a_row(shares)}."
 
 
 def _other_winners(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
