@@ -22,9 +22,10 @@ class Sketch:
     def __init__(self, sweep):
         self.charts, self.texts = {}, []
         self.heading = self.paragraph = self.figures = self.table = self.texts.append
+        self.define = self.answer = self.texts.append
         add_sweep(self, sweep)
 
-    def chart(self, title, figure, data):
+    def chart(self, title, figure, data, about):
         self.charts[title] = figure, data
 
 
@@ -58,18 +59,15 @@ def test_a_newer_or_damaged_index_is_refused(tmp_path, change, message):
         read_sweep(path.parent)
 
 
-def test_charts_have_means_with_bands_and_differences_from_a_line_at_zero():
+def test_charts_have_means_with_error_bars_and_differences_from_a_line_at_zero():
     charts = Sketch(read_sweep(STORED)).charts
     table = pd.read_csv(STORED / "table.csv").query("metric == 'mean_wait_time'")
     figure, data = charts["Mean wait"]
     assert list(data["Mean wait (min)"]) == pytest.approx(list(table["mean"] / 60))
     assert list(data["95% high"]) == pytest.approx(list(table["mean_high"] / 60))
-    assert [trace.fill or trace.name for trace in figure.data] == [
-        "toself",
-        "fcfs",
-        "toself",
-        "easy",
-    ]
+    assert [trace.name for trace in figure.data] == ["fcfs", "easy"]
+    margins = [margin for trace in figure.data for margin in trace.error_y.array]
+    assert margins == pytest.approx(list((table["mean_high"] - table["mean"]) / 60))
     _, data = charts["Mean wait, against the baseline"]
     assert list(data["Difference (min)"]) == pytest.approx([0, 0, *table["difference"][2:] / 60])
 
@@ -87,7 +85,7 @@ def test_any_labels_give_a_page(cases):
     axes = [list(cases[0])] if cases[0] else []
     index = Index(simulator="", axes=axes, baseline=cases[0], metrics_window="", runs=runs)
     sketch = Sketch(Sweep(index, None))
-    (table,) = (text for text in sketch.texts if isinstance(text, pd.DataFrame))
+    *_, table = (text for text in sketch.texts if isinstance(text, pd.DataFrame))
     assert list(table["Mean wait (s)"]) == ["4", "5"][: len(cases)]
     if axes:
         assert list(sketch.charts["Mean wait, against the baseline"][1]["Difference (s)"]) == [0, 1]

@@ -101,6 +101,8 @@ def _read(source: Source, window: Window | None, options: LogOptions | None) -> 
     if sweeps := list(filter(is_sweep, paths)):
         if len(paths) > 1:
             raise InputError(f"{sweeps[0]}: a sweep is drawn by itself, without other inputs")
+        if names:
+            raise InputError(f"{sweeps[0]}: a sweep takes no label; its spec names the cases")
         return read_sweep(sweeps[0])
     tables = [(path, read_job_table(path, options)) for path in paths]
     return Comparison(tables, window, names)

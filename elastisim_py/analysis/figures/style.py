@@ -14,7 +14,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
 from elastisim_py.analysis.pages import look
-from elastisim_py.analysis.pages.quantities import number
 from elastisim_py.formats.staged_file import replacing
 from elastisim_py.model.errors import InputError
 
@@ -109,7 +108,7 @@ def plain_ticks(axis: Axis) -> None:
     """Such as 20,000 and 0.5, also on a logarithmic axis."""
 
     def text(value: float, _: object) -> str:
-        return number(round(value, 12) + 0.0, 6).replace("-", "\N{MINUS SIGN}")
+        return f"{round(value, 12) + 0.0:,.12g}".replace("-", "\N{MINUS SIGN}")
 
     axis.set_major_formatter(FuncFormatter(text))
     axis.set_minor_formatter(NullFormatter())

@@ -40,8 +40,8 @@ def rank_cases(
     The cases that agree in `setting_keys` are ranked among themselves. Those without any value
     are left out. docs/sweeps.md describes the columns.
     """
-    is_measured = ~np.isnan(values).all(axis=1)
-    cases, values = cases.loc[is_measured].reset_index(drop=True), values[is_measured]
+    measured = np.flatnonzero(~np.isnan(values).all(axis=1))
+    cases, values = cases.iloc[measured].reset_index(drop=True), values[measured]
     settings = np.zeros(len(cases), dtype=int)
     if setting_keys:
         settings = cases.groupby(setting_keys, sort=False).ngroup().to_numpy()
@@ -82,15 +82,15 @@ def rank_overall(
     )
     grid = np.full((rivals.max() + 1, settings.max() + 1, values.shape[1]), np.nan)
     grid[rivals, settings] = values
-    is_measured = ~np.isnan(grid).all(axis=(1, 2))
-    grid = grid[is_measured]
-    is_whole = (~np.isnan(grid)).all(axis=0).any(axis=1)
+    measured = np.flatnonzero(~np.isnan(grid).all(axis=(1, 2)))
+    grid = grid[measured]
+    whole = np.flatnonzero(~np.isnan(grid.sum(axis=0)).all(axis=1))
     means = np.full((len(grid), values.shape[1]), np.nan)
-    if is_whole.any():
-        means = grid[:, is_whole].mean(axis=1)
+    if len(whole):
+        means = grid[:, whole].mean(axis=1)
         means[:, np.isnan(means).any(axis=0)] = np.nan
-    names = cases[compared].drop_duplicates().loc[is_measured]
-    return rank_cases(names, means, metric, []).assign(settings=int(is_whole.sum()))
+    names = cases[compared].drop_duplicates().iloc[measured]
+    return rank_cases(names, means, metric, []).assign(settings=len(whole))
 
 
 def _on_common_seeds(values: Floats, settings: np.ndarray) -> Floats:

@@ -192,8 +192,8 @@ def _of_many_settings(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
         if len(rows) > 1 and "same" not in rows["verdict"].tolist()
     )
     if len(wins) > 1 or (wins and len(overall) < 2):
-        shares = [f"{name} in {count:,}" for name, count in wins.most_common()]
-        yield f"Setting by setting, the leader is {in_a_row(shares)}."
+        shares = [f"{name} ({count:,})" for name, count in wins.most_common()]
+        yield f"Taken one by one, the settings are led by {in_a_row(shares)}."
 
 
 def _other_winners(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
