@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from elastisim_py.analysis.node_intervals import NodeIntervals, read_node_intervals
+from elastisim_py.analysis.node_intervals import NodeIntervals
 from elastisim_py.analysis.result_folder import ResultFolder, find_results
 from elastisim_py.formats.logs import LogOptions, read_log
 from elastisim_py.formats.summary import Summary
@@ -85,8 +85,7 @@ class JobTable:
     @cached_property
     def node_intervals(self) -> NodeIntervals | None:
         """Read at the first use. A log has none."""
-        path = self.results and self.results.paths.get("node_utilization")
-        return read_node_intervals(path) if path and path.is_file() else None
+        return self.results.read_node_intervals() if self.results else None
 
     @cached_property
     def holdings(self) -> pd.DataFrame:
@@ -100,7 +99,7 @@ class JobTable:
     def busy(self) -> pd.DataFrame | None:
         """`start`, `end`, `size` of what was in use, with a shared node counted once."""
         summary = self.results.summary if self.results else {}
-        # Else the jobs' sizes say the same as the table of nodes, which may be huge.
+        # Else the jobs' sizes say the same as the nodes that they held, which are slower to read.
         is_plain = summary.get("complete") and not summary["settings"].get("allow_oversubscription")
         if not is_plain and self.node_intervals:
             return self.node_intervals.busy
@@ -157,8 +156,7 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
         details = results.read("job_details")[list(_DETAILS)].rename(columns=_DETAILS)
         jobs = jobs.merge(details.drop_duplicates("id"), on="id", how="left")
     intervals, resizes = None, None
-    if "size" not in jobs and "node_utilization" in results.paths:
-        intervals = read_node_intervals(results.paths["node_utilization"])
+    if "size" not in jobs and (intervals := results.read_node_intervals()):
         sizes, resizes = _sizes_and_resizes(intervals.jobs)
         jobs = jobs.join(sizes, on="id")
     if "resizes" in results.paths:

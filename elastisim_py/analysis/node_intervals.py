@@ -1,11 +1,12 @@
-"""Which nodes each job held, and when, from `node_utilization`.
+"""Which nodes each job held, and when, from `attempts` or from `node_utilization`.
 
-That table has a row for each node that a job takes or leaves, which can be tens of millions. So it
+The latter has a row for each node that a job takes or leaves, which can be tens of millions. So it
 is read in pieces, and neighbours that are taken and left together become one interval at once.
 """
 
 from __future__ import annotations
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +15,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute
 
-from elastisim_py.analysis.table_pieces import table_pieces
+from elastisim_py.formats.summary import Summary
+from elastisim_py.formats.table_reader import read_result_table, table_pieces
 from elastisim_py.formats.tables import cell_text
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.host_names import names_in, natural_key, spans_in
 
 Array = np.ndarray[Any, Any]
 
@@ -25,7 +28,7 @@ _NOBODY = -1
 
 
 class NodeIntervals(NamedTuple):
-    """`names` has the nodes in the platform's order.
+    """Where the jobs of a run were. `names` has the nodes in natural order: n2 before n10.
 
     A row of `jobs` says that `job` held `count` nodes, from number `first` on, from `start` to
     `end`; the rows are sorted by job. `busy` has `start`, `end` and `size`, and counts a shared
@@ -37,24 +40,84 @@ class NodeIntervals(NamedTuple):
     busy: pd.DataFrame
 
 
+def intervals_of_attempts(path: Path, summary: Summary) -> NodeIntervals:
+    """From the table `attempts`. A node that a job keeps through a resize has one interval."""
+    names = _node_names(summary, path)
+    attempts = read_result_table("attempts", path)
+    # An attempt that a failed run left open ends at the latest time in the table.
+    is_open = ~(attempts["End"] >= attempts["Start"])
+    attempts.loc[is_open, "End"] = attempts[["Start", "End"]].max().max()
+    spans = _spans_of(attempts, names, path)
+    is_resized = spans["job"].isin(attempts["Job"][attempts["Job"].duplicated()])
+    resized = spans[is_resized]
+    # Each job's nodes get numbers of their own, so that only its own attempts cut its ranges.
+    offset = pd.factorize(resized["job"])[0] * (len(names) + 1)
+    stays = _joined_in_time(_cut_alike(resized.assign(first=resized["first"] + offset)))
+    stays["first"] %= len(names) + 1
+    jobs = _by_job(pd.concat([spans[~is_resized], stays], ignore_index=True))
+    if summary["settings"].get("allow_oversubscription"):
+        spans = _joined_in_time(_cut_alike(spans.assign(job=0)))
+    return NodeIntervals(names, jobs, _busy(spans))
+
+
+def _node_names(summary: Summary, path: Path) -> list[str]:
+    text = str(summary["node_names"])
+    try:
+        count = sum(stop for _, stop in spans_in(text, defaultdict(int)))
+    except ValueError:
+        count = -1
+    if count != summary["nodes"]:
+        raise InputError(
+            f"{path}: node_names in its summary is no list of {summary['nodes']} nodes"
+        )
+    return names_in(text)
+
+
+def _spans_of(attempts: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:
+    """A row for each range of nodes in each attempt."""
+    numbers = {name: number for number, name in enumerate(names)}
+    kinds, texts = pd.factorize(attempts["Node list"])
+    ranges: list[tuple[int, int]] = []
+    ends = [0]
+    for text in texts.tolist():
+        try:
+            found = spans_in(text, numbers)
+        except (KeyError, ValueError):
+            found = []
+        if not found or not all(first < stop <= len(names) for first, stop in found):
+            raise InputError(f"{path}: Node list: {text[:40]!r} is no list of this run's nodes")
+        ranges += found
+        ends.append(len(ranges))
+    bounds = np.array(ends)
+    row, index = _each_between(bounds[kinds], bounds[kinds + 1])
+    first, stop = np.array(ranges, np.int64).reshape(-1, 2)[index].T
+    job, start, end = (attempts[column].to_numpy()[row] for column in ("Job", "Start", "End"))
+    columns = {"job": job, "start": start, "end": end, "first": first, "count": stop - first}
+    return pd.DataFrame(columns, copy=False)
+
+
 def read_node_intervals(path: Path) -> NodeIntervals:
-    """What is still held at the table's end, as after a failed run, ends at its last row."""
+    """From `node_utilization`. What is still held after a failed run ends at its last row."""
     reader = _Reader(path)
     pieces = [reader.take(batch) for batch in table_pieces(path, "node_utilization", _COLUMNS)]
     spans = pd.concat([*pieces, reader.still_held()], ignore_index=True)
     del pieces
-    busy = spans[["start", "end", "count"]].rename(columns={"count": "size"})
-    jobs = _by_job(spans, reader.teams)
-    return NodeIntervals([cell_text(name) for name in reader.names.to_pylist()], jobs, busy)
+    busy = _busy(spans)
+    if reader.groups:
+        spans = _without_groups(spans, reader.groups)
+    names = [cell_text(name) for name in reader.names.to_pylist()]
+    order = sorted(range(len(names)), key=lambda node: natural_key(names[node]))
+    jobs = _by_job(_renumbered(spans, np.argsort(order)))
+    return NodeIntervals([names[node] for node in order], jobs, busy)
 
 
 class _Reader:
-    """A node's holder is a job's id, `_NOBODY`, or below that the number of one of the `teams`."""
+    """A node's holder is a job's id, `_NOBODY`, or below that the number of one of the `groups`."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
         self.names = pa.array([], pa.large_string())
-        self.teams: dict[tuple[int, ...], int] = {}
+        self.groups: dict[tuple[int, ...], int] = {}
         self._holder = np.empty(0, np.int64)
         self._since = np.empty(0)
         self._latest = 0.0
@@ -103,7 +166,7 @@ class _Reader:
         jobs = tuple(sorted(set(map(int, ids))))
         if len(jobs) == 1:
             return jobs[0]
-        return self.teams.setdefault(jobs, _NOBODY - 1 - len(self.teams))
+        return self.groups.setdefault(jobs, _NOBODY - 1 - len(self.groups))
 
 
 def _changes(*columns: Array) -> Array:
@@ -124,9 +187,49 @@ def _joined(job: Array, start: Array, end: Array, node: Array) -> pd.DataFrame:
     )
 
 
-def _by_job(spans: pd.DataFrame, teams: dict[tuple[int, ...], int]) -> pd.DataFrame:
-    if teams:
-        spans = _without_teams(spans, teams)
+def _busy(spans: pd.DataFrame) -> pd.DataFrame:
+    return spans[["start", "end", "count"]].rename(columns={"count": "size"})
+
+
+def _each_between(firsts: Array, stops: Array) -> tuple[Array, Array]:
+    """All the numbers in some ranges: the index of each one's range, and the number itself."""
+    counts = stops - firsts
+    index = np.repeat(np.arange(len(counts)), counts)
+    return index, np.arange(len(index)) + (stops - counts.cumsum())[index]
+
+
+def _cut(spans: pd.DataFrame, cuts: Array) -> pd.DataFrame:
+    """Splits the ranges of nodes before each of `cuts`, which rise and enclose all ranges."""
+    first, stop = spans["first"].to_numpy(), (spans["first"] + spans["count"]).to_numpy()
+    low = np.searchsorted(cuts, first, side="right") - 1
+    row, part = _each_between(low, np.searchsorted(cuts, stop))
+    first, stop = np.maximum(first[row], cuts[part]), np.minimum(stop[row], cuts[part + 1])
+    return spans.iloc[row].assign(first=first, count=stop - first)
+
+
+def _cut_alike(spans: pd.DataFrame) -> pd.DataFrame:
+    """Splits the ranges of nodes so that any two are either equal or apart."""
+    return _cut(spans, np.union1d(spans["first"], spans["first"] + spans["count"]))
+
+
+def _renumbered(spans: pd.DataFrame, new_numbers: Array) -> pd.DataFrame:
+    breaks = np.flatnonzero(np.diff(new_numbers, prepend=-2) != 1)
+    if len(breaks) <= 1:
+        return spans
+    parts = _cut(spans, np.append(breaks, len(new_numbers)))
+    return parts.assign(first=new_numbers[parts["first"]])
+
+
+def _joined_in_time(spans: pd.DataFrame) -> pd.DataFrame:
+    """Joins a job's rows on one range of nodes where their times touch or overlap."""
+    spans = spans.sort_values(["job", "first", "start", "end"], ignore_index=True)
+    until = spans.groupby(["job", "first"])["end"].cummax()
+    begins = _changes(spans["job"].to_numpy(), spans["first"].to_numpy())
+    begins |= (spans["start"] > until.shift()).to_numpy()
+    return spans[begins].assign(end=until.to_numpy()[np.roll(begins, -1)])
+
+
+def _by_job(spans: pd.DataFrame) -> pd.DataFrame:
     order = np.lexsort([spans[key] for key in ("first", "end", "start", "job")])
     job, start, end, first, count = (spans[column].to_numpy()[order] for column in spans)
     # Rank order, or the end of a piece of the file, may have kept neighbours apart.
@@ -136,18 +239,13 @@ def _by_job(spans: pd.DataFrame, teams: dict[tuple[int, ...], int]) -> pd.DataFr
     return pd.DataFrame(joined | {"count": np.add.reduceat(count, heads)}, copy=False)
 
 
-def _without_teams(spans: pd.DataFrame, teams: dict[tuple[int, ...], int]) -> pd.DataFrame:
-    """Gives each job of a team its own rows, which go on when others come and go."""
+def _without_groups(spans: pd.DataFrame, groups: dict[tuple[int, ...], int]) -> pd.DataFrame:
+    """Gives each job of a group its own rows, which go on when others come and go."""
     members = pd.DataFrame(
-        [(team, job) for jobs, team in teams.items() for job in jobs], columns=["job", "member"]
+        [(group, job) for jobs, group in groups.items() for job in jobs], columns=["job", "member"]
     )
     shares = spans.merge(members, on="job").assign(job=lambda rows: rows["member"])
     has_shared = spans["job"].isin(members["member"])
     rows = pd.concat([shares[spans.columns], spans[has_shared]], ignore_index=True)
-    rows = rows.loc[rows.index.repeat(rows["count"])]
-    rows = rows.assign(first=rows["first"] + rows.groupby(level=0).cumcount(), count=1)
-    rows = rows.sort_values(["job", "first", "start", "end"], ignore_index=True)
-    begins = _changes(rows["job"].to_numpy(), rows["first"].to_numpy())
-    begins |= (rows["start"] != rows["end"].shift()).to_numpy()
-    whole = rows[begins].assign(end=rows["end"].to_numpy()[np.roll(begins, -1)])
+    whole = _joined_in_time(_cut_alike(rows))
     return pd.concat([spans[(spans["job"] >= 0) & ~has_shared], whole], ignore_index=True)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sized
+from collections.abc import Iterable
 from html import escape
 
-from elastisim_py.analysis.pages.quantities import counted, duration, in_a_row, percent
+from elastisim_py.analysis.pages.quantities import duration, in_a_row, percent
 from elastisim_py.formats.summary import Summary
 
 _STATUSES = ("completed", "killed", "rejected", "unfinished")
@@ -16,17 +16,16 @@ _TIMES = {
 }
 
 
-def run_as_html(summary: Summary, tables: Mapping[str, Sized]) -> str:
+def run_as_html(summary: Summary, tables: Iterable[str]) -> str:
     """Its main figures, and the names of its tables."""
     metrics = summary["metrics"]
     statuses = [f"{metrics[status]:,} {status}" for status in _STATUSES if metrics.get(status)]
-    sizes = [f"{name} ({counted(len(table), 'row')})" for name, table in tables.items()]
     rows = {
         "Scheduler": str(summary.get("scheduler")),
         "Jobs": in_a_row(statuses) or "none",
         **{label: duration(metrics.get(key)) for label, key in _TIMES.items()},
         "Node utilization": percent(metrics.get("node_utilization")),
-        "Tables": ", ".join(sizes),
+        "Tables": ", ".join(tables),
     }
     if not summary.get("complete"):
         rows["Stopped early"] = str(summary.get("error"))

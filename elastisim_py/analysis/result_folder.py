@@ -7,37 +7,34 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from elastisim_py.analysis.results import read_result_table
-from elastisim_py.analysis.table_pieces import table_in, table_pieces
+from elastisim_py.analysis.node_intervals import (
+    NodeIntervals,
+    intervals_of_attempts,
+    read_node_intervals,
+)
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
-from elastisim_py.formats.tables import DECLARED_TABLES, FIXED_HEADERS, UNKNOWN
+from elastisim_py.formats.table_reader import read_result_table, table_in
 from elastisim_py.model.errors import InputError, listed
-
-_KINDS: dict[str, type] = {"ID": int, "Job": int, "Type": str, "Status": str}
 
 
 class ResultFolder(NamedTuple):
-    """`summary` is empty for a run of ElastiSim. `paths` has each table's file."""
+    """One run's files: `paths` has each table's. `summary` is empty for a run of ElastiSim."""
 
     summary: Summary
     paths: dict[str, Path]
 
     def read(self, table: str) -> pd.DataFrame:
-        """A table of fixed columns, as `read_results` gives it."""
-        path, header = self.paths[table], FIXED_HEADERS[table].split(",")
-        if table not in DECLARED_TABLES:
-            kinds = {column: _KINDS.get(column, float) for column in header}
-            pieces = [piece.to_pandas() for piece in table_pieces(path, table, kinds)]
-            nothing = pd.DataFrame(columns=header).astype(kinds)
-            frame: pd.DataFrame = pd.concat(pieces or [nothing], ignore_index=True)
-            if table == "job_statistics":
-                never_started = frame["Start Time"] == UNKNOWN
-                frame.loc[never_started, ["Start Time", "Wait Time", "Makespan"]] = None
-            return frame
-        frame = read_result_table(table, path)
-        if missing := [column for column in header if column not in frame]:
-            raise InputError(f"{path}: lacks the columns {listed(missing)}")
-        return frame
+        """A table as `read_results` gives it."""
+        return read_result_table(table, self.paths[table])
+
+    def read_node_intervals(self) -> NodeIntervals | None:
+        """From `attempts`, or in older results and ElastiSim's from `node_utilization`."""
+        kept = {table for table, path in self.paths.items() if path.is_file()}
+        if "attempts" in kept and "node_names" in self.summary:
+            return intervals_of_attempts(self.paths["attempts"], self.summary)
+        if "node_utilization" in kept:
+            return read_node_intervals(self.paths["node_utilization"])
+        return None
 
 
 def find_results(path: Path) -> ResultFolder | None:

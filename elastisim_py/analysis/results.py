@@ -1,88 +1,108 @@
-"""A result folder as pandas tables."""
+"""A result folder as pandas tables, each of which is parsed at its first use."""
 
 from __future__ import annotations
 
+import io
 import os
+import weakref
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
+from elastisim_py.formats.known_tables import known_tables
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
-from elastisim_py.formats.tables import DECLARED_TABLES, UNKNOWN, cell_text
 from elastisim_py.model.errors import InputError
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_TEXT_COLUMNS = {
-    "job_statistics": ["Type", "Status"],
-    "node_utilization": ["Node", "State", "Running jobs", "Expected jobs"],
-    "task_times": ["Node", "Task"],
-    "rejections": ["Reason"],
-}
-_WHOLE_COLUMNS = ("ID", "Job", "From", "To")
+_MOST_BYTES_COPIED = 1 << 25
+
+
+class _StoredTable:
+    """A table's file as it is now, even if another run replaces it or its folder is removed.
+
+    A small file is copied to memory, and a large one is held open.
+    """
+
+    def __init__(self, name: str, path: Path) -> None:
+        self._name, self._path = name, path
+        self._stream: IO[bytes]
+        try:
+            if path.stat().st_size > _MOST_BYTES_COPIED:
+                self._stream = path.open("rb")
+                weakref.finalize(self, self._stream.close)
+            else:
+                self._stream = io.BytesIO(path.read_bytes())
+        except OSError as error:
+            raise InputError(f"{path}: cannot be read: {error.strerror}") from None
+
+    def read(self) -> DataFrame:
+        from elastisim_py.formats.table_reader import read_result_table
+
+        return read_result_table(self._name, self._path, self._stream)
 
 
 class Results:
-    """`summary` is `summary.json`. `tables` has each table that the run wrote, by its name.
+    """What a run wrote. `summary` is `summary.json`, and `tables` has each table by its name.
 
-    A table is also an attribute: `results.job_statistics`.
+    A table is also an attribute, as in `results.job_statistics`, which reads only that one.
     """
 
-    def __init__(self, summary: Summary, tables: dict[str, DataFrame]) -> None:
+    def __init__(self, summary: Summary, tables: Mapping[str, DataFrame | _StoredTable]) -> None:
         self.summary = summary
-        self.tables = tables
+        self._tables: dict[str, Any] = dict(tables)
+
+    @property
+    def tables(self) -> dict[str, DataFrame]:
+        """All the tables."""
+        for name in self._tables:
+            self._read(name)
+        return self._tables
+
+    @tables.setter
+    def tables(self, tables: dict[str, DataFrame]) -> None:
+        self._tables = tables
+
+    def _read(self, name: str) -> DataFrame:
+        if isinstance(self._tables[name], _StoredTable):
+            self._tables[name] = self._tables[name].read()
+        table: DataFrame = self._tables[name]
+        return table
 
     def __getattr__(self, name: str) -> DataFrame:
-        tables: dict[str, DataFrame] = vars(self).get("tables", {})
-        if name not in tables:
-            raise AttributeError(f"there is no table '{name}'; this run wrote {', '.join(tables)}")
-        return tables[name]
+        names = vars(self).get("_tables", {})
+        if name not in names:
+            raise AttributeError(f"there is no table '{name}'; this run wrote {', '.join(names)}")
+        return self._read(name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An open file cannot be pickled or copied."""
+        state = vars(self) | {"tables": self.tables}
+        del state["_tables"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        for name, value in state.items():
+            setattr(self, name, value)
 
     def __repr__(self) -> str:
-        return f"<Results of {self.summary['metrics']['jobs']} jobs: {', '.join(self.tables)}>"
+        return f"<Results of {self.summary['metrics']['jobs']} jobs: {', '.join(self._tables)}>"
 
     def _repr_html_(self) -> str:
         from elastisim_py.analysis.notebook import run_as_html
 
-        return run_as_html(self.summary, self.tables)
+        return run_as_html(self.summary, self._tables)
 
 
 def read_results(folder: str | os.PathLike[str]) -> Results:
-    """Reads the folder that holds a run's `summary.json`."""
+    """Reads the folder that holds a run's `summary.json`. Raises `InputError`.
+
+    Tables that only a newer release knows are left out.
+    """
     summary = read_summary(Path(folder, SUMMARY_NAME))
-    paths = {table: Path(folder, name) for table, name in summary["tables"].items()}
-    return Results(
-        summary, {table: read_result_table(table, path) for table, path in paths.items()}
-    )
-
-
-def read_result_table(table: str, path: Path) -> DataFrame:
-    import pandas as pd
-
-    kinds: dict[str, type] = dict.fromkeys(_WHOLE_COLUMNS, int)
-    kinds |= dict.fromkeys(_TEXT_COLUMNS.get(table, []), str)
-    if table in DECLARED_TABLES:
-        kinds = dict(DECLARED_TABLES[table].columns)
-    texts = [column for column, kind in kinds.items() if kind is str]
-    # From 3.1 on, pandas reads every digit without being asked, and deprecates the asking.
-    is_exact = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
-    precision: dict[str, Any] = {} if is_exact else {"float_precision": "round_trip"}
-    try:
-        dtypes: dict[Any, Any] = dict.fromkeys(texts, str)
-        blanks = {column: [""] for column, kind in kinds.items() if kind is float}
-        frame: DataFrame = pd.read_csv(
-            path, dtype=dtypes, keep_default_na=False, na_values=blanks, **precision
-        )
-        numbers = [column for column in frame if column not in texts]
-        frame = frame.astype(
-            {c: "int64" if kinds.get(str(c)) is int else "float64" for c in numbers}
-        )
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: cannot be read: {error}") from None
-    for column in texts:
-        if frame[column].str.startswith("'").any():
-            frame[column] = frame[column].map(cell_text)
-    if table == "job_statistics":
-        # A job that never started has -1 in the file, which must not slip into a mean.
-        frame.loc[frame["Start Time"] == UNKNOWN, ["Start Time", "Wait Time", "Makespan"]] = None
-    return frame.rename(columns=cell_text)
+    tables = {}
+    for name, file in summary["tables"].items():
+        if name in known_tables():
+            tables[name] = _StoredTable(name, Path(folder, file))
+    return Results(summary, tables)

@@ -102,6 +102,7 @@ def test_evalys_rows_add_up_to_each_jobs_node_seconds(tmp_path):
 def test_what_cannot_be_written_is_refused_and_nothing_is_lost(results, tmp_path, capsys):
     log = write_swf(tmp_path / "log.swf", [0, 1], 5)
     copy = shutil.copytree(results, tmp_path / "copy")
+    (copy / "attempts.csv").unlink(missing_ok=True)
     (copy / "node_utilization.csv").write_text("Time,Node,State,Running jobs,Expected jobs\n")
     earlier = tmp_path / "earlier.csv"
     earlier.write_text("kept")

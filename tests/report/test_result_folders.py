@@ -9,12 +9,12 @@ import pytest
 from support.inputs import CASES, SHARED, needs_shared
 
 from elastisim_py import InputError
-from elastisim_py.analysis import table_pieces
 from elastisim_py.analysis.job_table import read_job_table
 from elastisim_py.analysis.metrics import metrics
 from elastisim_py.analysis.node_intervals import read_node_intervals
 from elastisim_py.analysis.report.stacking import stacked
 from elastisim_py.analysis.report.time_spent import task_seconds
+from elastisim_py.formats import table_reader
 
 STATISTICS = """ID,Type,Submit Time,Start Time,End Time,Wait Time,Makespan,Turnaround Time,Status
 0,malleable,0,0,20,-9.09495e-13,20,20,completed
@@ -90,11 +90,11 @@ def test_a_broken_table_is_named(folder, name, text, message):
 
 
 def test_the_slow_reader_goes_on_where_the_fast_one_stopped(tmp_path, monkeypatch):
-    monkeypatch.setattr(table_pieces, "BLOCK_BYTES", 128)
+    monkeypatch.setattr(table_reader, "BLOCK_BYTES", 128)
     rows = [f"{time},a,free,none,none\n" for time in range(60)]
     rows.insert(40, NODE_HEADER)  # as after joining two files
     (tmp_path / "nodes").write_text(NODE_HEADER + "".join(rows))
-    pieces = table_pieces.table_pieces(tmp_path / "nodes", "node_utilization", {"Time": float})
+    pieces = table_reader.table_pieces(tmp_path / "nodes", "node_utilization", {"Time": float})
     assert [time for piece in pieces for time in piece["Time"].to_pylist()] == list(range(60))
 
 
@@ -108,7 +108,7 @@ def per_node(held):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_node_intervals_are_those_that_were_written(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(table_pieces, "BLOCK_BYTES", 512)
+    monkeypatch.setattr(table_reader, "BLOCK_BYTES", 512)
     rng, nodes, may_share = random.Random(seed), range(12), seed % 2
     rows = [f"0,n{node},free,none,none\n" for node in nodes]
     since, expected, busy = [{} for _ in nodes], Counter(), 0
@@ -147,7 +147,7 @@ def test_stacked_jobs_have_their_size_and_never_overlap(capacity):
 
 @pytest.mark.parametrize("block", [64, 1 << 20])
 def test_a_sequence_does_not_count_its_tasks_again(tmp_path, monkeypatch, block):
-    monkeypatch.setattr(table_pieces, "BLOCK_BYTES", block)
+    monkeypatch.setattr(table_reader, "BLOCK_BYTES", block)
     ends = [(3, "a", 3), (5, "b", 2), (8, "a", 3), (10, "b", 2), (11, "loop", 11), (15, "'=c", 4)]
     rows = [f"{t},{job},n0,{task},{d}\n" for t, task, d in ends for job in (0, 1, 2)]
     (tmp_path / "tasks").write_text("Time,Job,Node,Task,Duration\n" + "".join(rows))

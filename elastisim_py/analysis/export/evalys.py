@@ -36,8 +36,8 @@ def as_evalys(table: JobTable) -> tuple[Iterator[str], list[str]]:
     """The lines, and notes for the user."""
     if table.node_intervals is None:
         raise InputError(
-            f"{table.label}: evalys needs each job's nodes, which only a run's node_utilization "
-            "table has"
+            f"{table.label}: evalys needs each job's nodes, which only a run's table attempts "
+            "or node_utilization has"
         )
     held: dict[int, list[_Block]] = defaultdict(list)
     blocks = table.node_intervals.jobs[["job", "start", "end", "first", "count"]]
@@ -46,7 +46,7 @@ def as_evalys(table: JobTable) -> tuple[Iterator[str], list[str]]:
     jobs = table.jobs.dropna(subset="start")
     if not (has_nodes := jobs["id"].isin(blocks["job"])).all():
         job = jobs["id"][~has_nodes].iloc[0]
-        raise InputError(f"{table.label}: job {job} ran, but node_utilization has no node of it")
+        raise InputError(f"{table.label}: job {job} ran, but the run has no node of it")
     if jobs.empty:
         raise InputError(f"{table.label}: no job started, and evalys cannot read an empty table")
     counts = {

@@ -11,7 +11,6 @@ from elastisim_py.analysis.pages.timeline import PARTIAL
 from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Comparison, Side
 from elastisim_py.analysis.report.over_time import longest_queue
 from elastisim_py.analysis.report.stacking import stacked
-from elastisim_py.model.host_names import natural_key
 
 MOST_BARS = 600_000
 MOST_BYTES = 6_500_000  # with plotly and the other charts, a page then stays under 10 MB
@@ -53,37 +52,7 @@ def held_lanes(side: Side) -> tuple[pd.DataFrame, list[str] | None]:
         held, names = stacked(table.jobs, table.capacity), None
     is_in_view = (held["end"] >= side.start) & (held["start"] <= side.end)
     held = held[held["job"].isin(held["job"][is_in_view])]
-    if names is None:
-        return held, None
-    return _in_natural_order(held, names)
-
-
-def _in_natural_order(held: pd.DataFrame, names: list[str]) -> tuple[pd.DataFrame, list[str]]:
-    """ElastiSim, and our first release, number the nodes so that node10 comes before node2."""
-    order = sorted(range(len(names)), key=lambda node: natural_key(names[node]))
-    lane_of = np.argsort(order)
-    breaks = np.flatnonzero(np.diff(lane_of, prepend=-2) != 1)
-    if len(breaks) == 1 or held.empty:
-        return held, [names[node] for node in order]
-
-    # Each bar is cut where its nodes are no longer neighbours.
-    first, stop = held["first"].to_numpy(), (held["first"] + held["count"]).to_numpy()
-    low = np.searchsorted(breaks, first, side="right") - 1
-    counts = np.searchsorted(breaks, stop) - low
-    bar = np.repeat(np.arange(len(held)), counts)
-    stretch = low[bar] + np.arange(len(bar)) - np.repeat(counts.cumsum() - counts, counts)
-    begins = np.maximum(first[bar], breaks[stretch])
-    ends = np.minimum(stop[bar], np.append(breaks[1:], len(names))[stretch])
-    pieces = held.iloc[bar].assign(first=lane_of[begins], count=ends - begins)
-
-    # Pieces that have become neighbours are joined.
-    pieces = pieces.sort_values(["job", "start", "end", "first"], ignore_index=True)
-    keys = pieces[["job", "start", "end"]].assign(
-        offset=pieces["first"] - (pieces["count"].cumsum() - pieces["count"])
-    )
-    heads = np.flatnonzero(keys.ne(keys.shift()).any(axis=1))
-    joined = pieces.iloc[heads].assign(count=np.add.reduceat(pieces["count"].to_numpy(), heads))
-    return joined, [names[node] for node in order]
+    return held, names
 
 
 def _add_side(page: Page, comparison: Comparison, side: Side, focus: float | None) -> None:

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import gzip
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,8 +11,8 @@ import pandas as pd
 from elastisim_py.analysis.metrics import gpu_holdings
 from elastisim_py.analysis.pages import Page, duration, lines
 from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Comparison, Side
-from elastisim_py.formats.tables import PER_NODE_TABLES
-from elastisim_py.model.errors import InputError
+from elastisim_py.formats.known_tables import is_per_node
+from elastisim_py.formats.table_reader import sample_pieces
 
 MOST_STEPS = 1000
 
@@ -177,21 +174,15 @@ def _samples(side: Side, table: str, column: str, scale: float) -> pd.Series[flo
     results = side.table.results
     if results is None or table not in results.paths:
         return None
-    if table in PER_NODE_TABLES:
+    if is_per_node(table):
         return scale * _mean_of_nodes(results.paths[table])
     return scale * results.read(table).set_index("Time")[column]
 
 
 def _mean_of_nodes(path: Path) -> pd.Series[float]:
     """A few lines at a time: the table has a column for each node."""
-    times, means = [np.empty(0)], [np.empty(0)]
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
-            next(csv.reader(file), None)
-            while rows := [line for line in file.readlines(1 << 22) if line.strip()]:
-                samples = np.loadtxt(rows, delimiter=",", ndmin=2)
-                times.append(samples[:, 0].copy())
-                means.append(samples[:, 1:].mean(axis=1))
-    except (OSError, ValueError, EOFError, csv.Error, zlib.error) as error:
-        raise InputError(f"{path}: cannot be read: {error}") from None
+    times, means = [], []
+    for _, samples in sample_pieces(path):
+        times.append(samples[:, 0].copy())
+        means.append(samples[:, 1:].mean(axis=1))
     return pd.Series(np.concatenate(means), index=np.concatenate(times))

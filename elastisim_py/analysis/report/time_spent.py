@@ -9,7 +9,7 @@ import pandas as pd
 from elastisim_py.analysis.pages import Page, bars, time_unit
 from elastisim_py.analysis.report.comparison import SOURCE, Comparison, Side
 from elastisim_py.analysis.size_classes import nominal_size, size_classes
-from elastisim_py.analysis.table_pieces import table_pieces
+from elastisim_py.formats.table_reader import table_pieces
 from elastisim_py.formats.tables import cell_text
 
 _MOST_TASKS = 12

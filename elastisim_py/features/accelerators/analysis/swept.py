@@ -12,13 +12,13 @@ from collections.abc import Callable, Container, Hashable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elastisim_py.analysis.results import read_result_table
 from elastisim_py.features.accelerators.analysis.law import JobTimes, drain_bounds
 from elastisim_py.features.accelerators.analysis.series import Labels, Run, Series
 from elastisim_py.features.accelerators.model import JOBS, AcceleratorMode
 from elastisim_py.formats.job_details import JOB_DETAILS
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
 from elastisim_py.formats.sweeps.folder import Entry, describe, read_index
+from elastisim_py.formats.table_reader import read_result_table
 from elastisim_py.model.errors import InputError
 
 _KIND = re.compile(r"(.+)-[0-9]+")  # a job's name, such as physics-12
