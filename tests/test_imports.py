@@ -7,7 +7,7 @@ import pytest
 
 PACKAGE = "elastisim_py"
 # Their circles are known, and not checked.
-EXEMPT = (f"{PACKAGE}.engine", f"{PACKAGE}.scheduling", f"{PACKAGE}.analysis.sweeps.page")
+EXEMPT = (f"{PACKAGE}.engine", f"{PACKAGE}.scheduling")
 
 
 @pytest.fixture(scope="module")
