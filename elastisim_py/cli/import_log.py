@@ -14,7 +14,7 @@ EXAMPLE = (
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("jobs", metavar="LOG", help="SWF, sacct, Batsim, a GPU trace or any table")
+    parser.add_argument("jobs", metavar="LOG", help="SWF, sacct, PBS, LSF, Batsim or any table")
     add_destination(parser)
     add_log_options(parser)
     add_transformations(parser)

@@ -14,12 +14,15 @@ _READING = {
     "date_order": ("dmy|mdy", "how to read dates such as 01/02/2024"),
     "timezone": ("ZONE", "of dates that name none, as Europe/Berlin (default: UTC)"),
     "encoding": ("NAME", "of a file that is neither UTF-8, UTF-16 nor Windows-1252, as cp1251"),
+    "cluster": ("NAME", "only the jobs of this cluster, if the log has several"),
+    "gpu_tres": ("IDS", "the TRES numbers of GPUs in a dump of Slurm's job table, as 1001,1002"),
     "cores_per_node": ("N", "turns cores into nodes and back, where the log does not"),
     "gpus_per_node": ("N", "turns GPUs into nodes, and equips the machine of --nodes"),
 }
 _TRANSFORMING = {
     "seed": ("N", "for all that is drawn (default: 0)"),
-    "dependencies": ("keep|drop", "drop them for a scheduler that knows none"),
+    "dependencies": ("keep|drop", "drop them, and holds, for a scheduler that knows none"),
+    "outages": ("none|recorded", "replay the downtime that a log shows as maintenance windows"),
     "window": ("START..END", "only this time (seconds, 30d, dates), with the jobs under way"),
     "load": ("X", "scale the arrivals to this offered load, as 0.9"),
     "load_factor": ("X", "or let jobs arrive X times as fast"),

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from operator import attrgetter
+from typing import Any
 
 from msgspec import structs
 
@@ -12,7 +14,7 @@ from elastisim_py.formats.windows import Clock, Window
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.text import number_text
-from elastisim_py.workloads.replay import replayed
+from elastisim_py.workloads.replay import Stage, in_stages, replayed, stages_of
 from elastisim_py.workloads.workload import Workload, transformed
 
 
@@ -29,15 +31,15 @@ def cut_window(workload: Workload, window: str) -> Workload:
     running, waiting, later = [], [], []
     for job in sorted(workload.jobs, key=attrgetter("submit_time")):
         if start <= job.submit_time < end:
-            later.append(structs.replace(job, submit_time=job.submit_time - start))
+            later.append(_submitted_at(job, job.submit_time - start))
         elif job.submit_time < start and (original := replayed(job)):
             run_time = original[1]
             wait = as_number(job.attributes.get("recorded_wait"))
             done = start - job.submit_time - (wait if wait >= 0 else 0.0)
             if done <= 0:
-                waiting.append(_carried_over(job, "waiting", run_time, done))
+                waiting.append(_carried_over(job, "waiting", run_time, done, start))
             elif done < run_time:
-                running.append(_carried_over(job, "running", run_time, done))
+                running.append(_carried_over(job, "running", run_time, done, start))
     if not later:
         raise InputError(
             f"{workload.source}: no job is submitted in the window {window}; "
@@ -48,19 +50,48 @@ def cut_window(workload: Workload, window: str) -> Workload:
     step = {"window": window, "start": start, "running": len(running), "waiting": len(waiting)}
     epoch = None if clock.epoch is None else clock.epoch + start
     jobs = _without_lost_parents(running + waiting + later)
-    return transformed(workload, jobs, step, note, epoch=epoch)
+    periods = _moved_periods(origin, lambda time: max(time, start) - start)
+    if covered := periods.get("covered"):
+        covered[1] = min(covered[1], end - start)
+        is_inside = covered == [0, end - start]
+        periods["covered"] = None if is_inside or covered[0] >= covered[1] else covered
+    return transformed(workload, jobs, step, note, epoch=epoch, **periods)
 
 
-def _carried_over(job: JobSpec, state: str, run_time: float, done: float) -> JobSpec:
+def _submitted_at(job: JobSpec, time: float) -> JobSpec:
+    """A job that was held is held for as long as before."""
+    if job.eligible_time is None:
+        return structs.replace(job, submit_time=time)
+    eligible = time + (job.eligible_time - job.submit_time)
+    return structs.replace(job, submit_time=time, eligible_time=eligible)
+
+
+def _moved_periods(origin: dict[str, Any], move: Callable[[float], float]) -> dict[str, Any]:
+    """A log's covered period and outages on another clock."""
+    periods: dict[str, Any] = {}
+    if origin.get("covered"):
+        periods["covered"] = list(map(move, origin["covered"]))
+    if "outages" in origin:
+        moved = ([move(start), move(end)] for start, end in origin["outages"])
+        periods["outages"] = [[start, end] for start, end in moved if start < end]
+    return periods
+
+
+def _carried_over(job: JobSpec, state: str, run_time: float, done: float, start: float) -> JobSpec:
     """Its recorded times count from the window's start, as the simulated ones do."""
     left = run_time - max(done, 0.0)
     recorded = {"recorded_wait": max(0.0, -done), "recorded_run_time": left}
     changes = {key: number_text(value) for key, value in recorded.items() if key in job.attributes}
     attributes = job.attributes | changes | {"carried_over": state}
-    job = structs.replace(job, submit_time=0.0, attributes=attributes)
+    held_for = (job.eligible_time or 0.0) - start
+    eligible = held_for if held_for > 0 and state == "waiting" else None
+    job = structs.replace(job, submit_time=0.0, eligible_time=eligible, attributes=attributes)
     if state == "waiting":
         return job
     walltime = job.walltime - done if job.walltime > done else left  # it has overrun its request
+    if stages := stages_of(job):
+        job = structs.replace(job, walltime=job.walltime and walltime, depends_on=())
+        return in_stages(job, _stages_after(stages, done))
     return job.running(
         job.application,
         job.arguments | {"run_time": number_text(left)},
@@ -68,6 +99,15 @@ def _carried_over(job: JobSpec, state: str, run_time: float, done: float) -> Job
         kill_after=job.kill_after and max(left, job.kill_after * left / run_time),
         depends_on=(),
     )
+
+
+def _stages_after(stages: list[Stage], done: float) -> list[Stage]:
+    left = []
+    for size, seconds in stages:
+        if seconds > done:
+            left.append(Stage(size, seconds - max(done, 0.0)))
+        done -= seconds
+    return left or [Stage(stages[-1].size, 0.0)]
 
 
 def _without_lost_parents(jobs: list[JobSpec]) -> list[JobSpec]:
@@ -86,7 +126,8 @@ def scale_load(
     """Divides the gaps between submissions by `factor`, or by what makes the offered `load`.
 
     That is the jobs' node seconds over those of the machine from the first submission to the last.
-    Jobs that a window carried over are not offered in that time, and do not count.
+    Jobs that a window carried over are not offered in that time, and do not count. Of an extract of
+    a log, only the period that it covers counts.
     """
     given = [value for value in (load, factor) if value is not None]
     if len(given) != 1 or not 1e-9 < given[0] < 1e9:
@@ -95,21 +136,26 @@ def scale_load(
     first, notes = min(times), []
     factor = given[0]
     if load is not None:
-        offered = _offered_load(workload, max(times) - first)
+        covered = workload.origin.get("covered")
+        offered = _offered_load(workload, *(covered or (first, max(times))))
         factor = load / offered
         notes.append(
-            f"its load of {offered:.3g} becomes {load:g}: jobs arrive {factor:.4g} times as fast"
+            f"its load of {offered:.3g}{' in the covered period' if covered else ''} becomes "
+            f"{load:g}: jobs arrive {factor:.4g} times as fast"
         )
-    jobs = [
-        structs.replace(job, submit_time=first + (job.submit_time - first) / factor)
-        for job in workload.jobs
-    ]
-    return transformed(workload, jobs, {"load": load, "load_factor": factor}, *notes)
+
+    def scaled(time: float) -> float:
+        return first + (time - first) / factor
+
+    jobs = [_submitted_at(job, scaled(job.submit_time)) for job in workload.jobs]
+    periods = _moved_periods(workload.origin, scaled)
+    return transformed(workload, jobs, {"load": load, "load_factor": factor}, *notes, **periods)
 
 
-def _offered_load(workload: Workload, span: float) -> float:
-    work = [replayed(job) for job in workload.jobs if "carried_over" not in job.attributes]
-    total = math.fsum(size * run_time for size, run_time in filter(None, work))
+def _offered_load(workload: Workload, start: float, end: float) -> float:
+    offered = (job for job in workload.jobs if "carried_over" not in job.attributes)
+    work = [replayed(job) for job in offered if start <= job.submit_time <= end]
+    total, span = math.fsum(size * run_time for size, run_time in filter(None, work)), end - start
     if None in work:
         obstacle = "the run times of jobs with an application model are not known ahead"
     elif not workload.nodes:

@@ -6,11 +6,15 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from elastisim_py.formats.logs.coverage import recorded_outages
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.rows import Rows, filled, is_known, mapped, number_texts, only_where
+from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
-from elastisim_py.workloads.log_dependencies import name_dependencies
-from elastisim_py.workloads.replay import replay_job
+from elastisim_py.workloads import log_notes
+from elastisim_py.workloads.log_dependencies import Dependencies
+from elastisim_py.workloads.log_parts import join_parts
+from elastisim_py.workloads.replay import in_stages, replay_job
 from elastisim_py.workloads.target import TOO_WIDE, Target
 from elastisim_py.workloads.workload import Workload
 
@@ -29,46 +33,39 @@ _NUMBER_ATTRIBUTES = {
 }
 
 
-def workload_of_log(log: Log, target: Target) -> Workload:
+def workload_of_log(log: Log, target: Target, *, with_outages: bool = False) -> Workload:
     """Raises `InputError`."""
-    notes = list(log.notes)
-    jobs = _with_gpus(log, target, notes)
-    peak = recorded_peak(jobs)
-    nodes = target.nodes or log.capacity or peak
-    if not (target.nodes or log.capacity):
-        guess = "use" if is_known(jobs["wait"]).any() else "demand, so that no job waits"
-        notes.append(
-            f"it does not state the machine's size; taking its peak {guess}, {peak:,} {log.unit}s. "
-            "Give the real one with --nodes, --platform or --slurm-conf"
-        )
-    elif peak > nodes and is_known(jobs["wait"]).any():
-        hint = "" if log.unit == "node" else f" (each simulated node is one {log.unit})"
-        notes.append(
-            f"warning: the recorded use exceeds the machine: {peak:,} {log.unit}s at once, "
-            f"on a machine of {nodes:,}{hint}"
-        )
-    room = mapped(jobs["gpus_per_node"], target.nodes_with, float) if target.gpus else nodes
-    is_too_wide = jobs["size"] > room
-    jobs = log.tally.skip(
-        jobs, is_too_wide & (room == 0 if target.narrows_jobs else True), TOO_WIDE
-    )
-    log.tally.require_imports(log.source)
+    peak = recorded_peak(log.rows)
+    jobs, stages = join_parts(log.rows.copy(), log.tally, has_partitions=bool(target.partitions))
+    nodes = target.nodes or log.capacity or max(peak, int(jobs["size"].max()))
+    notes = log_notes.on_machine(log, target, peak, nodes) + log.notes
+    _add_gpus(jobs, log, target, notes)
+    jobs = _without_too_wide(jobs, log, target, nodes, notes)
     _add_partitions(jobs, target, notes)
-    names, parents = name_dependencies(jobs, log.tally)
+    dependencies = Dependencies(jobs, log.tally)
     # A clock of dates starts at the first submission; any other is kept.
-    start = float(jobs["submit"][0]) if log.epoch == 0 else 0.0
+    zero = float(jobs["submit"][0]) if log.epoch == 0 else 0.0
+    notes += log_notes.on_covered_period(log, nodes, zero)
     origin = {
         "source": log.source,
         "format": log.format,
         "unit": log.unit,
-        "epoch": None if log.epoch is None else log.epoch + start,
+        "epoch": None if log.epoch is None else log.epoch + zero,
         "zone": log.zone,
         "limits": "requested" if is_known(jobs["limit"]).any() else "run times",
         "recorded_peak": peak,
         "rows": log.tally.account(),
     }
-    jobs["submit"] = jobs["submit"] - start
-    specs = list(_replays(jobs, names, parents))
+    if log.covered:
+        origin["covered"] = [time - zero for time in log.covered]
+    if with_outages:
+        origin["outages"] = _outages(log, zero, notes)
+    jobs["submit"], jobs["eligible"] = jobs["submit"] - zero, dependencies.eligible - zero
+    specs = list(_replays(jobs, dependencies.names, dependencies.parents))
+    for row in np.flatnonzero(jobs["job_line"]).tolist():
+        if own := stages.get(jobs.lines[row]):
+            specs[row] = in_stages(specs[row], own)
+    notes.sort(key=lambda note: not note.startswith("warning"))
     return Workload(
         specs, log.source, nodes, int(jobs["gpus_per_node"].max()), origin, tuple(notes)
     )
@@ -83,11 +80,40 @@ def recorded_peak(jobs: Rows) -> int:
     return int(max(held.max(), jobs["size"].max()))
 
 
-def _with_gpus(log: Log, target: Target, notes: list[str]) -> Rows:
-    jobs, gpus = log.rows.copy(), filled(log.rows["gpus"], 0)
+def _without_too_wide(jobs: Rows, log: Log, target: Target, nodes: int, notes: list[str]) -> Rows:
+    room = mapped(jobs["gpus_per_node"], target.nodes_with, float) if target.gpus else nodes
+    is_lost = (jobs["size"] > room) & (room == 0 if target.narrows_jobs else True)
+    kept = log.tally.skip(jobs, is_lost, TOO_WIDE)
+    if not len(kept):
+        log.tally.refuse(log.source, log_notes.on_unit(log, target))
+    if is_lost.any():
+        work = jobs["size"] * jobs["run_time"]
+        notes.append(
+            f"warning: {is_lost.sum():,} jobs, with {work[is_lost].sum() / (work.sum() or 1):.0%} "
+            f"of the work, need more than the machine has and are left out"
+            + log_notes.on_unit(log, target)
+        )
+    return kept
+
+
+def _outages(log: Log, zero: float, notes: list[str]) -> list[list[float]]:
+    if not is_known(log.rows["wait"]).any():
+        raise InputError(f"{log.source}: --outages recorded needs starts or waits, and it has none")
+    outages = [(max(start, zero), end) for start, end in recorded_outages(log) if end > zero]
+    notes.append(log_notes.on_outages(outages, zero))
+    return [[start - zero, end - zero] for start, end in outages]
+
+
+def _add_gpus(jobs: Rows, log: Log, target: Target, notes: list[str]) -> None:
+    gpus = filled(jobs["gpus"], 0)
     obstacle = ""
     if log.unit == "core":
-        obstacle = "by core, GPUs limit nothing (try --unit gpu or --unit node)"
+        # With a platform, whose nodes may have no GPUs, another unit might not help or be refused.
+        units = [unit for unit in ("gpu", "node") if unit in log.units and not target.gpus]
+        if target.gpus_per_node and "node" in log.units:
+            units = ["node"]
+        advice = f" (try {' or '.join(f'--unit {unit}' for unit in units)})" if units else ""
+        obstacle = f"by core, GPUs limit nothing{advice}"
     elif target.gpus_per_node == 0:
         obstacle = "the machine has none"
     if obstacle and gpus.any():
@@ -98,7 +124,6 @@ def _with_gpus(log: Log, target: Target, notes: list[str]) -> Rows:
     else:
         jobs["gpus_per_node"] = np.ceil(gpus / jobs["size"])
         jobs.fill("unused_gpus", np.nan)
-    return jobs
 
 
 def _add_partitions(jobs: Rows, target: Target, notes: list[str]) -> None:
@@ -133,6 +158,7 @@ def _replays(jobs: Rows, names: list[str], parents: list[tuple[str, ...]]) -> It
             _attributes(rows),
             names[part],
             parents[part],
+            np.where(is_known(rows["eligible"]), rows["eligible"].astype(object), None).tolist(),
         )
 
 

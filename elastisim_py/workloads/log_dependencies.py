@@ -2,47 +2,127 @@
 
 from __future__ import annotations
 
-from elastisim_py.formats.logs.rows import Rows
+import re
+
+import numpy as np
+
+from elastisim_py.formats.logs.log import AFTER_START, ALTERNATIVE, SINGLETON
+from elastisim_py.formats.logs.rows import Array, Rows, only_where
 from elastisim_py.formats.logs.tally import Tally
 
+# Slurm notices a met dependency in its next pass, and holds a requeued job for two minutes.
+_NOTICED_WITHIN, _REQUEUED_WITHIN = 60, 181
+_MEMBER = re.compile(r"(?<=\d)[_+]\d+$")
 
-def name_dependencies(jobs: Rows, tally: Tally) -> tuple[list[str], list[tuple[str, ...]]]:
-    """A unique name for each job that another waits for, and each job's parents.
 
-    An id can mean several jobs: the tasks of an array, or the attempts of a requeued job. Of those,
-    a job waits for the ones that the log shows ended when it started. If it shows none, the latest
-    earlier one counts, unless a `?` after the id marks it as one of several alternatives.
+class Dependencies:
+    """Each job's `parents`, and in `names` a unique name for each job that is one.
+
+    An id can mean several jobs: the tasks of an array, the components of a heterogeneous job, or
+    the attempts of a requeued one. Of those, a job waits for the ones that the log shows ended when
+    it started. If it shows none, the latest earlier one counts. `eligible` has each job's eligible
+    time, or NaN where its submission or the ends of its parents explain that.
     """
-    names, parents = [""] * len(jobs), [tuple[str, ...]()] * len(jobs)
-    words = {word.rstrip("?") for text in set(jobs["depends_on"]) for word in text.split()}
-    meant: dict[str, list[int]] = {word: [] for word in words}
-    ids = jobs["id"].tolist() if words else []
-    for position, own in enumerate(ids):
-        for word in {own, own.partition("_")[0]} & words:
-            meant[word].append(position)
-    starts = jobs["submit"] + jobs["wait"]
-    ends = starts + jobs["run_time"]
-    taken: set[str] = set()
 
-    def name_of(position: int) -> str:
-        if not names[position]:
-            name = ids[position]
-            names[position] = f"{name} #{position}" if name in taken else name
-            taken.add(name)
-        return names[position]
+    def __init__(self, jobs: Rows, tally: Tally) -> None:
+        self.names, self.parents = [""] * len(jobs), [tuple[str, ...]()] * len(jobs)
+        self.eligible: Array = only_where(jobs["eligible"] > jobs["submit"], jobs["eligible"])
+        children = np.flatnonzero(jobs["depends_on"] != "").tolist()
+        if not children:
+            return
+        self._jobs, self._ids, self._clusters = jobs, jobs["id"].tolist(), jobs["cluster"].tolist()
+        starts = jobs["submit"] + jobs["wait"]
+        self._starts = starts.tolist()
+        self._ends = (starts + jobs["run_time"] + jobs["suspended"]).tolist()
+        texts = set(jobs["depends_on"])
+        words = {word.rstrip(ALTERNATIVE) for text in texts for word in text.split()}
+        self._meant = self._rows_by_id(words | {_MEMBER.sub("", word) for word in words})
+        self._namesakes = self._earlier_namesakes() if SINGLETON in words else {}
+        self._skipped = {_MEMBER.sub("", own) for ids in tally.skipped_ids for own in ids}
+        self._taken: set[str] = set()
+        self._dropped: dict[str, list[int]] = {}
+        for child in children:
+            self._resolve(child)
+        for reason, rows in self._dropped.items():
+            tally.repair_lines(jobs.lines[rows], f"a dependency is dropped: {reason}")
 
-    def parents_of(child: int, word: str) -> list[int]:
-        others = meant[word.rstrip("?")]
-        start = starts[child]
-        ended = [p for p in others if ends[p] <= start and (starts[p], p) < (start, child)]
-        earlier = [p for p in others if p < child and not word.endswith("?")]
-        return ended or list({ids[position]: position for position in earlier}.values())
+    def _rows_by_id(self, words: set[str]) -> dict[tuple[str, str], list[int]]:
+        """By cluster and word. A task or component also has a number of its own."""
+        meant: dict[tuple[str, str], list[int]] = {}
+        for row, (own, raw) in enumerate(zip(self._ids, self._jobs["raw_id"], strict=True)):
+            for word in {own, _MEMBER.sub("", own), *raw.split()} & words:
+                meant.setdefault((self._clusters[row], word), []).append(row)
+        return meant
 
-    lost = []
-    for child, text in enumerate(jobs["depends_on"] if words else ()):
-        found = [parents_of(child, word) for word in text.split()]
-        parents[child] = tuple(dict.fromkeys(name_of(p) for some in found for p in some))
-        if not all(found):
-            lost.append(jobs.lines[child])
-    tally.repair_lines(lost, "a dependency is dropped: it is on no earlier job of the log")
-    return names, parents
+    def _earlier_namesakes(self) -> dict[int, list[int]]:
+        """For each singleton: the jobs of its name and user since the last such singleton."""
+        jobs, found = self._jobs, {}
+        since_last: dict[tuple[str, str, str], list[int]] = {}
+        for row, key in enumerate(zip(self._clusters, jobs["user"], jobs["name"], strict=True)):
+            if SINGLETON in jobs["depends_on"][row]:
+                found[row] = since_last.pop(key, [])
+            since_last.setdefault(key, []).append(row)
+        return found
+
+    def _resolve(self, child: int) -> None:
+        parents: list[int] = []
+        alternatives = []
+        words = self._jobs["depends_on"][child].split()
+        for word in words:
+            rows = self._parents_by(word.rstrip(ALTERNATIVE), child)
+            if not word.endswith(ALTERNATIVE):
+                parents += rows
+            elif rows:
+                alternatives.append(rows)
+        if alternatives:
+            parents += min(alternatives, key=self._last_end)
+        if len(alternatives) > 1:
+            self._drop(child, "of its alternatives, only the one that ended first counts")
+        self.parents[child] = tuple(dict.fromkeys(map(self._name_of, parents)))
+        delay = _REQUEUED_WITHIN if self._ids[child] in words else _NOTICED_WITHIN
+        if parents and not self.eligible[child] > self._last_end(parents) + delay:
+            self.eligible[child] = np.nan
+
+    def _parents_by(self, word: str, child: int) -> list[int]:
+        if word == AFTER_START:
+            return self._drop(child, "'after' waits for a job's start, which is not simulated")
+        if word == SINGLETON:
+            if not (self._jobs["name"][child] and self._jobs["user"][child]):
+                return self._drop(child, "'singleton' needs the job's name and user")
+            # Those that had ended before its submission still count, since they may be later here.
+            return [row for row in self._namesakes[child] if not self._ran_beside(row, child)]
+        rows = self._meant.get((self._clusters[child], word))
+        whole = _MEMBER.sub("", word)
+        if not rows and whole != word:  # aftercorr, or a component, of a job that has one row
+            rows = self._meant.get((self._clusters[child], whole))
+            rows = [row for row in rows or () if self._ids[row] == whole]
+        if not rows:
+            is_skipped = whole in self._skipped
+            return self._drop(child, f"its job {'was skipped' if is_skipped else 'is not in the log'}")
+        start = self._starts[child]
+        ended = [
+            row
+            for row in rows
+            if self._ends[row] <= start and (self._starts[row], row) < (start, child)
+        ]
+        earlier = {self._ids[row]: row for row in rows if row < child}
+        if not (ended or earlier):
+            return self._drop(child, "its job was submitted later, and had not ended by its start")
+        return ended or list(earlier.values())
+
+    def _ran_beside(self, row: int, child: int) -> bool:
+        return bool(self._ends[row] > self._starts[child])
+
+    def _last_end(self, rows: list[int]) -> float:
+        return float(max(self._ends[row] for row in rows))
+
+    def _drop(self, child: int, reason: str) -> list[int]:
+        self._dropped.setdefault(reason, []).append(child)
+        return []
+
+    def _name_of(self, row: int) -> str:
+        if not self.names[row]:
+            name = self._ids[row]
+            self.names[row] = f"{name} #{row}" if name in self._taken else name
+            self._taken.add(name)
+        return self.names[row]

@@ -8,10 +8,12 @@ from msgspec import Struct, structs
 
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.logs.options import LogOptions, read_log_options
+from elastisim_py.model.errors import InputError
 from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.workload import Workload, transformed
 
 _DROPS = {"keep": False, "drop": True}
+_OUTAGES = {"none": False, "recorded": True}
 _FLEXIBILITY = (
     *("malleable", "moldable", "min_factor", "max_factor", "preferred_factor"),
     *("serial_fraction", "efficiency", "point_interval", "resize_cost"),
@@ -25,6 +27,7 @@ class WorkloadOptions(Struct, frozen=True, kw_only=True):
     seed: int | None
     parameters: dict[str, Any]
     drops_dependencies: bool
+    replays_outages: bool
     window: str
     load: dict[str, float]
     shape: str
@@ -44,6 +47,7 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
         seed=fields.integer("seed") if fields.has("seed") else None,
         parameters=dict(parameters.values) if parameters else {},
         drops_dependencies=bool(fields.choice("dependencies", _DROPS, required=False)),
+        replays_outages=bool(fields.choice("outages", _OUTAGES, required=False)),
         window=fields.text("window", ""),
         load=numbers({"load": "load", "load_factor": "factor"}),
         shape=fields.choice("shape", directions, required=False) or "",
@@ -62,8 +66,12 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
 
 def transform(workload: Workload, options: WorkloadOptions, target: Target) -> Workload:
     """Raises `InputError`."""
+    if options.replays_outages and "outages" not in workload.origin:
+        raise InputError(
+            f"{workload.source}: --outages recorded needs a log; for a project, give it to `import`"
+        )
     if options.drops_dependencies:
-        jobs = [structs.replace(job, depends_on=()) for job in workload.jobs]
+        jobs = [structs.replace(job, depends_on=(), eligible_time=None) for job in workload.jobs]
         workload = transformed(workload, jobs, {"dependencies": "drop"})
     if options.window or options.load:
         from elastisim_py.workloads.arrivals import cut_window, scale_load

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 from elastisim_py.formats.application import read_application
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.application import Application
 from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobType
+from elastisim_py.model.text import number_text
 
 # A walltime of 0 would be none at all.
 _SHORTEST_WALLTIME = 0.001
+_KILL_MARGIN = 1.001  # for rounding
+
+
+class Stage(NamedTuple):
+    """A stretch of a resized job's run at one size."""
+
+    size: int
+    seconds: float
 
 
 def idle_task(delay: str | float) -> dict[str, Any]:
@@ -36,6 +46,7 @@ def replay_job(
     attributes: dict[str, str] | None = None,
     name: str = "",
     depends_on: tuple[str, ...] = (),
+    eligible_time: float | None = None,
 ) -> JobSpec:
     """A rigid job that is never killed. Without a `walltime`, it requests its true run time."""
     walltime = walltime or run_time or _SHORTEST_WALLTIME
@@ -54,7 +65,51 @@ def replay_job(
         attributes=attributes or {},
         name=name,
         depends_on=depends_on,
+        eligible_time=eligible_time,
     )
+
+
+def in_stages(job: JobSpec, stages: list[Stage]) -> JobSpec:
+    """A replay that asks for these sizes in turn. On other sizes, it does the same work."""
+    sizes = [stage.size for stage in stages]
+    arguments = {"run_time": number_text(sum(stage.seconds for stage in stages))}
+    for number, stage in enumerate(stages, 1):
+        arguments[f"nodes_{number}"] = str(stage.size)
+        arguments[f"seconds_{number}"] = number_text(stage.seconds)
+    narrowest_run = sum(stage.size * stage.seconds for stage in stages) / min(sizes)
+    return job.running(
+        _staged_application(len(stages)),
+        arguments,
+        type=JobType.EVOLVING,
+        num_nodes_min=min(sizes),
+        num_nodes_max=max(sizes),
+        num_nodes_pref=sizes[0],
+        kill_after=narrowest_run * _KILL_MARGIN,
+    )
+
+
+@cache
+def _staged_application(count: int) -> Application:
+    phases = [
+        {
+            "evolving_request": f"nodes_{number}",
+            "tasks": [idle_task(f"seconds_{number} * (nodes_{number} / num_nodes)")],
+        }
+        for number in range(1, count + 1)
+    ]
+    return application_of({"phases": phases})
+
+
+def stages_of(job: JobSpec) -> list[Stage]:
+    """What `in_stages` was given, also for a project that we wrote. Empty for any other job."""
+    stages: list[Stage] = []
+    arguments = job.arguments if job.type is JobType.EVOLVING else {}
+    while "run_time" in arguments and f"nodes_{(number := len(stages) + 1)}" in arguments:
+        size, seconds = (as_number(arguments.get(f"{n}_{number}")) for n in ("nodes", "seconds"))
+        if not (size >= 1 and 0 <= size * seconds < math.inf):
+            return []
+        stages.append(Stage(int(size), seconds))
+    return stages
 
 
 def run_time_of(job: JobSpec) -> float | None:
@@ -69,9 +124,11 @@ def run_time_of(job: JobSpec) -> float | None:
     return None
 
 
-def replayed(job: JobSpec) -> tuple[int, float] | None:
-    """The original size and run time of a replay, also after `make_flexible`."""
+def replayed(job: JobSpec) -> tuple[float, float] | None:
+    """The original mean size and run time of a replay, also after `make_flexible`."""
     if (run_time := run_time_of(job)) is not None:
         return job.num_nodes_min, run_time
+    if run_time := sum(stage.seconds for stage in stages_of(job)):
+        return sum(stage.size * stage.seconds for stage in stages_of(job)) / run_time, run_time
     size, run_time = (as_number(job.arguments.get(key)) for key in ("original_nodes", "run_time"))
     return (int(size), run_time) if 0 <= size * run_time < math.inf else None

@@ -121,7 +121,8 @@ def _open_log(path: Path, text: str | None, options: WorkloadOptions) -> Source:
     logs = [read_log(path, options.log, text)]
 
     def build(target: Target) -> Workload:
-        workload = workload_of_log(logs.pop(), target)  # so that the log is freed at once
+        # Popped, so that the log is freed at once.
+        workload = workload_of_log(logs.pop(), target, with_outages=options.replays_outages)
         if len(workload.jobs) > _LONG_LOG:
             _return_freed_memory()
         return workload

@@ -1,75 +1,73 @@
-"""Which column of a table holds what, for the layouts that we know and for any other."""
+"""The layouts of tables that we know. A new site needs one more `Dialect` in `KNOWN`."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
-
-from elastisim_py.formats.text_tables import column_key
-from elastisim_py.model.errors import InputError, did_you_mean, listed
-
-_SECONDS = {
-    "us": 1e-6,
-    "ms": 1e-3,
-    "s": 1,
-    "seconds": 1,
-    "minutes": 60,
-    "hours": 3600,
-    "days": 86400,
-}
-TIMES = ("submit", "start", "end")
-LENGTHS = ("wait", "run_time", "limit")
-
-
-class Column(NamedTuple):
-    """A plain number in the column, times `scale`, is in seconds or whole units."""
-
-    name: str
-    scale: float = 1.0
 
 
 class Dialect(NamedTuple):
-    """A table is in this dialect if it has all of `marks`. The first column that it has counts."""
+    """A layout of columns. Their names are written as `column_key` gives them.
+
+    A table is in this dialect if it has all of `marks`. `columns` lists the names that each field
+    may have; the first that the table has counts. `scales` turns a column's plain numbers into
+    seconds or whole units, and `statuses` its codes into Slurm's words, with `*` for any other.
+    `unit` is the one to replay by, if the sizes are not to decide.
+
+    In an `is_accounting` log, rows with one id are repeats, attempts or parts of one job. With
+    `limit_may_be_seconds`, some copies of the layout count the limit in seconds, against `scales`.
+    """
 
     name: str
-    marks: str
-    columns: Mapping[str, str]
+    marks: str = ""
+    columns: Mapping[str, str] = {}
     scales: Mapping[str, float] = {}
+    statuses: Mapping[str, str] = {}
+    unit: str = ""
+    is_accounting: bool = False
+    limit_may_be_seconds: bool = False
 
 
-_ANY_TABLE = Dialect(
-    "table",
-    "",
-    {
-        "id": "jobid jobidraw id job jobnumber",
-        "raw_id": "jobidraw",
-        "name": "jobname name",
-        "user": "user username userid uid",
-        "account": "account project group groupid",
-        "queue": "partition queue queuename",
-        "qos": "qos",
-        "status": "state status jobstate",
-        "node_list": "nodelist",
-        "depends_on": "dependson dependency dependencies",
-        "submit_line": "submitline",
-        "submit": "submit submittime submitted submittedtime submissiontime arrivaltime arrival",
-        "start": "start starttime started startingtime",
-        "end": "end endtime ended finishtime",
-        "wait": "wait waittime waitingtime",
-        "run_time": "elapsedraw elapsed runtime duration executiontime",
-        "limit": "timelimitraw timelimit limit wallclockreq requestedtime walltime",
-        "nodes": "nnodes allocnodes nodes numnodes nodesalloc nodecount "
-        "reqnodes nodesreq requestednodes",
-        "cores": "alloccpus ncpus cores cpus numcores numcpus processors procs",
-        "requested_cores": "reqcpus requestedcores processorsreq coresreq cpusreq",
-        "gpus": "gpus numgpus ngpus gpusreq",
-        "tres": "alloctres",
-        "gres": "allocgres reqgres reqtres",
-    },
-    {"timelimitraw": 60},
+_USUAL = {
+    "id": "jobid jobidraw id job jobnumber",
+    "raw_id": "jobidraw",
+    "cluster": "cluster",
+    "name": "jobname name",
+    "user": "user username userid uid",
+    "account": "account project group groupid",
+    "queue": "partition queue queuename",
+    "qos": "qos",
+    "status": "state status jobstate",
+    "node_list": "nodelist",
+    "depends_on": "dependson dependency dependencies",
+    "submit_line": "submitline",
+    "submit": "submit submittime submitted submittedtime submissiontime arrivaltime arrival",
+    "eligible": "eligible eligibletime",
+    "start": "start starttime started startingtime",
+    "end": "end endtime ended finishtime",
+    "wait": "wait waittime waitingtime",
+    "run_time": "elapsedraw elapsed runtime duration executiontime",
+    "suspended": "suspended",
+    "limit": "timelimitraw timelimit limit wallclockreq requestedtime walltime",
+    "nodes": "nnodes allocnodes numnodesalloc nodes numnodes nodesalloc nodecount "
+    "reqnodes nodesreq requestednodes numnodesreq",
+    "cores": "alloccpus ncpus numcoresalloc cores cpus numcores numcpus processors procs",
+    "requested_cores": "reqcpus requestedcores processorsreq coresreq cpusreq numcoresreq",
+    "gpus": "gpus numgpusalloc numgpus ngpus gpusreq numgpusreq",
+    "tres": "alloctres",
+    "gres": "allocgres reqgres reqtres",
+}
+ANY_TABLE = Dialect("table", columns=_USUAL, scales={"timelimitraw": 60})
+SACCT = ANY_TABLE._replace(name="sacct", is_accounting=True)
+ONLY_IN_SACCT = {"jobidraw", "elapsedraw", "timelimitraw", "alloctres", "reqtres", "alloccpus"}
+
+# `enum job_states` in slurm.h, and the two flags that the database stores in place of a state.
+_SLURM_STATES = (
+    *("pending", "running", "suspended", "completed", "cancelled", "failed", "timeout"),
+    *("node_fail", "preempted", "boot_fail", "deadline", "out_of_memory"),
 )
-SACCT = _ANY_TABLE._replace(name="sacct")
-_ONLY_SLURMS = {"jobidraw", "elapsedraw", "timelimitraw", "alloctres", "reqtres", "alloccpus"}
+_SLURM_CODES = {str(code): state for code, state in enumerate(_SLURM_STATES)}
+_SLURM_CODES |= {"1024": "requeued", "8192": "resizing"}
 _GPU_CLUSTER = {
     "id": "jobid",
     "user": "user",
@@ -81,7 +79,80 @@ _GPU_CLUSTER = {
     "cores": "cpunum",
     "gpus": "gpunum",
 }
-_KNOWN = (
+KNOWN = (
+    Dialect(
+        "Slurm's job table",
+        "timesubmit timestart",
+        _USUAL
+        | {
+            "id": "idjob jobid id",
+            "array_job": "idarrayjob",
+            "array_task": "idarraytask",
+            "het_job": "hetjobid",
+            "het_offset": "hetjoboffset",
+            "user": "user username iduser",
+            "account": "account idgroup",
+            "qos": "qos idqos",
+            "submit": "timesubmit",
+            "eligible": "timeeligible",
+            "start": "timestart",
+            "end": "timeend",
+            "suspended": "timesuspended",
+            "tres": "tresalloc",
+            "gres": "gresalloc tresreq",
+        },
+        {"timelimit": 60},
+        _SLURM_CODES,
+        is_accounting=True,
+        limit_may_be_seconds=True,
+    ),
+    Dialect(
+        "PM100 or Adastra",
+        "numnodesalloc jobstate submittime",
+        _USUAL | {"node_list": "nodes"},
+        {"timelimit": 60},
+        limit_may_be_seconds=True,
+    ),
+    Dialect(
+        "ALCF",
+        "queuedtimestamp",
+        {
+            "id": "jobname cobaltjobid",
+            "cluster": "machinename",
+            "user": "usernamegenid",
+            "account": "projectnamegenid",
+            "queue": "queuename",
+            "status": "exitstatus exitcode",
+            "submit": "queuedtimestamp",
+            "start": "starttimestamp",
+            "end": "endtimestamp",
+            "run_time": "runtimeseconds",
+            "limit": "walltimeseconds",
+            "nodes": "nodesused nodesrequested",
+            "cores": "coresused",
+            "requested_cores": "coresrequested",
+        },
+        statuses={"0": "completed", "*": "failed"},
+        unit="node",
+    ),
+    Dialect(
+        "Batsim or evalys table",
+        "submissiontime startingtime",
+        _USUAL
+        | {
+            "name": "profile jobname name",
+            "status": "finalstate success state status",
+            "nodes": "requestednumberofresources requestednumberofprocessors " + _USUAL["nodes"],
+            "node_ranges": "allocatedresources allocatedprocessors",
+            "part": "part",
+        },
+        statuses={
+            **dict.fromkeys(["1", "true", "completed_successfully"], "completed"),
+            **dict.fromkeys(["0", "false", "completed_walltime_reached"], "killed"),
+            "completed_killed": "cancelled",
+            "completed_failed": "failed",
+        },
+    ),
     Dialect("Helios", "vc gpunum nodenum submittime", _GPU_CLUSTER | {"queue": "vc"}),
     Dialect("Acme", "gputime gpunum nodenum submittime", _GPU_CLUSTER | {"name": "type"}),
     Dialect(
@@ -106,86 +177,3 @@ _KNOWN = (
         {"cpumilli": 1e-3, "gpumilli": 1e-3},
     ),
 )
-_ALL_KEYS = {
-    key for d in (_ANY_TABLE, *_KNOWN) for keys in d.columns.values() for key in keys.split()
-}
-
-
-def is_header(names: list[str], mapping: Mapping[str, str]) -> bool:
-    keys = set(map(column_key, names))
-    mapped = {column_key(_split_unit(column)[0]) for column in mapping.values()}
-    return len(keys & (_ALL_KEYS | mapped)) >= 2
-
-
-def choose_columns(
-    names: Sequence[str], mapping: Mapping[str, str], source: object
-) -> tuple[Dialect, dict[str, Column]]:
-    """Raises `InputError` if a column that a replay needs is missing."""
-    by_key = {column_key(name): name for name in reversed(names)}
-    dialect = _dialect_of(names)
-    chosen = {}
-    for field, keys in dialect.columns.items():
-        if key := next((key for key in keys.split() if key in by_key), None):
-            chosen[field] = Column(by_key[key], dialect.scales.get(key, 1.0))
-    mapped = {field: _mapped(field, text, by_key, source) for field, text in mapping.items()}
-    # A column that the user gave to one field is not also what its name suggests.
-    taken = {column.name for column in mapped.values()}
-    chosen = {
-        field: column for field, column in chosen.items() if column.name not in taken
-    } | mapped
-    if lacking := _lacking(chosen, dialect):
-        remedy = "--columns submit=NAME,run_time=NAME,nodes=NAME says which column is which"
-        if dialect is SACCT:
-            remedy = f"ask sacct for them with --format, or {remedy}"
-        raise InputError(
-            f"{source}: it cannot be replayed, since it lacks {'; and '.join(lacking)}. "
-            f"Its columns are {listed(filter(None, names), 20)}; {remedy}"
-        )
-    return dialect, chosen
-
-
-def _dialect_of(names: Sequence[str]) -> Dialect:
-    keys = set(map(column_key, names))
-    if known := next((dialect for dialect in _KNOWN if set(dialect.marks.split()) <= keys), None):
-        return known
-    return SACCT if keys & _ONLY_SLURMS or "jobid" in map(str.lower, names) else _ANY_TABLE
-
-
-def _split_unit(text: str) -> tuple[str, float | None]:
-    name, _, unit = text.rpartition(":")
-    return (name, _SECONDS[unit.lower()]) if name and unit.lower() in _SECONDS else (text, None)
-
-
-def _mapped(field: str, text: str, by_key: Mapping[str, str], source: object) -> Column:
-    name, scale = _split_unit(text)
-    if column_key(name) not in by_key:
-        hint = did_you_mean(name, by_key.values()) or f"; it has {listed(by_key.values(), 20)}"
-        raise InputError(f"{source}: it has no column {name!r} for '{field}'{hint}")
-    if scale and field not in TIMES + LENGTHS:
-        raise InputError(f"{source}: '{field}' is no time, and takes no unit")
-    key = column_key(name)
-    return Column(by_key[key], scale or _ANY_TABLE.scales.get(key, 1.0))
-
-
-def _lacking(chosen: Mapping[str, Column], dialect: Dialect) -> list[str]:
-    fields = chosen.keys()
-    needs = [
-        ("submit" in fields, "the submit time", "Submit", "submit"),
-        (
-            "run_time" in fields or ("end" in fields and fields & {"start", "wait"}),
-            "the run time",
-            "Elapsed, or Start and End",
-            "run_time, or start and end",
-        ),
-        (
-            fields & {"nodes", "cores", "requested_cores", "gpus", "tres"},
-            "the size",
-            "NNodes, NCPUS or AllocTRES",
-            "nodes, cores or gpus",
-        ),
-    ]
-    return [
-        f"{what} (column {slurms if dialect is SACCT else ours})"
-        for has, what, slurms, ours in needs
-        if not has
-    ]

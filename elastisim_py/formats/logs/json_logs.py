@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -11,35 +10,38 @@ import pandas as pd
 from elastisim_py.formats.documents import parse_json
 from elastisim_py.formats.fields import is_list
 from elastisim_py.formats.findings import UnreadableError
-from elastisim_py.formats.logs.dialects import Column
-from elastisim_py.formats.logs.log import Log
-from elastisim_py.formats.logs.options import LogOptions
-from elastisim_py.formats.logs.tabular import as_log, read_cells
+from elastisim_py.formats.logs.cells import cells_of_records, read_cells
+from elastisim_py.formats.logs.dialects import Dialect
+from elastisim_py.formats.logs.reading import Column, Reading
+from elastisim_py.formats.logs.records import Record
+from elastisim_py.formats.logs.rows import Rows
 from elastisim_py.formats.logs.tally import Tally
 from elastisim_py.formats.text_tables import as_times
 from elastisim_py.model.errors import InputError
 
-Row = dict[str, Any]
-
+_SACCT = Dialect("sacct JSON", scales={"limit": 60}, is_accounting=True)
+_PHILLY = Dialect("Philly")
 _PARTITION_LIMIT = 0xFFFFFFFE  # Slurm's NO_VAL
 
 
-def read(path: Path, text: str, options: LogOptions) -> Log:
+def read(text: str, reading: Reading) -> Rows:
+    """Raises `InputError`."""
     try:
         document = parse_json(text)
     except UnreadableError as error:
-        raise InputError(f"{path}{error.position}: {error}") from None
-    tally = Tally("entry")
+        raise InputError(f"{reading.source}{error.position}: {error}") from None
+    tally = reading.tally
+    tally.counted_by = "entry"
     if is_list(document) and _first_has(document, "attempts"):
-        cells = _cells(document, _philly_row, tally)
-        name, cells = "Philly", _sum_attempts(cells, path, options, tally)
+        reading.dialect = _PHILLY
+        cells = cells_of_records(_records(document, _philly_row, tally), reading)
+        cells = _sum_attempts(cells, reading)
     elif isinstance(document, dict) and _is_sacct(document):
-        name, cells = "sacct JSON", _cells(document["jobs"], _sacct_row, tally)
+        reading.dialect = _SACCT
+        cells = cells_of_records(_records(document["jobs"], _sacct_row, tally), reading)
     else:
-        raise InputError(f"{path}: this JSON is neither sacct's nor Philly's job log")
-    columns = {field: Column(field, 60 if field == "limit" else 1) for field in map(str, cells)}
-    jobs = read_cells(cells, columns, str(path), name, tally, options)
-    return as_log(jobs, str(path), name, tally, options)
+        raise InputError(f"{reading.source}: this JSON is neither sacct's nor Philly's job log")
+    return read_cells(cells, reading)
 
 
 def _is_sacct(document: dict[str, Any]) -> bool:
@@ -52,15 +54,15 @@ def _first_has(entries: Iterable[Any], key: str) -> bool:
     return isinstance(first, dict) and key in first
 
 
-def _cells(entries: Iterable[Any], row_of: Callable[[Any], Row], tally: Tally) -> pd.DataFrame:
-    rows = {}
-    for tally.read, entry in enumerate(entries, 1):
+def _records(
+    entries: Iterable[Any], record_of: Callable[[Any], Record], tally: Tally
+) -> Iterator[tuple[int, Record]]:
+    for number, entry in enumerate(entries, 1):
+        tally.read += 1
         try:
-            rows[tally.read] = {k: "" if v is None else str(v) for k, v in row_of(entry).items()}
+            yield number, record_of(entry)
         except (AttributeError, KeyError, TypeError):
-            tally.skip_lines([tally.read], "the entry lacks the fields of a job")
-    blank = dict.fromkeys(("submit", "start", "end", "run_time", "attempts", "untimed"), "")
-    return pd.DataFrame(rows.values(), list(rows), None if rows else list(blank), dtype="str")
+            tally.skip_lines([number], "the entry lacks the fields of a job")
 
 
 def _number(value: Any) -> Any:
@@ -70,24 +72,28 @@ def _number(value: Any) -> Any:
     return value
 
 
-def _sacct_row(job: Any) -> Row:
-    time, array, state = job["time"], job.get("array") or {}, job["state"]["current"]
-    task = _number(array.get("task_id"))
-    is_task = array.get("job_id") and task is not None and task != _PARTITION_LIMIT
+def _sacct_row(job: Any) -> Record:
+    time, state = job["time"], job["state"]["current"]
+    array, het = job.get("array") or {}, job.get("het") or {}
     limit = time.get("limit")
     is_unset = isinstance(limit, dict) and not limit.get("set") and not limit.get("infinite")
     return {
-        "id": f"{array['job_id']}_{task}" if is_task else job["job_id"],
+        "id": job["job_id"],
+        "array_job": array.get("job_id"),
+        "array_task": _number(array.get("task_id")),
+        "het_job": het.get("job_id"),
+        "het_offset": _number(het.get("job_offset")),
+        "cluster": job.get("cluster"),
         "name": job.get("name"),
         "user": job.get("user"),
         "account": job.get("account"),
         "queue": job.get("partition"),
         "qos": job.get("qos"),
-        "status": " ".join(state) if isinstance(state, list) else state,
+        "status": _state(state),
         "node_list": job.get("nodes"),
-        "raw_id": job["job_id"],
         "submit_line": job.get("submit_line"),
         "submit": _number(time["submission"]),
+        "eligible": _number(time.get("eligible")) or None,
         "start": _number(time["start"]) or None,
         "end": _number(time["end"]) or None,
         "run_time": _number(time["elapsed"]),
@@ -101,7 +107,14 @@ def _sacct_row(job: Any) -> Row:
     }
 
 
-def _philly_row(job: Any) -> Row:
+def _state(state: Any) -> Any:
+    """From 23.11 on it is a list, in which a flag may follow the state that it outranks."""
+    if not isinstance(state, list):
+        return state
+    return next((flag for flag in state if flag in ("REQUEUED", "RESIZING")), " ".join(state))
+
+
+def _philly_row(job: Any) -> Record:
     def is_timed(attempt: Any) -> bool:
         return all(attempt.get(key) not in (None, "None") for key in ("start_time", "end_time"))
 
@@ -122,9 +135,8 @@ def _philly_row(job: Any) -> Row:
     }
 
 
-def _sum_attempts(
-    cells: pd.DataFrame, path: Path, options: LogOptions, tally: Tally
-) -> pd.DataFrame:
+def _sum_attempts(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
+    options, tally, path = reading.options, reading.tally, reading.source
     stamps = cells["attempts"].str.split("|").explode().astype("str")
     flat = stamps.reset_index(drop=True)
     times = as_times(flat, path, day_first=options.day_first, zone=options.zone, strict=False)
@@ -134,6 +146,7 @@ def _sum_attempts(
     tally.repair_lines(several, "several attempts: their times add up")
     untimed = cells.index[cells["untimed"] != ""]
     tally.repair_lines(untimed, "an attempt without a start or an end is left out")
+    reading.columns = {**reading.columns, "run_time": Column("run_time")}
     return cells.drop(columns=["attempts", "untimed"]).assign(
         run_time=run_time.astype("str").fillna("")
     )

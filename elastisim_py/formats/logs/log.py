@@ -13,13 +13,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TEXTS = (
-    *("id", "raw_id", "name", "user", "account", "queue", "qos", "status", "node_list"),
+    *("id", "raw_id", "cluster", "name", "user", "account", "queue", "qos", "status", "node_list"),
     "depends_on",
 )
 NUMBERS = (
-    *("submit", "wait", "run_time", "suspended", "limit"),
+    *("submit", "eligible", "wait", "run_time", "suspended", "limit"),
     *("nodes", "cores", "requested_cores", "gpus"),
 )
+# Beside ids, `depends_on` may hold these two words, and this mark after any of its words.
+SINGLETON, AFTER_START, ALTERNATIVE = "singleton", "after", "?"
+
+UNIX_TIMES_FROM = 3e8  # 1979; a log that counts from its own start begins far below
+IMPOSSIBLE_LENGTH = 2**31 - 1  # 68 years: a negative number in an unsigned counter, or "none"
 
 
 @dataclass
@@ -30,7 +35,13 @@ class Log:
     Times are seconds on the log's own clock, whose 0 is the Unix time `epoch`. A job ended at
     `submit + wait + run_time + suspended`. `raw_id` is Slurm's own number for a task of an array.
     `depends_on` holds ids, with blanks between. `has_partition_limit` marks the jobs whose limit
-    was their queue's. `machine` is the size that the log states, by unit.
+    was their queue's.
+
+    A resized or heterogeneous job has several rows. They share a `job_line`, which is 0 for other
+    jobs, and `offset` is the time for which the job had run when a row began.
+
+    `machine` is the size that the log states, by unit. `units` are those by which it can be
+    replayed. `covered` is the period of which it has all jobs, if it is evidently an extract.
     """
 
     source: str
@@ -41,13 +52,15 @@ class Log:
     epoch: float | None = None
     zone: str = ""
     unit: str = ""
+    units: tuple[str, ...] = ()
+    covered: tuple[float, float] | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """A reader need give only the columns that its format has."""
         blanks: dict[str, str | float] = dict.fromkeys(TEXTS, "")
         blanks |= dict.fromkeys(NUMBERS, float("nan"))
-        blanks |= {"suspended": 0.0, "has_partition_limit": False}
+        blanks |= {"suspended": 0.0, "has_partition_limit": False, "job_line": 0, "offset": 0.0}
         given, self.rows = self.rows, Rows(self.rows.lines, {})
         for name, blank in blanks.items():
             if name in given:

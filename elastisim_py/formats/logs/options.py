@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct, field
@@ -12,8 +13,8 @@ from elastisim_py.model.errors import did_you_mean
 from elastisim_py.model.text import as_text
 
 FIELDS = (
-    *("id", "name", "user", "account", "queue", "qos", "status", "node_list", "depends_on"),
-    *("submit", "start", "end", "wait", "run_time", "limit"),
+    *("id", "cluster", "name", "user", "account", "queue", "qos", "status", "node_list"),
+    *("depends_on", "submit", "eligible", "start", "end", "wait", "run_time", "suspended", "limit"),
     *("nodes", "cores", "requested_cores", "gpus"),
 )
 _UNITS = {unit: unit for unit in ("core", "node", "gpu")}
@@ -31,6 +32,8 @@ class LogOptions(Struct, frozen=True, kw_only=True):
     encoding: str = ""
     cores_per_node: int = 0
     gpus_per_node: int = 0
+    cluster: str = ""
+    gpu_tres: tuple[str, ...] = ()
 
 
 def read_log_options(fields: Fields) -> LogOptions:
@@ -44,6 +47,8 @@ def read_log_options(fields: Fields) -> LogOptions:
         encoding=_read_encoding(fields),
         cores_per_node=fields.integer("cores_per_node", 0, least=1),
         gpus_per_node=fields.integer("gpus_per_node", 0, least=1),
+        cluster=fields.text("cluster", ""),
+        gpu_tres=_read_gpu_tres(fields),
     )
 
 
@@ -71,6 +76,13 @@ def _read_encoding(fields: Fields) -> str:
     if (name := fields.text("encoding", "")) and not is_encoding(name):
         fields.refuse(f"expected an encoding such as cp1251, found {shown(name)}", "encoding")
     return name
+
+
+def _read_gpu_tres(fields: Fields) -> tuple[str, ...]:
+    given = as_text(fields.get("gpu_tres")) if fields.has("gpu_tres") else ""
+    if given and not re.fullmatch(r"[][\d\s,\"]*\d[][\s,\"]*", given):
+        fields.refuse(f"expected numbers such as 1001,1002, found {shown(given)}", "gpu_tres")
+    return tuple(re.findall(r"\d+", given))
 
 
 def _read_columns(fields: Fields) -> tuple[tuple[str, ...], dict[str, str]]:

@@ -11,6 +11,10 @@ from elastisim_py.model.errors import InputError
 
 _MAX_SIZE = 10**9
 _COLUMNS = {"core": "cores", "node": "nodes", "gpu": "gpus"}
+_REMEDIES = {
+    "core": ", and no --cores-per-node turns its nodes into cores",
+    "node": ", and no --cores-per-node or --gpus-per-node turns its sizes into nodes",
+}
 _SHARING_JOBS = 0.25
 
 
@@ -23,8 +27,16 @@ def measure_jobs(log: Log, options: LogOptions) -> None:
     per_node = options.cores_per_node
     if not per_node and {"core", "node"} <= log.machine.keys():
         per_node = max(1, round(log.machine["core"] / log.machine["node"]))
+    sizes = {unit: _sizes(jobs, unit, per_node, options.gpus_per_node) for unit in _COLUMNS}
+    log.units = tuple(unit for unit, size in sizes.items() if (size > 0).any())
     log.unit = options.unit or log.unit or _evident_unit(log, per_node)
-    size = _sizes(log, per_node, options.gpus_per_node)
+    size = sizes[log.unit]
+    if not is_known(size).any():
+        cause = f"it cannot be replayed by {log.unit}: it has no column of {_COLUMNS[log.unit]}"
+        raise InputError(f"{log.source}: {cause}{_REMEDIES.get(log.unit, '')}")
+    if log.unit == "core" and is_known(jobs["cores"]).any():
+        is_requested = np.isnan(jobs["cores"]) & is_known(jobs["requested_cores"])
+        log.tally.repair(jobs, is_requested, "no allocated cores: the requested ones stand in")
     log.tally.repair(jobs, size % 1 > 0, f"a fraction of a {log.unit}: rounded up")
     jobs["size"] = np.ceil(size)
     jobs["requested_cores"] = filled(jobs["requested_cores"], jobs["cores"])
@@ -33,9 +45,9 @@ def measure_jobs(log: Log, options: LogOptions) -> None:
 
 def _evident_unit(log: Log, cores_per_node: int) -> str:
     jobs = log.rows
-    has_cores = is_known(jobs["cores"]).any()
+    has_cores = (is_known(jobs["cores"]) | is_known(jobs["requested_cores"])).any()
     if not is_known(jobs["nodes"]).any():
-        return "core" if has_cores or is_known(jobs["requested_cores"]).any() else "gpu"
+        return "core" if has_cores else "gpu"
     # Only what was allocated counts: a job that asks for one core may be given a whole node.
     per_node = jobs["cores"] / jobs["nodes"]
     per_node = per_node[is_known(per_node)]
@@ -64,6 +76,7 @@ def _overlapping_share(jobs: Rows) -> float:
     if not is_placed.any():
         return 0.0
     nodes, starts = groups_of(jobs["node_list"][is_placed]), starts[is_placed]
+    nodes += len(jobs) * groups_of(jobs["cluster"][is_placed])
     ends = starts + jobs["run_time"][is_placed]
     order = np.lexsort((ends, starts, nodes))
     overlaps = 0
@@ -72,24 +85,12 @@ def _overlapping_share(jobs: Rows) -> float:
     return overlaps / len(jobs)
 
 
-def _sizes(log: Log, cores_per_node: int, gpus_per_node: int) -> Array:
-    jobs, unit = log.rows, log.unit
+def _sizes(jobs: Rows, unit: str, cores_per_node: int, gpus_per_node: int) -> Array:
     cores = filled(jobs["cores"], jobs["requested_cores"])
-    size = jobs[_COLUMNS[unit]]
     if unit == "core":
-        if is_known(size).any():
-            is_requested = ~is_known(size) & is_known(cores)
-            log.tally.repair(jobs, is_requested, "no allocated cores: the requested ones stand in")
-        size = filled(cores, jobs["nodes"] * (cores_per_node or np.nan))
-    elif unit == "node":
+        return filled(cores, jobs["nodes"] * (cores_per_node or np.nan))
+    if unit == "node":
         by_cores = cores / (cores_per_node or np.nan)
         by_gpus = jobs["gpus"] / (gpus_per_node or np.nan)
-        size = filled(size, np.ceil(np.fmax(by_cores, by_gpus)))
-    if not is_known(size).any():
-        remedies = {
-            "core": ", and no --cores-per-node turns its nodes into cores",
-            "node": ", and no --cores-per-node or --gpus-per-node turns its sizes into nodes",
-        }
-        cause = f"it cannot be replayed by {unit}: it has no column of {_COLUMNS[unit]}"
-        raise InputError(f"{log.source}: {cause}{remedies.get(unit, '')}")
-    return size
+        return filled(jobs["nodes"], np.ceil(np.fmax(by_cores, by_gpus)))
+    return jobs["gpus"]

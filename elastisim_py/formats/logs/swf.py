@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from elastisim_py.formats.logs.log import Log
-from elastisim_py.formats.logs.options import LogOptions, is_zone
+from elastisim_py.formats.logs.options import is_zone
+from elastisim_py.formats.logs.reading import Reading
 from elastisim_py.formats.logs.rows import Array, Rows, is_known, mapped, number_texts, only_where
 from elastisim_py.formats.logs.tally import Tally
 
@@ -22,26 +23,28 @@ _COLUMNS = (
 _NUMBERS = ("submit", "wait", "run_time", "cores", "requested_cores", "limit", "status")
 _LABELS = ("id", "user", "account", "queue", "depends_on")
 _STATUSES = {0: "failed", 1: "completed", 5: "cancelled"}
-_PARTS = (2, 3, 4)  # the stretches of a job that was swapped out; another row sums them up
+_PARTS = {2: -1, 3: 1, 4: 0}  # the stretches of a job that was swapped out, and the job's status
 _HEAD = 1 << 16
-_ROW = re.compile(r'^[ \t]*(?:"?-?\d+(?:[.,]\d+)?"?(?:[ \t]+|[,;|][ \t]*|\r|$)){18}\r?$', re.M)
+_NUMBER = r'"?-?\d+(?:[.,]\d+)?"?'
+_ROW = re.compile(rf"^[ \t]*(?:{_NUMBER}(?:[ \t]+|[,;|][ \t]*|$)){{18}}", re.M)
 
 
-def is_swf(path: Path, text: str) -> bool:
+def is_swf(path: Path, head: str) -> bool:
     """By its name, or by a row of 18 numbers that no header of another table comes before."""
     if ".swf" in map(str.lower, path.suffixes):
         return True
-    row = _ROW.search(re.sub("\r\n?", "\n", text[:_HEAD]))
-    return row is not None and not re.search(r"(?im)^\w.*submit", row.string[: row.start()])
+    row = _ROW.search(head)
+    return row is not None and not re.search(r'(?im)^"?\w.*(submi|queued)', head[: row.start()])
 
 
-def read(path: Path, text: str, options: LogOptions) -> Log:
-    tally = Tally()
-    rows = _plain_rows(text) or _rows_of_any_table(path, text, tally)
+def read(text: str, reading: Reading) -> Log:
+    """Raises `InputError`."""
+    tally, options = reading.tally, reading.options
+    rows = _plain_rows(text) or _rows_of_any_table(text, reading)
     tally.read += len(rows)
     jobs = _jobs_in(rows, tally)
     header = _header(text)
-    log = Log(str(path), "SWF", jobs, tally, unit="core", zone=options.zone)
+    log = Log(reading.source, "SWF", jobs, tally, unit="core", zone=options.zone)
     for unit, key in (("core", "maxprocs"), ("node", "maxnodes")):
         if re.fullmatch(r"0*[1-9]\d{0,8}", header.get(key, "")):
             log.machine[unit] = int(header[key])
@@ -87,14 +90,18 @@ def _parse(lines: list[str], number_type: str) -> Array | None:
     return table if len(table) == len(lines) else None
 
 
-def _rows_of_any_table(path: Path, text: str, tally: Tally) -> Rows:
-    """For a file that has been through a spreadsheet, or has rows that are out of order."""
+def _rows_of_any_table(text: str, reading: Reading) -> Rows:
+    """For a file that has been through a spreadsheet, or has rows of other lengths."""
     import pandas as pd
 
     from elastisim_py.formats.text_tables import as_numbers, table_chunks
 
+    path, tally, longer = Path(reading.source), reading.tally, []
+
     def pass_over(line: int, _: Sequence[str], cells: list[str], __: str) -> list[str] | None:
-        if len(cells) > len(_COLUMNS) and not any(cells[len(_COLUMNS) :]):
+        if len(cells) > len(_COLUMNS):
+            if any(cells[len(_COLUMNS) :]):
+                longer.append(line)
             return cells
         tally.read += 1
         tally.skip_lines([line], f"not {len(_COLUMNS)} fields")
@@ -109,14 +116,18 @@ def _rows_of_any_table(path: Path, text: str, tally: Tally) -> Rows:
             label = cells[name].str.replace(r"[.,]0*$", "", regex=True)
             part[name] = label.where(label != "-1", "")
         parts.append(part)
+    if longer:
+        reading.notes.append(
+            f"{len(longer):,} rows have fields past the 18th, which SWF does not define; "
+            f"they are not used (from line {longer[0]})"
+        )
     return Rows.of_frame(pd.concat(parts))
 
 
 def _jobs_in(jobs: Rows, tally: Tally) -> Rows:
     are_numbers = np.all([is_known(jobs[name]) for name in _NUMBERS], axis=0)
     jobs = tally.skip(jobs, ~are_numbers, "a field is not a number")
-    is_part = np.isin(jobs["status"], _PARTS)
-    jobs = tally.skip(jobs, is_part, "part of a job that another row sums up (status 2 to 4)")
+    jobs = _with_parts_joined(jobs, tally)
     # Some logs give such a job the time until it was cancelled for a run time.
     got_nothing = (jobs["cores"] <= 0) & ((jobs["run_time"] == 0) | bool((jobs["cores"] > 0).any()))
     never_ran = (jobs["status"] == 5) & got_nothing & (jobs["run_time"] >= 0)
@@ -124,3 +135,29 @@ def _jobs_in(jobs: Rows, tally: Tally) -> Rows:
     jobs["status"] = mapped(jobs["status"], lambda code: _STATUSES.get(code, ""))
     jobs["wait"] = only_where(jobs["wait"] != -1, jobs["wait"])
     return jobs
+
+
+def _with_parts_joined(jobs: Rows, tally: Tally) -> Rows:
+    """Where no row sums up a job's parts, the first takes the time of all.
+
+    The wait of a later part counts from the end of the one before.
+    """
+    is_part = np.isin(jobs["status"], list(_PARTS))
+    if not is_part.any():
+        return jobs
+    summed_up = set(jobs["id"][~is_part])
+    is_summed_up = is_part & mapped(jobs["id"], summed_up.__contains__, bool)
+    jobs = tally.skip(jobs, is_summed_up, "part of a job that another row sums up (status 2 to 4)")
+    jobs["run_time"], jobs["status"] = jobs["run_time"].copy(), jobs["status"].copy()
+    jobs["suspended"] = np.zeros(len(jobs))
+    is_later = np.zeros(len(jobs), bool)
+    first_rows: dict[str, int] = {}
+    for row in np.flatnonzero(is_part[~is_summed_up]).tolist():
+        first = first_rows.setdefault(jobs["id"][row], row)
+        jobs["status"][first] = _PARTS[jobs["status"][row]]
+        if row != first:
+            is_later[row] = True
+            jobs["run_time"][first] += max(jobs["run_time"][row], 0)
+            jobs["suspended"][first] += max(jobs["wait"][row], 0)
+    tally.repair(jobs, is_later, "a later part of a job: its time is added to the first")
+    return jobs.take(~is_later)

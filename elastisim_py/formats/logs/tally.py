@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -17,6 +17,7 @@ class Tally:
     def __init__(self, counted_by: str = "line") -> None:
         self.counted_by = counted_by
         self.read = 0
+        self.skipped_ids: list[Array] = []
         self._skipped: dict[str, list[Any]] = {}
         self._repaired: dict[str, list[Any]] = {}
 
@@ -25,6 +26,8 @@ class Tally:
         if not which.any():
             return rows
         self.skip_lines(rows.lines[which], reason)
+        if "id" in rows:
+            self.skipped_ids.append(rows["id"][which])
         return rows.take(~which)
 
     def skip_lines(self, lines: Iterable[int], reason: str) -> None:
@@ -37,14 +40,18 @@ class Tally:
         self._repaired.setdefault(reason, []).append(np.asarray(lines, "int64"))
 
     def require_imports(self, source: str) -> None:
-        if self.read > sum(len(lines) for parts in self._skipped.values() for lines in parts):
-            return
+        """Raises `InputError` if all rows were skipped."""
+        if self.read <= sum(len(lines) for parts in self._skipped.values() for lines in parts):
+            self.refuse(source)
+
+    def refuse(self, source: str, remark: str = "") -> NoReturn:
+        """Raises the `InputError` for a log without a job, which ends with the `remark`."""
         skips = ((r, np.concatenate(parts)) for r, parts in self._skipped.items())
         reasons = [
             f"{r} ({len(n):,}, from {self.counted_by} {n.min()})" for r, n in skips if len(n)
         ]
         why = f"all its rows were skipped: {'; '.join(reasons)}" if reasons else "it has no rows"
-        raise InputError(f"{source}: there is no job to replay; {why}")
+        raise InputError(f"{source}: there is no job to replay; {why}{remark}")
 
     def account(self) -> dict[str, Any]:
         """A row that was repaired and later skipped counts as skipped."""
@@ -52,16 +59,25 @@ class Tally:
             reason: np.sort(np.concatenate(parts)) for reason, parts in self._skipped.items()
         }
         gone = np.concatenate([np.zeros(0, "int64"), *skipped.values()])
-        repaired = {r: np.setdiff1d(np.concatenate(p), gone) for r, p in self._repaired.items()}
+        repaired = {reason: _distinct(parts, gone) for reason, parts in self._repaired.items()}
         return {
             "read": self.read,
             "imported": self.read - len(gone),
-            "repaired": len(np.unique(np.concatenate([gone[:0], *repaired.values()]))),
+            "repaired": len(_distinct([gone[:0], *repaired.values()], gone)),
             "skipped": len(gone),
             "counted_by": self.counted_by,
             "repairs": _by_reason(repaired),
             "skips": _by_reason(skipped),
         }
+
+
+def _distinct(parts: list[Array], without: Array) -> Array:
+    """In order. `np.unique` would import `numpy.ma`, which takes as long as reading a small log."""
+    lines = np.concatenate(parts)
+    is_listed = np.zeros(lines.max(initial=0) + 1, bool)
+    is_listed[lines] = True
+    is_listed[without[without < len(is_listed)]] = False
+    return np.flatnonzero(is_listed)
 
 
 def _by_reason(lines: dict[str, Any]) -> dict[str, dict[str, Any]]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import pandas as pd
 
-from elastisim_py.formats.logs.dialects import LENGTHS, SACCT, TIMES, Column
-from elastisim_py.formats.logs.options import LogOptions
+from elastisim_py.formats.logs.dialects import SACCT
+from elastisim_py.formats.logs.reading import LENGTHS, TIMES, Reading
 from elastisim_py.formats.logs.sacct import plain_counts
 from elastisim_py.formats.text_tables import (
     as_durations,
@@ -18,23 +18,25 @@ from elastisim_py.formats.text_tables import (
 )
 from elastisim_py.formats.text_tables.cells import refuse_first
 
-_COUNTS = ("nodes", "cores", "requested_cores", "gpus", "gpu_share")
+_COUNTS = ("nodes", "cores", "requested_cores", "gpus", "gpu_share", "part")
 _SPREADSHEET_DAYS = (32_874, 54_789)  # 1990 to 2050
 
 
-def read_values(
-    cells: pd.DataFrame, columns: Mapping[str, Column], source: str, name: str, options: LogOptions
-) -> Iterator[tuple[str, pd.Series[float]]]:
-    """Each field of numbers, in the format `name`. NaN for what is missing or cannot be read."""
+def read_values(cells: pd.DataFrame, reading: Reading) -> Iterator[tuple[str, pd.Series[float]]]:
+    """Each field of numbers. NaN for what is missing or cannot be read."""
+    columns, source, options = reading.columns, reading.source, reading.options
     fields = [field for field in columns if field in TIMES + LENGTHS + _COUNTS]
     named = {field: cells[field].rename(columns[field].name) for field in fields}
+    if "nodes" in named:
+        named["nodes"] = _lengths_of_lists(named["nodes"])
     day_first, zone = options.day_first, options.zone
     if day_first is None:
         day_first = is_day_first((named[field] for field in TIMES if field in named), source)
+    reading.has_dates = bool(named["submit"].head(100).str.contains(r"\d:\d").any())
     mark = decimal_mark(named.values())
-    for field, text in named.items():
-        scale = columns[field].scale
-        whole = field in _COUNTS or name == SACCT.name
+    for field in fields:
+        text, scale = named.pop(field), columns[field].scale
+        whole = field in _COUNTS or reading.dialect is SACCT
         if field in LENGTHS:
             values = as_durations(text, source, scale, whole=whole, mark=mark)
         elif field in TIMES and scale == 1:
@@ -47,6 +49,14 @@ def read_values(
         if field == "submit" and "submit" not in options.mapping:
             _refuse_spreadsheet_days(values.dropna(), text, source)
         yield field, values
+
+
+def _lengths_of_lists(nodes: pd.Series[str]) -> pd.Series[str]:
+    """Some tables have the nodes themselves, as in `[7, 8, 9]`, in place of their number."""
+    is_list = nodes.str.startswith("[")
+    if not is_list.any():
+        return nodes
+    return nodes.where(~is_list, nodes.str.count(r"[^\[\],\s]+").astype("str"))
 
 
 def _refuse_spreadsheet_days(submits: pd.Series[float], text: pd.Series[str], source: str) -> None:

@@ -1,0 +1,60 @@
+"""What the steps that turn a file's cells into a log have in common."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from elastisim_py.formats.logs.dialects import ANY_TABLE, Dialect
+from elastisim_py.formats.logs.options import LogOptions
+from elastisim_py.formats.logs.tally import Tally
+
+TIMES = ("submit", "eligible", "start", "end")
+LENGTHS = ("wait", "run_time", "suspended", "limit")
+SECONDS_IN = {
+    "us": 1e-6,
+    "ms": 1e-3,
+    "s": 1,
+    "seconds": 1,
+    "minutes": 60,
+    "hours": 3600,
+    "days": 86400,
+}
+
+
+class Column(NamedTuple):
+    """A column of a file. A plain number in it, times `scale`, is in seconds or whole units."""
+
+    name: str
+    scale: float = 1.0
+    has_stated_unit: bool = False
+
+
+@dataclass
+class Reading:
+    """A log while it is read. `columns` has the column of each field.
+
+    `is_table` says whether `--columns` applies, and `has_dates` whether times are written as dates.
+    """
+
+    source: str
+    options: LogOptions
+    tally: Tally
+    dialect: Dialect = ANY_TABLE
+    columns: Mapping[str, Column] = field(default_factory=dict)
+    is_table: bool = False
+    has_dates: bool = False
+    notes: list[str] = field(default_factory=list)
+
+    def name_of(self, field: str) -> str:
+        """The name of a field's column, for a message."""
+        return self.columns[field].name if field in self.columns else field
+
+    def unit_advice(self, field: str, unit: str) -> str:
+        """The end of a message that tells how to state a unit, if the user can."""
+        if not self.is_table:
+            return ""
+        name = re.sub(r"\W", "_", self.name_of(field))
+        return f"; if so, give --columns {field}={name}:{unit}"

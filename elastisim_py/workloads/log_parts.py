@@ -1,0 +1,67 @@
+"""Joins the rows of a resized or a heterogeneous job into one job."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+import numpy as np
+
+from elastisim_py.formats.logs.rows import Array, Rows
+from elastisim_py.formats.logs.tally import Tally
+from elastisim_py.workloads.replay import Stage
+
+_CHANGED = ("id", "raw_id", "size", "run_time", "suspended", "limit", "gpus", "requested_cores")
+
+
+def join_parts(
+    jobs: Rows, tally: Tally, *, has_partitions: bool
+) -> tuple[Rows, dict[int, list[Stage]]]:
+    """A row for each job, whose `size` is its greatest, and by line the stages of those with several.
+
+    One job cannot span partitions, so on a machine that has some, such components stay apart.
+    """
+    by_job: dict[int, list[int]] = {}
+    for row in np.flatnonzero(jobs["job_line"]).tolist():
+        by_job.setdefault(jobs["job_line"][row], []).append(row)
+    if not by_job:
+        return jobs, {}
+    for name in _CHANGED:
+        jobs[name] = jobs[name].copy()
+    is_kept = np.ones(len(jobs), bool)
+    stages = {}
+    for rows in (np.array(rows) for rows in by_job.values() if len(rows) > 1):
+        if has_partitions and len(set(jobs["queue"][rows])) > 1:
+            tally.repair(jobs, rows, "heterogeneous across partitions: each component starts alone")
+            continue
+        if len(set(jobs["id"][rows])) > 1:
+            tally.repair(jobs, rows, "heterogeneous: the components are one job, and start together")
+        else:
+            tally.repair(jobs, rows, "resized: the rows are one job that changes its size")
+        is_kept[rows[1:]] = False
+        if len(own := _join(jobs, rows)) > 1:
+            stages[int(jobs.lines[rows[0]])] = own
+    return jobs.take(is_kept), stages
+
+
+def _join(jobs: Rows, rows: Array) -> list[Stage]:
+    """Makes the first of the rows stand for all."""
+    first, begins = rows[0], jobs["offset"][rows]
+    ends = begins + jobs["run_time"][rows]
+    at_once = rows[begins == begins.min()]
+    stages: list[Stage] = []
+    for since, until in pairwise(sorted({*begins.tolist(), *ends.tolist()})):
+        size = int(jobs["size"][rows][(begins <= since) & (since < ends)].sum())
+        if stages and stages[-1].size == size:
+            stages[-1] = Stage(size, stages[-1].seconds + until - since)
+        elif size:
+            stages.append(Stage(size, until - since))
+    widest = max((stage.size for stage in stages), default=jobs["size"][at_once].sum())
+    gpus_per_unit = np.nansum(jobs["gpus"][at_once]) / jobs["size"][at_once].sum()
+    jobs["id"][first] = jobs["id"][first].partition("+")[0]
+    jobs["raw_id"][first] = " ".join(jobs["raw_id"][rows])
+    jobs["size"][first], jobs["gpus"][first] = widest, round(gpus_per_unit * widest, 9)
+    jobs["run_time"][first] = sum(stage.seconds for stage in stages)
+    jobs["suspended"][first] = jobs["suspended"][rows].max()
+    jobs["limit"][first] = np.fmax.reduce(jobs["limit"][rows])
+    jobs["requested_cores"][first] = jobs["requested_cores"][at_once].sum()
+    return stages
