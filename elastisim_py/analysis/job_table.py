@@ -16,7 +16,7 @@ from elastisim_py.analysis.node_intervals import NodeIntervals
 from elastisim_py.analysis.result_folder import ResultFolder, find_results
 from elastisim_py.formats.logs import LogOptions, read_log
 from elastisim_py.formats.summary import Summary
-from elastisim_py.formats.windows import Clock
+from elastisim_py.formats.windows import Clock, as_period
 from elastisim_py.model.errors import InputError
 
 STATUSES = ("completed", "killed", "rejected")
@@ -63,6 +63,7 @@ class JobTable:
     are seconds from `epoch`, a Unix time. `size` (at the start), `node_seconds` and `capacity` are
     in `unit`: "node", "core" or "gpu". `resizes` has `id`, `time` and the `change` in size.
     `tells_kills` is false for a log that has no state for a job that reached its limit.
+    `covered` is the period of which an extract of a log, or its replay, has all jobs.
     """
 
     jobs: pd.DataFrame
@@ -76,6 +77,7 @@ class JobTable:
     resizes: pd.DataFrame = field(default_factory=lambda: _resizes([], [], []))
     results: ResultFolder | None = None
     tells_kills: bool = True
+    covered: tuple[float, float] | None = None
 
     @property
     def clock(self) -> Clock:
@@ -142,6 +144,7 @@ def _of_log(path: Path, options: LogOptions | None) -> JobTable:
         zone=log.zone,
         notes=tuple(notes),
         tells_kills=log.format != "SWF",
+        covered=log.covered,
     )
 
 
@@ -184,6 +187,7 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
         notes=(*_notes_on_stop(summary), *_notes_on_skips(workload.get("rows") or {})),
         resizes=_resizes([], [], []) if resizes is None else resizes,
         results=results,
+        covered=as_period(workload.get("covered")),
     )
     if intervals:
         vars(table)["node_intervals"] = intervals  # spares a second reading

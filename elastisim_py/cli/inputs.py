@@ -53,8 +53,8 @@ def describe_rows(origin: dict[str, Any]) -> list[str]:
         f"{origin['source']}: {origin['format']}, unit: {origin['unit']}",
         f"{rows['read']:,} rows read: {counts}",
     ]
-    for key, verb in (("repairs", "repaired"), ("skips", "skipped")):
-        for reason, entry in rows[key].items():
+    for key, verb in (("skips", "skipped"), ("repairs", "repaired")):
+        for reason, entry in sorted(rows[key].items(), key=lambda item: -item[1]["count"]):
             numbers = entry["lines"].split(" ", _LINES_SHOWN)[:_LINES_SHOWN]
             where = ", ".join(numbers) + (", ..." if entry["count"] > _LINES_SHOWN else "")
             lines.append(f"  {verb} {entry['count']:,}: {reason} ({rows['counted_by']} {where})")

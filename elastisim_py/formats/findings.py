@@ -44,9 +44,10 @@ class Findings:
 
     @property
     def notes(self) -> list[str]:
-        """A line for each remark, with the first place that it is about."""
+        """A line for each remark, with the first place that it is about. Warnings come first."""
         lines = []
-        for remark, places in self._notes.items():
+        for remark in sorted(self._notes, key=lambda remark: not remark.startswith("warning")):
+            places = self._notes[remark]
             if others := len(set(places)) - 1:
                 lines.append(f"{places[0]} (and {others} more): {remark}")
             else:

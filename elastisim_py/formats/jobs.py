@@ -19,6 +19,7 @@ from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.logs.options import is_zone, read_unit
 from elastisim_py.formats.structs import read_struct
+from elastisim_py.formats.windows import as_period
 from elastisim_py.model.application import Application
 from elastisim_py.model.bounds import Amount, Count, FieldError, PositiveCount
 from elastisim_py.model.job import JobSpec, JobType, work_of
@@ -106,7 +107,10 @@ def read_origin(document: Fields) -> dict[str, Any]:
     """What an import says of the jobs. In another program's file, the key may mean anything."""
     if not document.has("format_version") or not (fields := document.child("origin")):
         return {}
-    origin = {key: fields.text(key) for key in ("source", "format", "limits") if fields.has(key)}
+    texts = ("source", "format", "limits")
+    origin: dict[str, Any] = {key: fields.text(key) for key in texts if fields.has(key)}
+    if covered := as_period(fields.get("covered")):
+        origin["covered"] = list(covered)
     return origin | {
         "unit": read_unit(fields) or "node",
         "epoch": fields.number("epoch") if fields.has("epoch") else None,

@@ -74,6 +74,19 @@ class Window:
         return self._start.on(clock), math.nextafter(end, math.inf) if is_whole else end
 
 
+def as_period(value: object) -> tuple[float, float] | None:
+    """A stored pair of a start and an end; None for anything else."""
+    match value:
+        case [int(start) | float(start), int(end) | float(end)] if 0 <= start < end < math.inf:
+            return float(start), float(end)
+    return None
+
+
+def window_of(start: float, end: float) -> Window:
+    """The window that holds both of these times."""
+    return Window(f"{max(start, 0):.17f}..{math.nextafter(end, math.inf):.17f}")
+
+
 def time_on(clock: Clock, text: str, place: str, source: str) -> float:
     """One time, written like an end of a window, in seconds on the clock of `source`."""
     point = _point(text.strip(), place)

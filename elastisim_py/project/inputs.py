@@ -12,12 +12,13 @@ from msgspec import structs
 
 from elastisim_py.formats.configuration import Configuration, read_configuration
 from elastisim_py.formats.documents import read_document
-from elastisim_py.formats.fields import Fields
+from elastisim_py.formats.fields import Fields, is_list
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform import crossbar_platform, crossbar_xml, read_platform
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.platform import Platform
+from elastisim_py.model.site_rules import Maintenance
 from elastisim_py.project.request import FilePath, Request
 from elastisim_py.workloads import sources
 from elastisim_py.workloads.default_partition import with_default_partition
@@ -65,6 +66,8 @@ class Inputs:
             self._read_platform_file()
         if source:
             self.workload = self._build_workload(source, options)
+        if self.workload and (outages := self.workload.origin.get("outages")):
+            self._add_maintenance(outages)
         if is_crossbar and needs_machine and self.workload:
             self._make_crossbar(self.workload, options.log.gpus_per_node)
 
@@ -144,7 +147,10 @@ class Inputs:
     def _read_slurms_machine(self, site: SlurmSite, unit_of_jobs: str) -> None:
         self._unit = unit = unit_of_jobs or self._unit or "node"
         if unit == "gpu":
-            raise InputError("with --slurm-conf, jobs replay by core or node; give --unit node")
+            raise InputError(
+                "with --slurm-conf, jobs replay by core or node; give --unit node, "
+                "and --gpus-per-node if the log counts only GPUs"
+            )
         keys = site.configuration(unit)
         if self.request.scheduler:  # the site's priorities hold under any policy
             keys["scheduler"] = self.request.scheduler.partition(":")[0]
@@ -183,6 +189,15 @@ class Inputs:
             self.findings.add(error)
             return None
         return workload
+
+    def _add_maintenance(self, outages: list[list[float]]) -> None:
+        windows = [{"start": start, "end": end} for start, end in outages]
+        stated = self.keys.get("maintenance")
+        self.keys["maintenance"] = [*(stated if is_list(stated) else ()), *windows]
+        settings = self.configuration.settings
+        added = (Maintenance(start=start, end=end) for start, end in outages)
+        settings = structs.replace(settings, maintenance=(*settings.maintenance, *added))
+        self.configuration = structs.replace(self.configuration, settings=settings)
 
     def _make_crossbar(self, workload: Workload, gpus: int) -> None:
         """It comes after the jobs, which may say how large it is and how many GPUs it needs."""

@@ -15,6 +15,7 @@ from elastisim_py.project.dependencies import resolve_dependencies
 from elastisim_py.project.effort import note_long_run
 from elastisim_py.project.fit import check_fit, check_settings, with_models
 from elastisim_py.project.inputs import Inputs
+from elastisim_py.project.missing_columns import rules_without_data
 from elastisim_py.project.names import NameCheck
 from elastisim_py.project.outputs import Outputs, plan_outputs, tables_of
 from elastisim_py.project.request import FilePath as FilePath
@@ -68,6 +69,8 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     for job in with_models(jobs):
         names.check(job, source)
     for note in workload.notes if workload else ():
+        findings.note(source, note)
+    for note in rules_without_data(jobs, settings, scheduler.get("policy", "")):
         findings.note(source, note)
     if origin.get("limits") == "run times":
         findings.note(source, _TRUE_RUN_TIMES)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -46,7 +48,7 @@ def workload_of_log(log: Log, target: Target, *, with_outages: bool = False) -> 
     # A clock of dates starts at the first submission; any other is kept.
     zero = float(jobs["submit"][0]) if log.epoch == 0 else 0.0
     notes += log_notes.on_covered_period(log, nodes, zero)
-    origin = {
+    origin: dict[str, Any] = {
         "source": log.source,
         "format": log.format,
         "unit": log.unit,
@@ -131,6 +133,8 @@ def _add_partitions(jobs: Rows, target: Target, notes: list[str]) -> None:
     if not limits:
         jobs.fill("partition", "")
         return
+    if len(limits) > 1 and not jobs["queue"].any():
+        notes.append("warning: it names no job's queue, so all are submitted without a partition")
     is_partition = mapped(jobs["queue"], limits.__contains__, bool)
     if others := int((~is_partition & (jobs["queue"] != "")).sum()):
         notes.append(
@@ -158,7 +162,7 @@ def _replays(jobs: Rows, names: list[str], parents: list[tuple[str, ...]]) -> It
             _attributes(rows),
             names[part],
             parents[part],
-            np.where(is_known(rows["eligible"]), rows["eligible"].astype(object), None).tolist(),
+            [None if math.isnan(time) else time for time in rows["eligible"].tolist()],
         )
 
 

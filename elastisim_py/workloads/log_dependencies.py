@@ -98,7 +98,9 @@ class Dependencies:
             rows = [row for row in rows or () if self._ids[row] == whole]
         if not rows:
             is_skipped = whole in self._skipped
-            return self._drop(child, f"its job {'was skipped' if is_skipped else 'is not in the log'}")
+            return self._drop(
+                child, f"its job {'was skipped' if is_skipped else 'is not in the log'}"
+            )
         start = self._starts[child]
         ended = [
             row

@@ -72,7 +72,9 @@ def on_outages(outages: list[tuple[float, float]], zero: float) -> str:
     if not outages:
         return "it shows no outage: the machine never stands empty for long while a job waits"
     longest = sorted(outages, key=lambda outage: outage[0] - outage[1])
-    each = (f"{start - zero:.0f}..{end - zero:.0f} s ({_length(end - start)})" for start, end in longest)
+    each = (
+        f"{start - zero:.0f}..{end - zero:.0f} s ({_length(end - start)})" for start, end in longest
+    )
     total = _length(sum(end - start for start, end in outages))
     return (
         f"outages replayed as maintenance windows: {len(outages):,}, of {total} in all: "

@@ -16,7 +16,7 @@ _CHANGED = ("id", "raw_id", "size", "run_time", "suspended", "limit", "gpus", "r
 def join_parts(
     jobs: Rows, tally: Tally, *, has_partitions: bool
 ) -> tuple[Rows, dict[int, list[Stage]]]:
-    """A row for each job, whose `size` is its greatest, and by line the stages of those with several.
+    """A row for each job, with its greatest `size`, and by line the stages of resized jobs.
 
     One job cannot span partitions, so on a machine that has some, such components stay apart.
     """
@@ -34,7 +34,9 @@ def join_parts(
             tally.repair(jobs, rows, "heterogeneous across partitions: each component starts alone")
             continue
         if len(set(jobs["id"][rows])) > 1:
-            tally.repair(jobs, rows, "heterogeneous: the components are one job, and start together")
+            tally.repair(
+                jobs, rows, "heterogeneous: the components are one job, and start together"
+            )
         else:
             tally.repair(jobs, rows, "resized: the rows are one job that changes its size")
         is_kept[rows[1:]] = False

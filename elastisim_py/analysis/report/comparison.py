@@ -13,12 +13,16 @@ from elastisim_py.analysis.job_table import JobTable
 from elastisim_py.analysis.metrics import metrics, select
 from elastisim_py.analysis.naming import distinct_labels
 from elastisim_py.analysis.pages import time_unit
-from elastisim_py.formats.windows import Window
+from elastisim_py.formats.windows import Window, window_of
 
 SOURCE = "Source"
 CLOCK = "time"
 UNIT_NAMES = {"node": "Node", "core": "Core", "gpu": "GPU"}
 
+_COVERED = (
+    "the log is an extract, so the figures are of the period that it fully covers; "
+    "--window 0.. counts all jobs"
+)
 _SAME_TIME = 1e-3
 _LEAST_UNIX_TIME = 5e8  # in 1985; a clock that began with the log never gets so far
 
@@ -48,10 +52,16 @@ class Comparison:
         for (path, table), label in zip(tables, labels or distinct_labels(tables), strict=True):
             table = table if table.results else _beside_its_replay(table, runs)
             table = table if table.label == label else replace(table, label=label)
-            selection = select(table, window)
+            own = window
+            if table.covered and not window:
+                own, table = (
+                    window_of(*table.covered),
+                    replace(table, notes=(_COVERED, *table.notes)),
+                )
+            selection = select(table, own)
             if window and selection.jobs.empty:
                 table = replace(table, notes=(*table.notes, "no job was submitted in the window"))
-            self.sides.append(Side(path, table, metrics(table, window), *selection))
+            self.sides.append(Side(path, table, metrics(table, own), *selection))
         self.timed = [side for side in self.sides if side.start < side.end]
         start = min((side.start for side in self.timed), default=0.0)
         self.span = (start, max((side.end for side in self.timed), default=1.0))
@@ -92,7 +102,9 @@ def _beside_its_replay(log: JobTable, runs: Sequence[JobTable]) -> JobTable:
 
 def _shifted(log: JobTable, zero: float) -> JobTable:
     jobs = log.jobs.assign(**{key: log.jobs[key] - zero for key in ("submit", "start", "end")})
-    return replace(log, jobs=jobs, epoch=None if log.epoch is None else log.epoch + zero)
+    epoch = None if log.epoch is None else log.epoch + zero
+    covered = log.covered and (log.covered[0] - zero, log.covered[1] - zero)
+    return replace(log, jobs=jobs, epoch=epoch, covered=covered)
 
 
 def _on_machine_of(log: JobTable, run: JobTable) -> JobTable:
@@ -124,4 +136,4 @@ def _moved(log: JobTable, run: JobTable, shift: float) -> JobTable:
     if len(jobs) < len(log.jobs) or is_carried.any():
         counts = f"{len(jobs):,} of its {len(log.jobs):,} jobs"
         notes.append(f"only the {counts} that {run.label} replays count, from that run's start on")
-    return replace(log, jobs=jobs, notes=tuple(notes))
+    return replace(log, jobs=jobs, notes=tuple(notes), covered=run.covered)

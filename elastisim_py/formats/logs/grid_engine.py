@@ -7,11 +7,8 @@ import re
 from elastisim_py.formats.logs.dialects import Dialect
 from elastisim_py.formats.logs.records import NoJobError, Record, RecordFormat
 
-_PLACES = {
-    **{"queue": 0, "host": 1, "group": 2, "user": 3, "name": 4, "id": 5},
-    **{"submit": 8, "start": 9, "end": 10, "failed": 11, "exit_status": 12},
-    **{"project": 31, "slots": 34, "task": 35},
-}
+_PLACES = {"queue": 0, "group": 2, "user": 3, "name": 4, "id": 5, "submit": 8, "start": 9}
+_PLACES |= {"end": 10, "failed": 11, "exit_status": 12, "project": 31, "slots": 34, "task": 35}
 _CATEGORY = 39  # the job's options, which may hold colons
 _CATEGORY_AND_TASK = re.compile(r"(.*?):[\d.]+:(NONE|\d+\.[^:]*[A-Za-z][^:]*)(?::|$)")
 _IN_REPORTING_FILE = re.compile(r"\d{10,16}:(\w+):")

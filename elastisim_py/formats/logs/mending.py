@@ -84,7 +84,11 @@ class Mender:
         return chunk
 
     def _mend_run(
-        self, run: list[_OddLine], previous: int, rows: dict[int, list[str]], endings: dict[int, str]
+        self,
+        run: list[_OddLine],
+        previous: int,
+        rows: dict[int, list[str]],
+        endings: dict[int, str],
     ) -> None:
         """Adds to `rows`, and to the `endings` of last cells, by line. `previous` is a row's."""
         at = 0

@@ -57,7 +57,8 @@ def _allocation(exec_host: str) -> tuple[list[str], int]:
 
     Cobalt's places have no slash, and tell neither.
     """
-    hosts, cores = {}, 0
+    hosts: dict[str, None] = {}
+    cores = 0
     for host, slots, count in re.findall(r"([^+/]+)/([\d,-]+)(?:\*(\d+))?", exec_host):
         hosts[host] = None
         if count:

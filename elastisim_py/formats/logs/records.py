@@ -36,7 +36,9 @@ def numbered_records(
     """Each job with the number of its line. Blank lines and comments are no rows."""
     tally = reading.tally
     skipped: dict[str, list[int]] = {}
-    lines = (line for piece in text_pieces(Path(reading.source), text) for line in piece.split("\n"))
+    lines = (
+        line for piece in text_pieces(Path(reading.source), text) for line in piece.split("\n")
+    )
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line.strip("\x1a") or line.startswith("#"):
             continue

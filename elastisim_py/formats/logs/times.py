@@ -112,7 +112,9 @@ def _settle_run_times(jobs: Rows, reading: Reading) -> None:
     tally.repair(jobs, is_wrapped, f"{name} is a wrapped counter: end minus start stands in")
     # Spreadsheets drop the seconds of a date, so up to a minute proves nothing.
     is_too_long = (stated > span + _MINUTE) & ~is_wrapped & ~is_shifted
-    tally.repair(jobs, is_too_long & (span >= 0), f"{name} exceeds end minus start, which stands in")
+    tally.repair(
+        jobs, is_too_long & (span >= 0), f"{name} exceeds end minus start, which stands in"
+    )
     tally.repair(jobs, is_too_long & (span < 0), f"its end is before its start: {name} counts")
     if is_too_long.any():
         reading.notes.append(
