@@ -13,6 +13,7 @@ from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.rows import Rows, filled, is_known, mapped, number_texts, only_where
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
+from elastisim_py.model.text import counted
 from elastisim_py.workloads import log_notes
 from elastisim_py.workloads.log_dependencies import Dependencies
 from elastisim_py.workloads.log_parts import join_parts
@@ -91,8 +92,8 @@ def _without_too_wide(jobs: Rows, log: Log, target: Target, nodes: int, notes: l
     if is_lost.any():
         work = jobs["size"] * jobs["run_time"]
         notes.append(
-            f"warning: {is_lost.sum():,} jobs, with {work[is_lost].sum() / (work.sum() or 1):.0%} "
-            f"of the work, need more than the machine has and are left out"
+            f"warning: left out, as wider than the machine: {counted(is_lost.sum(), 'job')}, with "
+            f"{work[is_lost].sum() / (work.sum() or 1):.0%} of the work"
             + log_notes.on_unit(log, target)
         )
     return kept
@@ -119,7 +120,7 @@ def _add_gpus(jobs: Rows, log: Log, target: Target, notes: list[str]) -> None:
     elif target.gpus_per_node == 0:
         obstacle = "the machine has none"
     if obstacle and gpus.any():
-        notes.append(f"{(gpus > 0).sum():,} jobs used GPUs, but {obstacle}")
+        notes.append(f"{counted((gpus > 0).sum(), 'job')} used GPUs, but {obstacle}")
     if obstacle:
         jobs.fill("gpus_per_node", 0.0)
         jobs["unused_gpus"] = only_where(gpus > 0, gpus)

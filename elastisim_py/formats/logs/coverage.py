@@ -11,10 +11,9 @@ from elastisim_py.formats.logs.rows import Array, filled, is_known
 
 SHORTEST_OUTAGE = 600.0
 
-# An edge counts if a whole log would look so by this chance at most. Logs without dates are
-# mostly made or cleaned by researchers, and so need stronger evidence.
-_CHANCE_WITH_DATES, _CHANCE_WITHOUT = 1e-3, 1e-9
-_NEGLIGIBLE_SHARE = 0.01
+# Edges count if a whole log would look so by this chance at most, and if they take this share of
+# the submissions' span. SWF and logs without dates are mostly whole, so these need more of both.
+_WITH_DATES, _WITHOUT_DATES = (1e-3, 0.01), (1e-9, 0.1)
 _WORK_SEEN = 0.9
 
 
@@ -25,14 +24,14 @@ def find_covered_period(log: Log) -> None:
         return
     submits = jobs["submit"]
     stays = filled(jobs["wait"], 0) + jobs["run_time"] + jobs["suspended"]
-    chance = _CHANCE_WITHOUT if log.epoch != 0 else _CHANCE_WITH_DATES
+    chance, share = _WITH_DATES if log.epoch == 0 and log.format != "SWF" else _WITHOUT_DATES
     first, last = float(submits[0]), float(submits[-1])
     start, end = _start(submits, stays, chance), last
     if not np.isin(jobs["status"], ["running", "suspended"]).any():
         inside = slice(int(np.searchsorted(submits, start)), None)
         work = jobs["size"][inside] * jobs["run_time"][inside]
         end = _end(submits[inside], stays[inside], work, chance) if len(work) else last
-    if start - first + last - end <= _NEGLIGIBLE_SHARE * (last - first):
+    if start - first + last - end <= share * (last - first):
         return
     if end <= start:  # all were submitted at once, and no more are known until the first has left
         ends = submits + stays

@@ -21,6 +21,7 @@ from elastisim_py.formats.logs.sizes import measure_jobs
 from elastisim_py.formats.logs.tally import Tally
 from elastisim_py.formats.logs.unusable import refuse_unusable
 from elastisim_py.model.errors import InputError, did_you_mean, listed
+from elastisim_py.model.text import counted
 
 _HEAD = 1 << 16
 _RECORD_FORMATS = (pbs.FORMAT, lsf.FORMAT, grid_engine.FORMAT)
@@ -96,7 +97,7 @@ def _choose_cluster(log: Log, chosen: str) -> None:
     if chosen:
         log.rows = log.tally.skip(log.rows, clusters != chosen, "it ran on another cluster")
     elif len(counts) > 1:
-        jobs = listed(f"{name} ({count:,} jobs)" for name, count in counts.most_common())
+        jobs = listed(f"{name} ({counted(count, 'job')})" for name, count in counts.most_common())
         log.notes.append(
             f"warning: it holds {len(counts)} clusters, which count as one machine: {jobs}. "
             "--cluster NAME picks one"

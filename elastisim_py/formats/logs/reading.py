@@ -37,6 +37,7 @@ class Reading:
     """A log while it is read. `columns` has the column of each field.
 
     `is_table` says whether `--columns` applies, and `has_dates` whether times are written as dates.
+    `unitless` has the fields whose cells are plain numbers, in a unit that `--columns` can change.
     """
 
     source: str
@@ -46,6 +47,7 @@ class Reading:
     columns: Mapping[str, Column] = field(default_factory=dict)
     is_table: bool = False
     has_dates: bool = False
+    unitless: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
     def name_of(self, field: str) -> str:
@@ -54,7 +56,7 @@ class Reading:
 
     def unit_advice(self, field: str, unit: str) -> str:
         """The end of a message that tells how to state a unit, if the user can."""
-        if not self.is_table:
+        if field not in self.unitless:
             return ""
         name = re.sub(r"\W", "_", self.name_of(field))
         return f"; if so, give --columns {field}={name}:{unit}"

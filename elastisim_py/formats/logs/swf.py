@@ -14,6 +14,7 @@ from elastisim_py.formats.logs.options import is_zone
 from elastisim_py.formats.logs.reading import Reading
 from elastisim_py.formats.logs.rows import Array, Rows, is_known, mapped, number_texts, only_where
 from elastisim_py.formats.logs.tally import Tally
+from elastisim_py.model.text import counted
 
 _COLUMNS = (
     *("id", "submit", "wait", "run_time", "cores", "cpu_time", "memory", "requested_cores"),
@@ -118,7 +119,7 @@ def _rows_of_any_table(text: str, reading: Reading) -> Rows:
         parts.append(part)
     if longer:
         reading.notes.append(
-            f"{len(longer):,} rows have fields past the 18th, which SWF does not define; "
+            f"SWF does not define the fields past the 18th, in {counted(len(longer), 'row')}; "
             f"they are not used (from line {longer[0]})"
         )
     return Rows.of_frame(pd.concat(parts))

@@ -10,6 +10,7 @@ import numpy as np
 from elastisim_py.formats.logs.log import IMPOSSIBLE_LENGTH, UNIX_TIMES_FROM
 from elastisim_py.formats.logs.reading import SECONDS_IN, Reading
 from elastisim_py.formats.logs.rows import Array, Rows, filled, is_known, mapped, only_where
+from elastisim_py.model.text import counted
 
 _ROUNDING = 2  # seconds by which the times of one row may disagree
 _MINUTE, _HOUR = 60, 3600
@@ -101,11 +102,13 @@ def _settle_run_times(jobs: Rows, reading: Reading) -> None:
     tally, name = reading.tally, reading.name_of("run_time")
     span = jobs["end"] - jobs["start"]
     active = span - np.clip(filled(jobs["suspended"], 0), 0, np.fmax(span, 0))
-    stated = _in_seconds(jobs["run_time"], active, reading)
+    stated = jobs["run_time"]
+    if "run_time" in reading.unitless:
+        stated = _in_seconds(stated, active, reading)
     is_shifted = _is_an_hour(np.abs(stated - active)) & reading.has_dates
     if is_shifted.any() and not reading.options.zone:
         reading.notes.append(
-            f"warning: in {is_shifted.sum():,} rows, {name} is an hour off the time from start to "
+            f"warning: in {counted(is_shifted.sum(), 'row')}, {name} is an hour off the time from start to "
             "end. If the clocks changed then, give --timezone, or waits are an hour off too"
         )
     is_wrapped = (stated >= IMPOSSIBLE_LENGTH) & is_known(span)
@@ -118,7 +121,7 @@ def _settle_run_times(jobs: Rows, reading: Reading) -> None:
     tally.repair(jobs, is_too_long & (span < 0), f"its end is before its start: {name} counts")
     if is_too_long.any():
         reading.notes.append(
-            f"warning: in {is_too_long.sum():,} rows, {name} is longer than the time from start to "
+            f"warning: in {counted(is_too_long.sum(), 'row')}, {name} is longer than the time from start to "
             "end; it may include the wait or earlier attempts, or a clock was wrong"
         )
     jobs["run_time"] = np.where(is_wrapped | (is_too_long & (span >= 0)), active, stated)

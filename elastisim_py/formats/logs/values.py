@@ -38,6 +38,8 @@ def read_values(cells: pd.DataFrame, reading: Reading) -> Iterator[tuple[str, pd
         text, scale = named.pop(field), columns[field].scale
         whole = field in _COUNTS or reading.dialect is SACCT
         if field in LENGTHS:
+            if reading.is_table and not text.head(1000).str.contains(r"\d:\d").any():
+                reading.unitless.add(field)
             values = as_durations(text, source, scale, whole=whole, mark=mark)
         elif field in TIMES and scale == 1:
             values = as_times(
