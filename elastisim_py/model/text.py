@@ -26,6 +26,13 @@ def number_text(value: float) -> str:
     return repr(value).removesuffix(".0")
 
 
+def counted(count: float, noun: str) -> str:
+    """A count with its noun: "1 job", "1,200 jobs"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,.0f} {noun}s"
+
+
 def as_flag(value: object) -> bool | None:
     """None for whatever says neither yes nor no."""
     return _FLAGS.get(as_text(value).strip().lower())

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 
+from elastisim_py.model.text import counted as counted
+
 UNKNOWN = "\N{EN DASH}"
 
 # Each unit's length in seconds, and the count of it from which a person would use it.
@@ -116,13 +118,6 @@ def percent(share: float | None) -> str:
 def rough_percent(share: float) -> str:
     """For a sentence, and without the sign: "73%", "2.5%"."""
     return f"{number(100 * abs(share), 2)}%"
-
-
-def counted(count: float, noun: str) -> str:
-    """A count with its noun: "1 job", "1,200 jobs"."""
-    if count == 1:
-        return f"1 {noun}"
-    return f"{count:,.0f} {noun}s"
 
 
 def in_a_row(names: Sequence[str], most: int = 4) -> str:

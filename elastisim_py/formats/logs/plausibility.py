@@ -41,8 +41,8 @@ def _check_waits(jobs: Rows, reading: Reading) -> None:
     tally.repair(jobs, wait >= IMPOSSIBLE_LENGTH, "a wait of over 68 years: it is unknown")
     if (early := (wait < -_MINUTE).sum()) > len(jobs) / 10:
         reading.notes.append(
-            f"warning: {counted(early, 'job')} started before submission, so the two times may be in "
-            "different zones or units, or the columns swapped"
+            f"warning: {counted(early, 'job')} started before submission, so the two times may "
+            "be in different zones or units, or the columns swapped"
         )
     jobs["wait"] = only_where((wait >= 0) & (wait < IMPOSSIBLE_LENGTH), wait)
     if is_known(jobs["eligible"]).any():
@@ -126,7 +126,11 @@ def _other_unit(field: str, unit: str, reading: Reading) -> str:
 def _check_run_times(jobs: Rows, reading: Reading) -> None:
     """Without ends or limits to compare them with, only the submissions tell their unit."""
     columns = reading.columns
-    if "run_time" not in reading.unitless or columns["run_time"].has_stated_unit or "end" in columns:
+    if (
+        "run_time" not in reading.unitless
+        or columns["run_time"].has_stated_unit
+        or "end" in columns
+    ):
         return
     if is_known(jobs["limit"]).any():
         return

@@ -1,0 +1,106 @@
+"""The period that an extract covers, and the outages that a log shows."""
+
+import json
+import random
+
+import pytest
+from support.logs import sacct, warnings
+from support.processes import elastisim
+
+from elastisim_py import InputError, cut_window, read_workload, scale_load, simulate, write_project
+
+DAY = 86400
+HEADER = "JobID|Submit|Start|End|NNodes"
+
+
+def history(seed):
+    """Submit, start, end and size of 30 days of jobs, of which a few stay for days."""
+    rng, time, jobs = random.Random(seed), 0, []
+    while (time := time + 1 + int(rng.expovariate(1 / 900))) < 30 * DAY:
+        start = time + int(rng.expovariate(1 / (3 * DAY if rng.random() < 0.02 else 60)))
+        jobs.append((time, start, start + 1 + int(rng.expovariate(1 / 3600)), rng.randint(1, 4)))
+    return jobs
+
+
+def log_of(jobs):
+    return sacct(HEADER, *("|".join(map(str, (n, *job))) for n, job in enumerate(jobs, 1)))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_extract_covers_its_window_and_has_the_load_of_that(read, seed):
+    jobs = [job for job in history(seed) if job[2] > 20 * DAY and job[0] < 23 * DAY]
+    workload = read(log_of(jobs), nodes=20)
+    start, end = (time + jobs[0][0] for time in workload.origin["covered"])
+    assert (start, end) == pytest.approx((20 * DAY, 23 * DAY), abs=2 * 3600)
+    assert "extract" in warnings(workload)
+    work = sum((end - start) * size for submit, start, end, size in jobs if submit >= 20 * DAY)
+    scaled = scale_load(workload, load=work / (20 * 3 * DAY))
+    assert scaled.origin["transformations"][0]["load_factor"] == pytest.approx(1, abs=0.03)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_whole_log_is_no_extract(read, seed):
+    jobs = history(seed)[: 3 + seed**2]
+    assert "covered" not in read(log_of(jobs)).origin
+
+
+def test_a_log_of_ended_jobs_does_not_cover_its_last_hours(read):
+    jobs = [
+        (time, time, time + (36000 if time % 1200 else 60), 1) for time in range(0, 5 * DAY, 600)
+    ]
+    workload = read(log_of([job for job in jobs if job[2] <= 4 * DAY]))
+    assert workload.origin["covered"] == pytest.approx([0, 4 * DAY - 36000], abs=1200)
+
+
+def test_the_covered_period_follows_the_clock_into_projects_and_reports(read, tmp_path):
+    workload = read(log_of([(0, 40, 43, 1), *[(40, 40, 43, 1)] * 3]), nodes=4)
+    assert "only 3 s of its 43 s" in warnings(workload) and "is 100%" in warnings(workload)
+    assert cut_window(workload, "30..").origin["covered"] == [10, 13]
+    assert not cut_window(workload, "40..43").origin["covered"]
+    assert scale_load(workload, factor=2).origin["covered"] == [20, 21.5]
+    write_project(workload, tmp_path / "project")
+    simulate(tmp_path / "project" / "configuration.yaml", out=tmp_path / "run")
+
+    def utilizations(*options):
+        words = ["report", "run", "log", "--out", "page.html", "--json", *options]
+        inputs = json.loads(elastisim(*words, cwd=tmp_path).stdout)["inputs"]
+        return [side["metrics"]["node_utilization"] for side in inputs]
+
+    assert utilizations() == pytest.approx([0.75, 1])  # the replay does not hold the old job
+    assert utilizations("--window", "0..") == pytest.approx([12 / 172] * 2)
+
+
+# The machine is empty from 100 to 5000, and a job is ready from 1000. Later gaps are no outages:
+# nobody waits in the first, the second is short, and the job in the third is held.
+OUTAGE = sacct(
+    "JobID|Submit|Eligible|Start|End|NNodes",
+    "1|0|0|0|100|1",
+    "2|1000|1000|5000|5100|1",
+    "3|9000|9000|9000|9100|1",
+    "4|9000|9000|9160|9200|1",
+    "5|9200|20000|20000|20100|1",
+)
+
+
+def test_recorded_outages_become_maintenance_windows(read, tmp_path):
+    workload = read(OUTAGE, outages="recorded")
+    assert workload.origin["outages"] == [[1000, 5000]]
+    assert any("1000..5000 s" in note for note in workload.notes)
+    write_project(workload, tmp_path / "project")
+    for results in (simulate(jobs=workload), simulate(tmp_path / "project" / "configuration.yaml")):
+        assert results.job_statistics["Start Time"][1] == 5000
+        assert len(results.summary["settings"]["maintenance"]) == 1
+    assert simulate(jobs=read(OUTAGE)).job_statistics["Start Time"][1] == 1000
+    assert cut_window(workload, "2000..").origin["outages"] == [[0, 3000]]
+    with pytest.raises(InputError, match="needs a log"):
+        read_workload(tmp_path / "project" / "jobs.json", outages="recorded")
+    with pytest.raises(InputError, match="needs starts or waits"):
+        read("submit,run_time,nodes\n0,1,1\n", outages="recorded")
+
+
+def test_warnings_come_before_other_notes_and_skips_before_repairs(tmp_path):
+    text = "JobID|Submit|Start|ElapsedRaw|NNodes|Timelimit|User\n1|0|0|9|1|1:00|zoë\n"
+    (tmp_path / "log").write_bytes(f"{text}2|0|0|9|1||x\n3|0|0|9|7||x\n".encode("cp1252"))
+    told = elastisim("run", "--jobs", "log", "--nodes", "2", "--out", "a", cwd=tmp_path).stderr
+    places = [told.index(word) for word in ("skipped 1:", "repaired 1:", "warning", "UTF-8")]
+    assert places == sorted(places)
