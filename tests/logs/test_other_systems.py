@@ -215,7 +215,7 @@ def test_swf_with_further_fields(read, more):
     ("text", "kind"),
     [
         ("-- MySQL dump 10.19\nINSERT INTO `a_job_table` VALUES (1,2);\n", "a dump in SQL"),
-        ('"JOB_NEW" "10.1" 1473960503 601\n' + lsf(1), "lsb.events"),
+        ('"JOB_NEW" "10.1" 1473960503 601\n', "lsb.events"),
         (f"{'=' * 62}\nqname        all.q\nhostname     n1\n", "qacct"),
         ("Job Id: 1.srv\n    Job_Name = fit\n", "qstat"),
         ("01/01/2025 00:00:00;0008;Server@srv;Job;1.srv;Job Queued\n", "PBS daemon"),

@@ -8,6 +8,7 @@ import sys
 
 import pandas as pd
 import pytest
+from support.logs import lines, shapes
 
 from elastisim_py import InputError, read_workload
 
@@ -38,26 +39,6 @@ job_id,user,submit_time,start_time,end_time,nodes,limit
 a1,zoë,2024-03-13 10:00:00,2024-03-13 10:00:30,2024-03-13 13:00:30,2,12000.5
 a2,bob,2024-03-14 08:00:00,2024-03-14 08:00:00,2024-03-14 08:01:00,1,600
 """
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content, name="log", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_workload(tmp_path / name, **options)
-
-    return read
-
-
-def shapes(workload):
-    return [
-        (job.submit_time, job.num_nodes_min, float(job.arguments["run_time"]), job.walltime)
-        for job in workload.jobs
-    ]
-
-
-def lines(workload, kind):
-    return {reason: entry["lines"] for reason, entry in workload.origin["rows"][kind].items()}
 
 
 def test_swf_replays_allocated_processors_and_accounts_for_each_row(read):

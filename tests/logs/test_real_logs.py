@@ -17,6 +17,11 @@ HABROK = (
     ",,,,,,,ReqTRES,AllocTRES,,,,,,,,,,,,,,Comment"
 )
 AUTOSUBMIT = "JobID,State,NCPUS,NNodes,Submit,Start,End,ConsumedEnergy,MaxRSS,AveRSS"
+PHILLIPS = (
+    "JobID,JobIDRaw,Cluster,Partition,QOS,Account,Group,GID,User,UID,Submit,Eligible,Start,End,"
+    "Elapsed,ExitCode,State,NNodes,NCPUS,ReqCPUS,ReqMem,ReqTRES,AllocTRES,Timelimit,NodeList,"
+    "JobName"
+)
 LOGS = [
     ("swf/KTH-*", None, "core", 27992, {}),
     ("swf/SDSC-*", None, "core", 10000, {"run time -1": 551}),
@@ -37,6 +42,13 @@ LOGS = [
     ("gpu-cluster/format-samples/acme-*", None, "node", 2, {}),
     ("gpu-cluster/format-samples/helios*", None, "core", 3, {}),
     ("gpu-cluster/format-samples/philly*", None, "node", 1, {}),
+    ("other-batch-systems/pbs.log", None, "core", 9, {}),
+    ("other-batch-systems/[ls]??.log", None, "core", 2, {"another row repeats it": 1}),
+    ("other-batch-systems/uge.log", None, "core", 2, {}),
+    ("published-schedules/KTH*.swf.gz", None, "core", 28481, {}),
+    ("published-schedules/lublin*", None, "core", 10000, {}),
+    ("published-schedules/theta*", None, "core", 23911, {}),
+    ("energy/batsim/easy/out_jobs.csv", None, "node", 801, {}),
     ("batsim/v4/test_batsim*", None, "node", 800, {}),
     ("batsim/v5/example*", None, "node", 250, {}),
 ]
@@ -103,3 +115,23 @@ def test_the_start_of_kth_is_scheduled_as_by_the_textbooks_easy():
     starts = simulate(jobs=workload, scheduler="easy").job_statistics["Start Time"]
     assert (starts > [job[0] for job in jobs]).sum() > 100
     assert starts.tolist() == textbook.easy(jobs, 100)[0]
+
+
+def test_phillips_has_the_published_jobs_and_node_seconds():
+    workload = read_workload(DATA / "published-schedules/phillips.sacct.gz", columns=PHILLIPS)
+    node_seconds = sum(job.num_nodes_min * job.work for job in workload.jobs)
+    assert (len(workload.jobs), node_seconds) == (4046, 4_841_527)
+
+
+def test_cirrus_covers_its_last_days_of_submissions_and_is_overloaded_in_them():
+    workload = read_workload(next(DATA.glob("slurm/sacct/cirrus-*")), nodes=13248, load=0.9)
+    factor = workload.origin["transformations"][0]["load_factor"]
+    start, end = (time * factor for time in workload.origin["covered"])
+    new_year = 1704067200 - workload.origin["epoch"]  # the file holds the first quarter
+    assert 0 <= start - new_year < 2 * 3600
+    assert ((end - start) / 86400, factor < 1) == (pytest.approx(3.4, abs=0.05), True)
+
+
+@pytest.mark.parametrize("pattern", ["swf/*", "published-schedules/*.swf.gz"])
+def test_the_archives_logs_are_no_extracts(pattern):
+    assert not any("covered" in read_workload(path).origin for path in DATA.glob(pattern))

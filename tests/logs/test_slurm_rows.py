@@ -221,9 +221,7 @@ def test_a_cut_cell_is_never_a_value(read):
         "JobID Submit ElapsedRaw  Timelimit NNodes        AllocTRES            SubmitLine\n"
         "----- ------ ---------- ---------- ------ ---------------- ---------------------\n"
         "    1      0         10 14-00:00:+      1 cpu=8,gres/gpu=+              sbatch a\n"
-        "   12      0         10   01:00:00      1 gres/gpu=2,node+ sbatch -d afterok:1+\n".replace(
-            " sbatch -d", " sbatch  -d"
-        )
+        "   12      0         10   01:00:00      1 gres/gpu=2,node+ sbatch  -d afterok:1+\n"
     )
     assert shapes(workload) == [(0, 1, 10, 10), (0, 1, 10, 3600)]
     assert [(job.num_gpus_per_node_min, job.depends_on) for job in workload.jobs] == [

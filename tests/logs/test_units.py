@@ -22,7 +22,7 @@ def follow_advice(read, text):
     ("text", "expected"),
     [
         ("submit,duration,nodes\n0,28800000,1\n900,3600000,1", [(28800, 28800), (3600, 3600)]),
-        ("submit,Run Time,limit,nodes\n0,90000,3600,1", [(90, 3600)]),
+        ("submit,Run Time,limit,nodes\n0,900000,3600,1", [(900, 3600)]),
         ("submit,run_time,limit,nodes\n0,5000,120,1\n1,20,120,1\n1,9,60,1", [(5000, 7200)]),
         ("submit,run_time,limit,nodes\n0,5000,2,1", [(5000, 7200)]),
         ("submit,run_time,limit,nodes,state\n0,600,600000,1,TIMEOUT", [(600, 600)]),

@@ -60,10 +60,10 @@ def _slots(hosts: list[str]) -> Counter[str]:
 
 
 def _status(values: dict[str, str]) -> str:
-    if int(values["status"]) & _DONE:
-        return "completed"
     if values["start"] == "0":
         return "cancelled"
+    if int(values["status"]) & _DONE:
+        return "completed"
     return "timeout" if values.get("exit_info") == _RUN_LIMIT_REACHED else "failed"
 
 

@@ -126,18 +126,15 @@ def _other_unit(field: str, unit: str, reading: Reading) -> str:
 def _check_run_times(jobs: Rows, reading: Reading) -> None:
     """Without ends or limits to compare them with, only the submissions tell their unit."""
     columns = reading.columns
-    if (
-        "run_time" not in reading.unitless
-        or columns["run_time"].has_stated_unit
-        or "end" in columns
-    ):
+    if "run_time" not in reading.unitless or columns["run_time"].has_stated_unit:
         return
-    if is_known(jobs["limit"]).any():
+    if "end" in columns or is_known(jobs["limit"]).any():
         return
     span = np.ptp(jobs["submit"])
     median, long = np.sort(jobs["run_time"])[[len(jobs) // 2, len(jobs) * 9 // 10]]
     if median > max(7 * _DAY, 10 * span) or long > max(60 * _DAY, span / 2):
         reading.notes.append(
             f"warning: the run times (up to {jobs['run_time'].max() / _DAY:,.0f} days) far outlast "
-            f"the submissions ({span / _DAY:,.1f} days), so {_other_unit('run_time', 'ms', reading)}"
+            f"the submissions ({span / _DAY:,.1f} days), so "
+            + _other_unit("run_time", "ms", reading)
         )

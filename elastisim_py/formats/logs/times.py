@@ -108,8 +108,8 @@ def _settle_run_times(jobs: Rows, reading: Reading) -> None:
     is_shifted = _is_an_hour(np.abs(stated - active)) & reading.has_dates
     if is_shifted.any() and not reading.options.zone:
         reading.notes.append(
-            f"warning: in {counted(is_shifted.sum(), 'row')}, {name} is an hour off the time from start to "
-            "end. If the clocks changed then, give --timezone, or waits are an hour off too"
+            f"warning: in {counted(is_shifted.sum(), 'row')}, {name} is an hour off the time "
+            "from start to end. If the clocks changed then, give --timezone, or waits are off too"
         )
     is_wrapped = (stated >= IMPOSSIBLE_LENGTH) & is_known(span)
     tally.repair(jobs, is_wrapped, f"{name} is a wrapped counter: end minus start stands in")
@@ -121,8 +121,8 @@ def _settle_run_times(jobs: Rows, reading: Reading) -> None:
     tally.repair(jobs, is_too_long & (span < 0), f"its end is before its start: {name} counts")
     if is_too_long.any():
         reading.notes.append(
-            f"warning: in {counted(is_too_long.sum(), 'row')}, {name} is longer than the time from start to "
-            "end; it may include the wait or earlier attempts, or a clock was wrong"
+            f"warning: in {counted(is_too_long.sum(), 'row')}, {name} is longer than the time "
+            "from start to end; it may include the wait or earlier attempts, or a clock was wrong"
         )
     jobs["run_time"] = np.where(is_wrapped | (is_too_long & (span >= 0)), active, stated)
     jobs["run_time"] = filled(jobs["run_time"], active)
