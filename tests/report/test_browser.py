@@ -7,17 +7,13 @@ from xml.etree import ElementTree
 
 import pandas as pd
 import pytest
-from support.browser import CHROMIUM, DRIVER, eventually, open_browser
+from support.browser import eventually
 from support.inputs import flexible, idle, model, phase, rigid
 
 from elastisim_py import simulate
 from elastisim_py.analysis.pages import Page, bars, heat_map, lines, scatter
 from elastisim_py.analysis.report import write_report
 from elastisim_py.formats.tables import text_cell
-
-pytestmark = pytest.mark.skipif(
-    not (CHROMIUM and DRIVER), reason="chromium and chromedriver are not on the PATH"
-)
 
 NAMES = [
     "<script>",
@@ -27,12 +23,6 @@ NAMES = [
     '=1+1,"two"',
 ]
 BLUE, INK = [0, 114, 178, 255], [36, 41, 47, 255]
-
-
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    with open_browser(tmp_path_factory.mktemp("browser")) as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,7 @@
 """Our pages in a real Chromium, used as a reader uses them. Nothing is ever downloaded for it."""
 
+import base64
+import io
 import json
 import os
 import shutil
@@ -59,6 +61,25 @@ class Browser:
         self.run("arguments[0].scrollIntoView({block: 'center'})", figure)
         return Chart(self, figure)
 
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.textContent)"
+        return self.run(script, selector)
+
+    def table(self, caption=""):
+        """The rows of the first table with this caption, the header first."""
+        script = """const table = [...document.querySelectorAll("table")].find(
+                (each) => (each.caption?.textContent ?? "") === arguments[0]);
+            return [...table.rows].map((row) => [...row.cells].map((cell) => cell.textContent));"""
+        return self.run(script, caption)
+
+    def print_on_a4(self):
+        """The pages of the PDF."""
+        from pypdf import PdfReader
+
+        paper = {"paperWidth": 8.27, "paperHeight": 11.69}
+        document = self.driver.execute_cdp_cmd("Page.printToPDF", paper)["data"]
+        return PdfReader(io.BytesIO(base64.b64decode(document))).pages
+
     def requests(self):
         """The addresses asked for since the last call, but those within the page's own memory."""
         events = [json.loads(e["message"])["message"] for e in self.driver.get_log("performance")]
@@ -109,15 +130,19 @@ class Chart:
     def press(self, title):
         self.figure.find_element("css selector", f"[data-title='{title}']").click()
 
-    def color_at(self, x, y):
+    def is_dimmed(self, x, y):
+        """Whether a timeline veils this place, as it does all but the job under the pointer."""
+        return self.color_at(x, y, ".veil")[3] > 0
+
+    def color_at(self, x, y, layer="canvas"):
         """Of a timeline's bars, as red, green, blue and opacity."""
-        script = """const canvas = arguments[0].querySelector("canvas");
+        script = """const canvas = arguments[0].querySelector(arguments[3]);
             const box = canvas.getBoundingClientRect();
             const [x, y] = [arguments[1] - box.left, arguments[2] - box.top];
             const pixel = new OffscreenCanvas(1, 1).getContext("2d");
             pixel.drawImage(canvas, -Math.floor(x), -Math.floor(y));
             return [...pixel.getImageData(0, 0, 1, 1).data];"""
-        return self._browser.run(script, self.figure, *self._pixel(x, y))
+        return self._browser.run(script, self.figure, *self._pixel(x, y), layer)
 
     def save(self, kind):
         self.figure.find_element("css selector", f"[data-save={kind}]").click()

@@ -4,6 +4,8 @@ import json
 import os
 from pathlib import Path
 
+from elastisim_py.analysis.sweeps import Sweep
+from elastisim_py.formats.sweeps.folder import Entry, Index, Result
 from support.inputs import timed
 
 # On 4 nodes, the waits are 0, 100 and 110 s under FCFS. EASY starts the third job at once.
@@ -36,6 +38,33 @@ def write_spec(folder, jobs=JOBS, **keys):
     (folder / "jobs.json").write_text(json.dumps({"jobs": jobs}))
     (folder / "sweep.json").write_text(json.dumps({"jobs": "jobs.json", "nodes": 4} | keys))
     return folder / "sweep.json"
+
+
+def sweep_of(waits, baseline=None, axes=(("policy",),), metric="wait", **others):
+    """`waits` has, for the labels of each case, a value for each seed; None is a failed run.
+
+    The `others` are metrics that are the same in all runs.
+    """
+    columns = [column for axis in axes for column in axis]
+    runs = [
+        Entry(
+            dict(zip(columns, case if isinstance(case, tuple) else [case], strict=True)),
+            seed,
+            Result(status="failed", error="it broke")
+            if wait is None
+            else Result(status="done", metrics={metric: wait, **others}),
+        )
+        for case, values in waits.items()
+        for seed, wait in enumerate(values)
+    ]
+    index = Index(
+        simulator="",
+        axes=list(map(list, axes)),
+        baseline=baseline or {},
+        metrics_window="",
+        runs=runs,
+    )
+    return Sweep(index, None)
 
 
 def write_stalling_script(folder, signals):

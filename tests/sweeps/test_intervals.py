@@ -5,33 +5,10 @@ import math
 import numpy as np
 import pytest
 from scipy import stats
+from support.sweeps import sweep_of
 
 from elastisim_py.analysis.sweeps import Sweep
 from elastisim_py.formats.sweeps.folder import Entry, Index, Result
-
-
-def sweep_of(waits, baseline=None, axes=(("policy",),)):
-    """`waits` has, for the labels of each case, a value for each seed; None is a failed run."""
-    columns = [column for axis in axes for column in axis]
-    runs = [
-        Entry(
-            dict(zip(columns, case if isinstance(case, tuple) else [case], strict=True)),
-            seed,
-            Result(status="failed", error="it broke")
-            if wait is None
-            else Result(status="done", metrics={"wait": wait}),
-        )
-        for case, values in waits.items()
-        for seed, wait in enumerate(values)
-    ]
-    index = Index(
-        simulator="",
-        axes=list(map(list, axes)),
-        baseline=baseline or {},
-        metrics_window="",
-        runs=runs,
-    )
-    return Sweep(index, None)
 
 
 def test_an_interval_by_hand():

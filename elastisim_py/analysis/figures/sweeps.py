@@ -17,7 +17,7 @@ from elastisim_py.analysis.sweeps import series
 from elastisim_py.analysis.sweeps.data import SweepData, chosen_metric, keys_of
 from elastisim_py.analysis.sweeps.layout import Layout, choose_layout
 from elastisim_py.analysis.sweeps.ranking import is_more_better
-from elastisim_py.analysis.sweeps.wording import case_names, scale_of, with_unit
+from elastisim_py.analysis.sweeps.wording import case_names, difference_scale, scale_of, with_unit
 from elastisim_py.formats.sweeps.folder import label_text
 from elastisim_py.model.errors import InputError, did_you_mean, listed
 
@@ -54,7 +54,9 @@ def draw_sweep(
         if sweep.baseline:
             reference = case_names(pd.DataFrame([sweep.baseline]), list(sweep.baseline))[0]
         points = series.differences(rows, layout)
-        title = with_unit(f"{scale.label}, difference from {reference}", scale.difference_unit)
+        title = with_unit(
+            f"{scale.label}, difference from {reference}", difference_scale(rows).unit
+        )
     panels = series.sections(rows, layout)
     _check_size(sweep, layout, panels)
     parts = {name: points.points.loc[own.index] for name, own in panels.items()}

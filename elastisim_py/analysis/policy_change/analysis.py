@@ -61,16 +61,18 @@ def analyze_two(
     if match is None:
         return _analyze(periods_of(within(first, window), within(second, window)), split)
     # The same jobs may be on two clocks, as in a log and its replay. The first's is the window's.
-    second_submits = (second.jobs["submit"] + match.offset).round(DECIMALS)
+    second_waits = second.jobs["wait"]
     if window:
         start, end = window.bounds(first.clock, first.label)
-        second_submits = second_submits[second_submits.between(start, end, inclusive="left")]
+        submits = (second.jobs["submit"] + match.offset).round(DECIMALS)
+        second_waits = second_waits[submits.between(start, end, inclusive="left")]
     first = within(first, window)
     pairs = match.pairs[match.pairs["submit"].between(first.clock.first, first.clock.last)]
     if pairs.empty:
         raise InputError(f"{second.label}: it has none of the window's jobs of {first.label}")
-    counts = len(first.jobs), max(len(second_submits), len(pairs))
-    changes = job_by_job(pairs, counts, has_one_unit=first.unit == second.unit)
+    changes = job_by_job(
+        pairs, first.jobs["wait"], second_waits, has_one_unit=first.unit == second.unit
+    )
     return _analyze(common_periods(first, second, match.offset), split, pairs, changes)
 
 

@@ -155,7 +155,7 @@ def _who_gains(analysis: Analysis) -> Iterator[str]:
         yield f"By size, {_extremes(sizes, 'no class')}."
     if len(users := gains.by_user) > 1 and users["change"].any():
         less, longer = (users["change"] < 0).sum(), (users["change"] > 0).sum()
-        yield f"Of {len(users):,} users, {less:,} wait less on average, and {longer:,} longer."
+        yield f"Of {len(users):,} users, the mean wait fell for {less:,} and rose for {longer:,}."
         regular = regular_users(users).rename(lambda name: f"user {name}")
         among = "them" if len(regular) == len(users) else f"those with {FEWEST_JOBS} jobs or more"
         yield f"Among {among}, {_extremes(regular, 'nobody')}."
@@ -236,12 +236,12 @@ def _job_by_job(analysis: Analysis) -> Iterator[str]:
         f"turnaround by {signed_duration(changes.turnaround_change.mean)}."
     )
     if changes.only_in_first or changes.only_in_second:
-        means = (period.jobs["wait"].mean() for period in (first, second))
+        means = changes.mean_wait_first, changes.mean_wait_second
         yield f"Counting also the jobs that one run lacks, the mean wait went {from_to(*means)}."
     stretches = changes_over_time(analysis.pairs)
     if len(stretches) > 1 and stretches.any():
         yield (
-            f"Of {len(stretches)} equal stretches of time, the mean wait rose in "
+            f"Of {len(stretches)} stretches of time, the mean wait rose in "
             f"{(stretches > 0).sum()} and fell in {(stretches < 0).sum()}."
         )
     if changes.other_size:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from elastisim_py.analysis.job_table import JobTable
 from elastisim_py.analysis.policy_change.gap import PAIRED_STRETCHES
 from elastisim_py.analysis.policy_change.periods import DECIMALS, ROUNDING, clock_offset
-from elastisim_py.analysis.policy_change.statistics import Quartiles, quartiles
+from elastisim_py.analysis.policy_change.statistics import Quartiles, finite, quartiles
 from elastisim_py.analysis.size_classes import nominal_size
 
 _COLUMNS = ("status", "size", "limit", "wait", "run_time")
@@ -26,12 +26,15 @@ class Match(NamedTuple):
 class JobByJob(Struct, frozen=True):
     """A change is the second run's value less the first's, over the jobs that started in both.
 
-    `jobs` are in both runs. Those `only_in_first` or `only_in_second` have no counterpart.
+    `jobs` are in both runs. Those `only_in_first` or `only_in_second` have no counterpart, and
+    count only in each run's own mean wait.
     """
 
     jobs: int
     only_in_first: int
     only_in_second: int
+    mean_wait_first: float | None
+    mean_wait_second: float | None
     longer: int
     shorter: int
     same: int
@@ -67,15 +70,19 @@ def match_jobs(first: JobTable, second: JobTable) -> Match | None:
     return Match(pairs.droplevel(1).reset_index(names="job"), offset)
 
 
-def job_by_job(pairs: pd.DataFrame, counts: tuple[int, int], *, has_one_unit: bool) -> JobByJob:
-    """`counts` are the numbers of jobs in the two runs, paired or not."""
+def job_by_job(
+    pairs: pd.DataFrame, first: pd.Series[float], second: pd.Series[float], *, has_one_unit: bool
+) -> JobByJob:
+    """`first` and `second` are the waits of all jobs of the two runs, paired or not."""
     in_first, in_second = pairs["wait_first"].notna(), pairs["wait_second"].notna()
     both = pairs[in_first & in_second]
     changes, sizes = both["wait_change"], (both["size_second"] - both["size_first"]).dropna()
     return JobByJob(
         jobs=len(pairs),
-        only_in_first=counts[0] - len(pairs),
-        only_in_second=counts[1] - len(pairs),
+        only_in_first=len(first) - len(pairs),
+        only_in_second=max(len(second) - len(pairs), 0),
+        mean_wait_first=finite(first.mean()),
+        mean_wait_second=finite(second.mean()),
         longer=int((changes > 0).sum()),
         shorter=int((changes < 0).sum()),
         same=int((changes == 0).sum()),

@@ -8,7 +8,7 @@ import pandas as pd
 
 from elastisim_py.analysis.sweeps.data import SweepData, keys_of
 from elastisim_py.analysis.sweeps.layout import Layout
-from elastisim_py.analysis.sweeps.wording import case_names, scale_of, with_unit
+from elastisim_py.analysis.sweeps.wording import case_names, difference_scale, scale_of, with_unit
 from elastisim_py.formats.sweeps.folder import label_text
 
 INTERVAL = "95% low", "95% high"
@@ -45,8 +45,8 @@ def means(rows: pd.DataFrame, layout: Layout) -> Series:
 
 def differences(rows: pd.DataFrame, layout: Layout) -> Series:
     """The paired differences of the same rows."""
-    scale = scale_of(rows["metric"].iloc[0], rows["mean"])
-    title = with_unit("Difference", scale.difference_unit)
+    scale = difference_scale(rows)
+    title = with_unit("Difference", scale.unit)
     return _series(rows, layout, "difference", title, scale.divisor)
 
 

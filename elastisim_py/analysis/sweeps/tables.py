@@ -15,7 +15,13 @@ from elastisim_py.analysis.sweeps.data import (
     keys_of,
     measured_metrics,
 )
-from elastisim_py.analysis.sweeps.wording import by_setting, case_names, scale_of, with_unit
+from elastisim_py.analysis.sweeps.wording import (
+    by_setting,
+    case_names,
+    difference_scale,
+    scale_of,
+    with_unit,
+)
 from elastisim_py.formats.sweeps.folder import label_text
 
 _VERDICTS = {
@@ -33,13 +39,14 @@ def ranking_table(sweep: SweepData, ranking: pd.DataFrame) -> pd.DataFrame:
     scale = scale_of(ranking["metric"].iloc[0], ranking["mean"])
     is_best = ranking["verdict"] == "best"
     ranking = ranking.assign(difference=ranking["difference"].mask(is_best))
-    gaps, intervals = _differences(ranking, scale.divisor)
+    gap_scale = difference_scale(ranking)
+    gaps, intervals = _differences(ranking, gap_scale.divisor)
     columns = {
         **_key_columns(ranking, setting_keys),
         "Rank": ranking["rank"].astype(str).tolist(),
         **_key_columns(ranking, compared),
         scale.title: _means(ranking, scale.divisor),
-        with_unit("Difference from the best", scale.difference_unit): gaps,
+        with_unit("Difference from the best", gap_scale.unit): gaps,
         "Its 95% interval": intervals,
         "Seeds behind": [
             UNKNOWN if verdict == "best" or seeds == 1 else f"{behind:,} of {seeds:,}"
@@ -58,11 +65,12 @@ def winners_table(sweep: SweepData, ranking: pd.DataFrame) -> pd.DataFrame:
     second = ranking.loc[[rows.index[:2][-1] for rows in settings]]
     is_alone = (second["verdict"] == "best").to_numpy()
     scale = scale_of(ranking["metric"].iloc[0], best["mean"])
-    gaps, intervals = _differences(second, scale.divisor)
+    gap_scale = difference_scale(second)
+    gaps, intervals = _differences(second, gap_scale.divisor)
     rivals = pd.DataFrame(
         {
             "Next": case_names(second, compared),
-            with_unit("Its difference", scale.difference_unit): gaps,
+            with_unit("Its difference", gap_scale.unit): gaps,
             "95% interval": intervals,
             "Clear lead over": [
                 f"{(rows['verdict'] == 'worse').sum():,} of {len(rows) - 1:,}" for rows in settings
@@ -92,7 +100,8 @@ def case_table(sweep: SweepData, metrics: Sequence[str] = ()) -> pd.DataFrame:
         scale = scale_of(metric, rows["mean"])
         columns[scale.title] = _means(rows, scale.divisor)
         if rows["difference"].notna().any():
-            title = with_unit(f"{scale.label} against the baseline", scale.difference_unit)
+            scale = difference_scale(rows)
+            title = with_unit(f"{scale.label} against the baseline", scale.unit)
             columns[title] = _means(rows, scale.divisor, "difference")
     return pd.DataFrame(columns)
 

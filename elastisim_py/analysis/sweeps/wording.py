@@ -40,10 +40,6 @@ class Scale(NamedTuple):
     def title(self) -> str:
         return with_unit(self.label, self.unit)
 
-    @property
-    def difference_unit(self) -> str:
-        return self.unit.replace("%", "percentage points")
-
     def text(self, value: float, digits: int = 3) -> str:
         return f"{number(value / self.divisor, digits)} {self.unit}".replace(" %", "%").strip()
 
@@ -56,6 +52,15 @@ def scale_of(metric: str, values: Iterable[float | None] = ()) -> Scale:
     if kind == "share":
         return Scale(label, "%", 0.01)
     return Scale(label, "" if kind == "count" else kind, 1.0)
+
+
+def difference_scale(rows: pd.DataFrame) -> Scale:
+    """For one metric's differences: that of its means, unless all would be mere fractions."""
+    metric = rows["metric"].iloc[0]
+    scale = scale_of(metric, rows["mean"])
+    if 0 < rows["difference"].abs().max() < scale.divisor:
+        scale = scale_of(metric, rows["difference"])
+    return scale._replace(unit=scale.unit.replace("%", "percentage points"))
 
 
 def with_unit(label: str, unit: str) -> str:
@@ -163,8 +168,7 @@ def _gap(row: pd.Series) -> str:
         return "measured on other seeds"
     sign = -1 if is_more_better(row["metric"]) else 1
     low, high = sorted([sign * row["difference_low"], sign * row["difference_high"]])
-    scale = scale_of(row["metric"], [row["difference"]])
-    scale = scale._replace(unit=scale.difference_unit)
+    scale = difference_scale(pd.DataFrame([row]).assign(mean=row["difference"]))
     details = []
     if pd.notna(row["relative_difference"]) and scale.divisor != 0.01:
         details.append(rough_percent(row["relative_difference"]))
