@@ -210,3 +210,29 @@ def test_a_shifted_clock_and_its_rounding_are_no_change(tmp_path, analyze):
     found = analyze(*logs)
     assert found["job_by_job"]["same"] == found["periods"]["second"]["jobs"] == 200
     assert found["ks"]["cp"]["iat"]["two_sided"]["statistic"] == 0
+
+
+def test_the_waits_by_size_user_and_percentile_are_written(tmp_path, analyze):
+    cores, users = np.tile([1, 1, 8, 8], 50), np.tile([1, 2], 100)
+    waits = np.where(np.arange(200) < 100, 100, 10 * cores**2 + users)
+    analyze(
+        write_swf(tmp_path / "log.swf", range(200), waits, cores, users=users), "--change-at", 99.5
+    )
+    by_size, by_user, tail = (
+        pd.read_csv(tmp_path / f"out/waits_by_{key}.csv", index_col=key)
+        for key in ("size", "user", "percentile")
+    )
+    assert by_size["change"].to_dict() == {1: -88.5, 8: 541.5}
+    assert by_user["second"].to_dict() == {1: 326, 2: 327}
+    assert tail.loc[100].tolist() == [100, 642, 542]
+
+
+def test_jobs_that_one_log_lacks_are_counted_within_the_window(tmp_path, analyze):
+    whole = write_swf(tmp_path / "whole.swf", np.arange(100), 5)
+    part = write_swf(tmp_path / "part.swf", np.arange(80), 7)
+    for logs, counts in (((whole, part), [10, 0]), ((part, whole), [0, 10])):
+        changes = analyze(*logs, "--window", "50..90")["job_by_job"]
+        assert [changes[key] for key in ("jobs", "only_in_first", "only_in_second")] == [
+            30,
+            *counts,
+        ]

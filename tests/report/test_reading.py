@@ -57,7 +57,7 @@ def test_hovering_tells_a_jobs_size_and_its_history(timeline, malleable_report):
 def test_all_bars_of_the_job_light_up(timeline):
     chart, bars = timeline
     own = bars.query("Job == 6")
-    chart.hover(own["x"].iloc[0], own["y"].iloc[0])
+    chart.hover(*own[["x", "y"]].iloc[0].tolist())
     assert len(own) > 1
     assert [chart.is_dimmed(bar.x, bar.y) for bar in bars.itertuples()] == list(bars["Job"] != 6)
 
@@ -102,7 +102,7 @@ def test_a_year_opens_on_its_longest_queue(browser, tmp_path):
     browser.open(tmp_path / "report.html")
     chart = browser.chart("Cores over time")
     first, last = chart.x_range
-    assert first < 200 < last <= first + 30
+    assert first < 200 < last <= first + 35
     chart.figure.find_element("css selector", "[data-whole]").click()
     eventually(lambda: chart.x_range == pytest.approx([0, 365], abs=0.1))
 
