@@ -169,6 +169,38 @@ def test_a_saved_chart_names_its_metric_and_baseline(five_policies):
     assert "Baseline: scheduler = a" in words
 
 
+def test_the_pages_of_features_open_with_their_answers(browser, tmp_path):
+    samples = [
+        f"{3600 * hour},{job},n,{job},{use}" for job, use in enumerate((75, 25)) for hour in (0, 1)
+    ]
+    (tmp_path / "gpu.csv").write_text(
+        "\n".join(["timestamp,job_id,node,gpu_id,gpu_utilization", *samples, ""])
+    )
+    (tmp_path / "fork.dot").write_text(
+        'digraph { a [size="1e12"]; b [size="1e12"]; c [size="1e12"]; a -> b; a -> c }'
+    )
+    pages = [
+        (
+            ["gpu", tmp_path / "gpu.csv"],
+            "report.html",
+            "idle for 50% of that time. Job '1' wastes most: 75%",
+            {"CV", "MAC", "ECDF"},
+        ),
+        (["scaling", "--times", "1:100,2:50"], "scaling.html", "Beyond 20 accelerators", {"Gamma"}),
+        (
+            ["graph", tmp_path / "fork.dot"],
+            "graphs.html",
+            "a speed-up of at most 1.5.",
+            {"Critical path"},
+        ),
+    ]
+    for words, name, answer, terms in pages:
+        assert main(["analyze", *map(str, words), "--out", str(tmp_path / "out")]) == 0
+        browser.open(tmp_path / "out" / name)
+        assert answer in browser.texts("noscript + .answer")[0]
+        assert terms <= set(browser.texts("dfn"))
+
+
 @pytest.fixture
 def compare(browser, tmp_path):
     """Replays a log twice, into folders of one name, and opens the analysis."""

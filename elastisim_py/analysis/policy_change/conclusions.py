@@ -155,13 +155,18 @@ def _who_gains(analysis: Analysis) -> Iterator[str]:
         yield f"By size, {_extremes(sizes, 'no class')}."
     if len(users := gains.by_user) > 1 and users["change"].any():
         less, longer = (users["change"] < 0).sum(), (users["change"] > 0).sum()
-        yield f"Of {len(users):,} users, the mean wait fell for {less:,} and rose for {longer:,}."
+        yield (
+            f"Of {len(users):,} users with jobs before and after, the mean wait fell for {less:,} "
+            f"and rose for {longer:,}."
+        )
         regular = regular_users(users).rename(lambda name: f"user {name}")
         among = "them" if len(regular) == len(users) else f"those with {FEWEST_JOBS} jobs or more"
         yield f"Among {among}, {_extremes(regular, 'nobody')}."
     if gains.by_percentile["change"].any():
         high, higher = (gains.by_percentile.loc[[each]].iloc[0] for each in (95, 99))
         yield f"In the tail, the 95th percentile {_moved(high)}, and the 99th {_moved(higher)}."
+        if analysis.pairs is None:
+            yield "The periods have different jobs, so these figures include ordinary variation."
 
 
 def _extremes(groups: pd.DataFrame, nobody: str) -> str:

@@ -63,11 +63,10 @@ def scaling_page(scaling: Scaling) -> Page:
 def _answer(scaling: Scaling) -> str:
     points = sorted(fit.diminishing_returns for fit in scaling.fits)
     low, high = number(points[0], 2), number(points[-1], 2)
-    text = f"One more accelerator gains less than {100 * scaling.epsilon:g}% from a count of {low}"
-    if low == high:
-        text += " on."
-    else:
-        text += f" to {high} on, depending on the series."
+    count = f"{low} accelerators"
+    if low != high:
+        count = f"{low} to {high} accelerators, depending on the series"
+    text = f"Beyond {count}, one more gains less than {100 * scaling.epsilon:g}%."
     if scaling.z_scores:
         worst = percent(scaling.z_scores[0].worst_error)
         text += f" The scaling law misses the measured drain times by at most {worst}."
