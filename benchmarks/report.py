@@ -57,7 +57,10 @@ def in_browser(page: Path) -> list[str]:
         began = time.perf_counter()
         browser.open(page)
         cells = [f"{time.perf_counter() - began:.1f} s ({cpu_seconds():.1f})"]
-        first, last = browser.chart("Nodes over time").x_range
+        # The chart may open on a part. Its invisible trace spans the whole period.
+        first, last = browser.run(
+            "return arguments[0].data[0].x", browser.chart("Nodes over time").plot
+        )
         zooms = ([first, first + (last - first) / 100], [first, last], None)
         rounds = [[timed(zoom, x) for zoom in zooms] for x in range(200, 1000, 100)]
         if complaints := browser.complaints():

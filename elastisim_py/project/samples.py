@@ -48,7 +48,8 @@ def write_example(name: str, folder: Path) -> list[Path]:
         hint = did_you_mean(name, names) or f"; there are {', '.join(names)}"
         raise InputError(f"there is no example '{name}'{hint}")
     root = samples_folder()
-    sources = [path for path in (root / "examples" / name).iterdir() if path.is_file()]
+    files = (path for path in (root / "examples" / name).iterdir() if path.is_file())
+    sources = [path for path in files if path.name != "README.md"]  # the folder may have its own
     texts: dict[Path, str] = {}
     for source in sources:
         text = source.read_text(encoding="utf-8")

@@ -1,1 +1,1 @@
-"""What a change of policy did, after Santos and Gomes. docs/policy-changes.md has the method."""
+"""What a change of policy did, after Santos and Gomes. docs/policy-verdicts.md has the method."""

@@ -159,7 +159,7 @@ def _who_gains(analysis: Analysis) -> Iterator[str]:
             f"Of {len(users):,} users with jobs before and after, the mean wait fell for {less:,} "
             f"and rose for {longer:,}."
         )
-        regular = regular_users(users).rename(lambda name: f"user {name}")
+        regular = regular_users(users).rename(lambda name: f"user '{name}'")
         among = "them" if len(regular) == len(users) else f"those with {FEWEST_JOBS} jobs or more"
         yield f"Among {among}, {_extremes(regular, 'nobody')}."
     if gains.by_percentile["change"].any():

@@ -19,7 +19,7 @@ Finding = Literal["changed", "uncertain", "none", "too_few_jobs"]
 
 
 class Verdict(Struct, frozen=True):
-    """docs/policy-changes.md defines the fields, which are keys of the JSON."""
+    """docs/policy-verdicts.md defines the fields, which are keys of the JSON."""
 
     finding: Finding
     effect: float | None = None
