@@ -50,12 +50,12 @@ def test_a_case_does_not_win_by_failing_on_the_hard_seed():
 
 
 def test_settings_are_ranked_apart_and_by_their_mean():
-    waits = {("a", 1): [1, 3], ("a", 2): [20, 30], ("b", 1): [2, 5], ("b", 2): [10, 18]}
+    waits = {("a", 1): [1, 3], ("a", 2): [20, 30], ("b", 1): [3, 5], ("b", 2): [10, 18]}
     sweep = sweep_of(waits, axes=TWO_KEYS)
     assert list(sweep.ranking()["scheduler"]) == list("abba")
     overall = sweep.ranking(overall=True)[["scheduler", "mean", "difference"]]
-    assert overall.to_numpy().tolist() == [["b", 8.75, 0], ["a", 13.5, 4.75]]
-    assert as_json(sweep)["answer"].endswith("the settings are led by a (1) and b (1).")
+    assert overall.to_numpy().tolist() == [["b", 9, 0], ["a", 13.5, 4.5]]
+    assert as_json(sweep)["answer"].endswith("In 1 setting, though, b is clearly behind another.")
 
 
 def test_a_setting_in_which_a_case_failed_counts_for_none():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -182,22 +181,16 @@ def _gap(row: pd.Series) -> str:
 
 def _of_many_settings(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
     compared, setting_keys = keys_of(sweep)
-    settings = by_setting(sweep, ranking)
     overall = sweep.ranking(ranking["metric"].iloc[0], overall=True)
-    if len(overall) > 1:
-        overall["name"] = case_names(overall, compared)
-        count = counted(overall["settings"].iloc[0], "setting")
-        yield from _of_one_setting(overall, f"Averaged over {count} of {in_a_row(setting_keys)}, ")
-    else:
+    if len(overall) < 2:
         yield "Too many runs are missing to rank the cases over all settings."
-    wins = Counter(
-        rows["name"].iloc[0]
-        for rows in settings
-        if len(rows) > 1 and "same" not in rows["verdict"].tolist()
-    )
-    if len(wins) > 1 or (wins and len(overall) < 2):
-        shares = [f"{name} ({count:,})" for name, count in wins.most_common()]
-        yield f"Taken one by one, the settings are led by {in_a_row(shares)}."
+        return
+    overall["name"] = case_names(overall, compared)
+    count = counted(overall["settings"].iloc[0], "setting")
+    yield from _of_one_setting(overall, f"Averaged over {count} of {in_a_row(setting_keys)}, ")
+    leader = overall["name"].iloc[0]
+    if losses := ((ranking["name"] == leader) & (ranking["verdict"] == "worse")).sum():
+        yield f"In {counted(losses, 'setting')}, though, {leader} is clearly behind another."
 
 
 def _other_winners(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
