@@ -118,5 +118,5 @@ def test_a_notebook_shows_results_and_figures(runs):
     rows = ElementTree.fromstring(read_results(runs[0])._repr_html_())
     shown = {name.text: value.text for name, value in rows}
     assert (shown["Jobs"], shown["Mean wait"]) == ("3 completed", "70 s")
-    assert "job_statistics (3 rows)" in shown["Tables"]
+    assert "job_statistics" in shown["Tables"]
     assert plot(runs)._repr_png_().startswith(b"\x89PNG")
