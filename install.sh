@@ -37,7 +37,8 @@ if ! .venv/bin/python -m pip --version >/dev/null 2>&1; then
 fi
 
 extras=${1:+[$1]}
-wanted="$PWD $(cksum <pyproject.toml)"
+build=$(.venv/bin/python elastisim_py/compiled.py) # it changes with the compiled modules
+wanted="$PWD $(cksum <pyproject.toml) $build"
 stamp=".venv/installed${1:+-$1}"
 if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
   echo "Installing elastisim-py into .venv" >&2

@@ -5,6 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from elastisim_py.compiled import use_compiled_modules as _use_compiled_modules
 from elastisim_py.model.errors import ElastisimError, InputError, SetupError, SimulationError
 from elastisim_py.model.version import VERSION as __version__  # noqa: N811
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from elastisim_py.workloads.elasticity import make_flexible
     from elastisim_py.workloads.shaping import shape_jobs
     from elastisim_py.workloads.workload import Workload
+
+_use_compiled_modules()
 
 __all__ = [
     "ElastisimError",

@@ -6,10 +6,10 @@ import random
 from collections.abc import Iterable
 from typing import Any
 
+from elastisim_py.adapters.elastisim.client import Schedule
 from elastisim_py.analysis.results import Results
 from elastisim_py.experiments.simulate import simulate
 from elastisim_py.project.loading import FilePath
-from elastisim_py.scheduling.mirror import Schedule
 
 __all__ = ["check_policy", "start_times"]
 

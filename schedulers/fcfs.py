@@ -5,7 +5,7 @@ from elastisim_py.scheduling import InvocationType, pass_algorithm
 
 def schedule(jobs, nodes, system):
     cluster = system["cluster"]
-    free = cluster.free_nodes()
+    free = sorted(cluster.free_nodes(), key=lambda node: node.position)
 
     lack = 0
     if system["invocation_type"] is InvocationType.INVOKE_EVOLVING_REQUEST:
@@ -14,7 +14,7 @@ def schedule(jobs, nodes, system):
         dropped = asking.assigned_nodes[wanted:]
         if dropped:  # they can go to another job in this same reply
             asking.remove(dropped)
-            free = sorted(free + dropped, key=lambda node: node.identifier)
+            free = sorted(free + dropped, key=lambda node: node.position)
 
     for job in cluster.pending_jobs:
         if job.is_held:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from support.inputs import ROOT, timed, write_project
+from support.inputs import ROOT, model, rigid, timed, traffic, write_project
 from support.processes import COMMAND, elastisim, summary_in
 from support.schedulers import start_narrow
 
@@ -109,12 +109,14 @@ def test_no_command_imports_what_it_does_not_use(tmp_path):
 
 
 def test_a_run_before_setup_says_what_to_do(tmp_path):
-    write_project(tmp_path, [timed(1, 1)])
+    write_project(tmp_path, [rigid(2, model(traffic(1e6, "all_to_all")))])
     hidden = "import sys; sys.modules['simgrid'] = None; import elastisim_py.__main__"
     command = [sys.executable, "-c", hidden, "configuration.json"]
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1
     assert "`elastisim setup`" in result.stderr
+    write_project(tmp_path, [timed(1, 1)])  # these jobs need no routes
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True).returncode == 0
 
 
 def test_the_progress_bar_shows_only_on_a_terminal(tmp_path):

@@ -37,7 +37,10 @@ def test_the_tutorials_job_ends_when_it_says(tmp_path):
 @pytest.mark.parametrize(
     ("page", "names"),
     [
-        ("configuration.md", Settings.__struct_fields__),
+        (
+            "configuration.md",
+            [*Settings().recorded(), "log_node_utilization", "scheduler_in_process"],
+        ),
         ("results.md", TABLES),
         ("workloads.md", [*TASK_TYPES, *FUNCTIONS]),
     ],

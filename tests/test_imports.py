@@ -6,8 +6,6 @@ import grimp
 import pytest
 
 PACKAGE = "elastisim_py"
-# Their circles are known, and not checked.
-EXEMPT = (f"{PACKAGE}.engine", f"{PACKAGE}.scheduling")
 
 
 @pytest.fixture(scope="module")
@@ -17,6 +15,15 @@ def imports():
 
 
 def test_there_is_no_import_circle(imports):
-    checked = {module: used for module, used in imports.items() if not module.startswith(EXEMPT)}
-    order = list(TopologicalSorter(checked).static_order())  # its CycleError names the circle
+    order = list(TopologicalSorter(imports).static_order())  # its CycleError names the circle
     assert f"{PACKAGE}.project.loading" in order
+
+
+def test_only_the_public_names_import_a_feature_from_outside(imports):
+    features = f"{PACKAGE}.features"
+    importers = {
+        module
+        for module, used in imports.items()
+        if not module.startswith(features) and any(name.startswith(features) for name in used)
+    }
+    assert importers == {PACKAGE}

@@ -83,7 +83,7 @@ def test_the_same_inputs_give_the_same_bytes(tmp_path, seed):
         environment = os.environ | {"PYTHONHASHSEED": out}
         elastisim("configuration.json", "--out", out, cwd=tmp_path, env=environment)
     first, second = ({f.name: f.read_bytes() for f in (tmp_path / out).iterdir()} for out in "12")
-    assert len(first) == 12
+    assert len(first) == 13
     assert first == second
 
 

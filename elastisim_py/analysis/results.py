@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from elastisim_py.formats.known_tables import known_tables
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
+from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -103,6 +103,6 @@ def read_results(folder: str | os.PathLike[str]) -> Results:
     summary = read_summary(Path(folder, SUMMARY_NAME))
     tables = {}
     for name, file in summary["tables"].items():
-        if name in known_tables():
+        if name in TABLES:
             tables[name] = _StoredTable(name, Path(folder, file))
     return Results(summary, tables)

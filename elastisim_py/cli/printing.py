@@ -59,7 +59,8 @@ def print_list(descriptions: dict[str, str], *, as_json: bool) -> int:
     return 0
 
 
-def print_summary(summary: dict[str, Any], folder: object) -> None:
+def print_summary(summary: dict[str, Any], folder: object, scheduler_share: float | None) -> None:
+    """Shows a run's headline figures."""
     metrics = summary["metrics"]
     statuses = ["completed", "killed", *(s for s in ("rejected", "unfinished") if metrics[s])]
     counts = ", ".join(f"{metrics[status]:,} {status}" for status in statuses)
@@ -75,6 +76,8 @@ def print_summary(summary: dict[str, Any], folder: object) -> None:
         rows["Mean wait"] += f" (in the log: {_seconds(recorded)})"
     for summary_rows in hooks("summary_rows"):
         rows |= summary_rows(metrics)
+    if scheduler_share is not None:
+        rows["Time in scheduler"] = f"{scheduler_share:.0%} of the simulation's"
     rows["Results"] = f"{folder}" + ("" if summary["complete"] else " (incomplete)")
     print_rows(rows)
 

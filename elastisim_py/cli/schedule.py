@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from argparse import ArgumentParser, Namespace
+import threading
+import time
+from argparse import SUPPRESS, ArgumentParser, Namespace
 from pathlib import Path
 
 from elastisim_py.cli.printing import (
@@ -14,7 +16,7 @@ from elastisim_py.cli.printing import (
 from elastisim_py.model.errors import ElastisimError, InputError
 
 EXAMPLE = "elastisim schedule algorithm.py --url ipc:///tmp/elastisim.ipc"
-_USUAL_URL = "ipc:///tmp/elastisim.ipc"
+_GRACE_SECONDS = 1.0
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -25,15 +27,24 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add("--timeout", metavar="S", type=float, default=0, help="how long to await the simulator")
     add("--list", action="store_true", help="describe the policies")
+    add("--parent-pipe", type=int, help=SUPPRESS)
 
 
 def main(arguments: Namespace) -> int:
-    from elastisim_py.scheduling.interface import serve
-    from elastisim_py.scheduling.policies.catalog import describe_policies, make_policy
-    from elastisim_py.scheduling.script import run_script, users_traceback
+    from elastisim_py.adapters.elastisim.client import Schedule
+    from elastisim_py.adapters.elastisim.script import run_script, users_traceback
+    from elastisim_py.adapters.elastisim.serving import USUAL_URL, serve
 
+    def host(schedule: Schedule, url_in_script: str | None) -> None:
+        serve(schedule, arguments.url or url_in_script or USUAL_URL, arguments.timeout)
+
+    if arguments.parent_pipe is not None:
+        os.set_inheritable(arguments.parent_pipe, False)
+        threading.Thread(target=_end_with_parent, args=[arguments.parent_pipe], daemon=True).start()
     name = arguments.scheduler
     if arguments.list:
+        from elastisim_py.scheduling.policies.catalog import describe_policies
+
         return print_list(describe_policies(), as_json=arguments.json)
     if name is None:
         raise InputError("name a policy or a script; `elastisim schedule --list` has the policies")
@@ -42,12 +53,21 @@ def main(arguments: Namespace) -> int:
         raise InputError(f"there is no file {name!r}")
     try:
         if is_script:
-            run_script(Path(name), arguments.url, _USUAL_URL, arguments.timeout)
+            run_script(Path(name), host)
         else:
-            serve(make_policy(name), arguments.url or _USUAL_URL, arguments.timeout)
+            from elastisim_py.scheduling.policies.catalog import make_policy
+
+            host(make_policy(name), None)
     except ElastisimError:
         raise
     except Exception as error:
         say(users_traceback(error))
         return FAILED
     return 0
+
+
+def _end_with_parent(pipe: int) -> None:
+    """A script that is busy, or has not connected yet, would not notice that the simulator died."""
+    os.read(pipe, 1)
+    time.sleep(_GRACE_SECONDS)
+    os._exit(FAILED)

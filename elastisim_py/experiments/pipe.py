@@ -1,10 +1,11 @@
-"""The messages between a run's process and the one that started it."""
+"""The messages between a run and its caller, who may be in another process."""
 
 from __future__ import annotations
 
 import pickle
 import socket
 import threading
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from elastisim_py.formats.summary import Summary
@@ -13,19 +14,27 @@ from elastisim_py.project.loading import Project
 
 
 class Order(NamedTuple):
-    """With `calls_back`, the parent schedules. With `only_load`, the run ends before it starts."""
+    """What to run. With `calls_back`, a function of the caller's schedules.
+
+    With `only_load`, the run ends before it starts. `stderr` is where a script's messages go.
+    """
 
     project: Project
     calls_back: bool = False
     only_load: bool = False
     keeps_stdout_clean: bool = False
+    stderr: int = 2
 
 
 class Notice(NamedTuple):
+    """Something to tell the user."""
+
     text: str
 
 
 class Progress(NamedTuple):
+    """How far a run has come."""
+
     jobs_ended: int
     simulated_time: float
 
@@ -36,6 +45,10 @@ class Outcome(NamedTuple):
     summary: Summary | None
     error: ElastisimError | None
     interrupted: bool = False
+    scheduler_share: float | None = None  # of the time that the stepping took
+
+
+Listener = Callable[[Notice | Progress], None]
 
 
 class Pipe:

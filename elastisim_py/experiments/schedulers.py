@@ -1,4 +1,4 @@
-"""Connects a run to its scheduler: a policy in process, a script that we start, or a socket."""
+"""Connects a run to its scheduler: a policy, a function, a script, or a socket."""
 
 from __future__ import annotations
 
@@ -8,18 +8,28 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 
-from elastisim_py.model.errors import InputError, SimulationError
-from elastisim_py.project.loading import Project
-from elastisim_py.scheduling.mirror import Mirror
-from elastisim_py.scheduling.protocol import FINALIZE, Invocation, Reply, SchedulerError
-from elastisim_py.scheduling.script import users_traceback
-from elastisim_py.scheduling.wire import RemoteScheduler, encode
+from elastisim_py.adapters.elastisim.client import Client, Schedule, decode_message
+from elastisim_py.adapters.elastisim.protocol import FINALIZE, Invocation, Reply
+from elastisim_py.adapters.elastisim.script import run_script, users_traceback
+from elastisim_py.adapters.elastisim.server import Server
+from elastisim_py.adapters.elastisim.wire import RemoteScheduler, encode
+from elastisim_py.core.simulation import Decide
+from elastisim_py.execution.engine import Engine
+from elastisim_py.experiments.pipe import Order
+from elastisim_py.model.errors import InputError, SchedulerError, SimulationError
+from elastisim_py.model.site_info import SiteInfo
+from elastisim_py.policies.scheduler import Scheduler
+from elastisim_py.scheduling.policies.catalog import make_policy
+from elastisim_py.scheduling.policies.policy import parts_of
 
 _LONGEST_SOCKET_FOLDER = 60  # a Unix socket's whole path has room for about 100 bytes
 _PATIENCE_AFTER_FAILURE = 3.0
+_PATIENCE_WITH_LATECOMERS = 1.0
+
+Notify = Callable[[str], None]
 
 
 class BrokenScriptError(SchedulerError):
@@ -27,53 +37,157 @@ class BrokenScriptError(SchedulerError):
 
 
 class Connection:
-    """A `protocol.Scheduler` with a beginning and an end."""
+    """A run's scheduler. What it says through `notify` is kept in the summary; `say` is not."""
 
-    def invoke(self, invocation: Invocation) -> Reply:
+    def __init__(self, order: Order, engine: Engine, notify: Notify, say: Notify) -> None:
+        self._order = order
+        self._scenario = order.project.scenario
+        self._engine = engine
+        self._notify = notify
+        self._say = say
+
+    def run(self, step_through: Callable[[Decide], None]) -> None:
+        """Waits until the scheduler is ready, and has the simulation stepped with it."""
         raise NotImplementedError
-
-    def open(self, notify: Callable[[str], None]) -> None:
-        """Returns when the scheduler is ready."""
 
     def close(self, error: str | None) -> None:
         """Tells the scheduler that the run is over, and why if it failed."""
 
+    def _by_invocations(self, invoke: Callable[[Invocation], Reply]) -> Decide:
+        return Server(self._scenario, self._engine, invoke, self._notify).decide
 
-class InProcess(Connection):
-    def __init__(self, policy: str) -> None:
-        from elastisim_py.scheduling.policies.catalog import is_built_in, make_policy
+    def _by_messages(self, exchange: Callable[[bytes], bytes]) -> Decide:
+        remote = RemoteScheduler(exchange, len(self._scenario.platform.nodes))
+        return self._by_invocations(remote.invoke)
 
-        self._mirror = Mirror(make_policy(policy), forgets=is_built_in(policy))
+    def _by_state(self, schedule: Schedule) -> Decide | None:
+        """A built-in policy needs no protocol."""
+        parts = parts_of(schedule)
+        if parts is None:
+            return None
+        state = self._engine.simulation.state
+        return Scheduler(parts, state, SiteInfo.of(self._scenario), self._notify).decide
 
-    def invoke(self, invocation: Invocation) -> Reply:
+
+class NamedPolicy(Connection):
+    """A built-in policy or a plug-in."""
+
+    def run(self, step_through: Callable[[Decide], None]) -> None:
+        schedule = make_policy(self._order.project.policy)
+        client = Client(schedule)
+
+        def invoke(invocation: Invocation) -> Reply:
+            try:
+                return client.invoke(invocation)
+            except SimulationError:
+                raise
+            except Exception as error:
+                raise SchedulerError(f"the policy failed:\n{users_traceback(error)}") from None
+
+        step_through(self._by_state(schedule) or self._by_invocations(invoke))
+
+
+class Function:
+    """A caller's `schedule` function. `failure` is what it has raised."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.schedule = schedule
+        self.failure: Exception | None = None
+        self._client = Client(schedule)
+
+    def exchange(self, message: bytes) -> bytes:
+        """It gets the very messages that a script gets. Raises `SchedulerError`."""
         try:
-            return self._mirror.invoke(invocation)
-        except SimulationError:
-            raise
+            return self._client.answer(decode_message(message))
         except Exception as error:
-            raise SchedulerError(f"the policy failed:\n{users_traceback(error)}") from None
+            self.failure = error
+            raise SchedulerError(f"the scheduler raised {error!r}") from None
 
 
-class Remote(Connection):
-    def __init__(self, exchange: Callable[[bytes], bytes], project: Project) -> None:
-        self._remote = RemoteScheduler(exchange, len(project.scenario.platform.nodes))
+class CallersFunction(Connection):
+    """A function in this process, or behind `exchange` in the one that started it."""
 
-    def invoke(self, invocation: Invocation) -> Reply:
-        return self._remote.invoke(invocation)
+    exchange: Callable[[bytes], bytes]
+    schedule: Schedule | None = None
+
+    def run(self, step_through: Callable[[Decide], None]) -> None:
+        direct = self._by_state(self.schedule) if self.schedule else None
+        step_through(direct or self._by_messages(self.exchange))
 
 
-class OverSocket(Remote):
+class ScriptInProcess(Connection):
+    """The simulation runs inside the script's call of `pass_algorithm`."""
+
+    _late_failure = ""
+
+    def run(self, step_through: Callable[[Decide], None]) -> None:
+        script = self._order.project.script
+        assert script is not None
+        ends: list[BaseException | None] = []
+
+        def host(schedule: Schedule, _url: str | None) -> None:
+            if ends:
+                raise RuntimeError("pass_algorithm was called twice, but the run is over")
+            try:
+                step_through(self._by_messages(_exchange_with(schedule, script)))
+            except BaseException as error:
+                ends.append(error)  # the script may catch it
+                raise
+            ends.append(None)
+
+        failure = self._run_script(script, host)
+        if not ends:
+            raise BrokenScriptError(f"{script} ended before it scheduled anything{failure}")
+        if ends[0] is not None:
+            raise ends[0]
+        self._late_failure = failure
+
+    def _run_script(self, script: Path, host: Callable[[Schedule, str | None], None]) -> str:
+        """Returns how it failed, if it did."""
+        folder = os.getcwd()
+        try:
+            with redirect_stdout(sys.stderr if self._order.keeps_stdout_clean else sys.stdout):
+                run_script(script, host)
+        except SystemExit as stop:
+            return f": it exited with {stop.code!r}" if stop.code else ""
+        except InputError as error:
+            return f": {error}"
+        except Exception as error:
+            return f":\n{users_traceback(error)}"
+        finally:
+            os.chdir(folder)
+        return ""
+
+    def close(self, error: str | None) -> None:
+        if self._late_failure and not error:
+            script = self._order.project.script
+            raise SchedulerError(f"the run is complete, but {script} failed{self._late_failure}")
+
+
+def _exchange_with(schedule: Schedule, script: Path) -> Callable[[bytes], bytes]:
+    client = Client(schedule)
+
+    def exchange(message: bytes) -> bytes:
+        try:
+            return client.answer(decode_message(message))
+        except (Exception, SystemExit) as error:
+            raise SchedulerError(f"{script} failed:\n{users_traceback(error)}") from None
+
+    return exchange
+
+
+class OverSocket(Connection):
     """A script gets a socket of its own, so that runs side by side never meet."""
 
-    def __init__(self, project: Project) -> None:
-        from elastisim_py.scheduling.channel import Channel
+    def __init__(self, order: Order, engine: Engine, notify: Notify, say: Notify) -> None:
+        from elastisim_py.adapters.elastisim.channel import Channel
 
-        super().__init__(self._exchange, project)
-        self._script = project.script
-        self._timeout = project.scenario.settings.scheduler_timeout
+        super().__init__(order, engine, notify, say)
+        self._script = order.project.script
+        self._timeout = self._scenario.settings.scheduler_timeout
         self._process: subprocess.Popen[bytes] | None = None
         with ExitStack() as held:
-            self._url = project.url or held.enter_context(_private_url())
+            self._url = order.project.url or held.enter_context(_private_url())
             held.enter_context(_exclusive(self._url))
             try:
                 self._channel = Channel(self._url, "scheduler", bind=True)
@@ -81,16 +195,26 @@ class OverSocket(Remote):
                 raise InputError(str(error)) from None
             self._held = held.pop_all()
 
-    def open(self, notify: Callable[[str], None]) -> None:
+    def run(self, step_through: Callable[[Decide], None]) -> None:
         if self._script:
+            self._start(self._script)
+        self._channel.await_peer(self._timeout, self._say, self._require_script)
+        step_through(self._by_messages(self._exchange))
+
+    def _start(self, script: Path) -> None:
+        # The script sees this pipe close when we die, however that happens.
+        theirs, ours = os.pipe()
+        self._held.callback(os.close, ours)
+        options = f"--url={self._url}", f"--timeout={self._timeout}", f"--parent-pipe={theirs}"
+        try:
             self._process = subprocess.Popen(
-                [
-                    *(sys.executable, "-P", "-m", "elastisim_py", "schedule"),
-                    *(f"--url={self._url}", f"--timeout={self._timeout}", "--", self._script),
-                ],
-                stderr=sys.stderr,
+                [sys.executable, "-P", "-m", "elastisim_py", "schedule", *options, "--", script],
+                stdout=self._order.stderr if self._order.keeps_stdout_clean else None,
+                stderr=self._order.stderr,
+                pass_fds=[theirs],
             )
-        self._channel.await_peer(self._timeout, notify, self._require_script)
+        finally:
+            os.close(theirs)
 
     def _require_script(self) -> None:
         if self._process and (status := self._process.poll()) is not None:
@@ -107,15 +231,30 @@ class OverSocket(Remote):
         reason = {"error": error} if error and not self._process else {}
         with self._held:
             self._channel.close(encode({"code": FINALIZE, **reason}))
-        if self._process:
-            try:
-                self._process.wait(_PATIENCE_AFTER_FAILURE if error else None)
-            except subprocess.TimeoutExpired:
-                self._process.kill()
-                self._process.wait()
-            if self._process.returncode and not error:
-                status = self._process.returncode
-                raise SchedulerError(f"the run is complete, but {self._script} ended with {status}")
+            if self._process:
+                self._await_exit(self._process, error)
+
+    def _await_exit(self, process: subprocess.Popen[bytes], error: str | None) -> None:
+        try:
+            process.wait(_PATIENCE_AFTER_FAILURE if error else None)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+        if process.returncode and not error:
+            status = process.returncode
+            raise SchedulerError(f"the run is complete, but {self._script} ended with {status}")
+
+
+def dismiss_scheduler(url: str, reason: str) -> None:
+    """Tells a scheduler that waits at a socket that no run will come."""
+    from elastisim_py.adapters.elastisim.channel import Channel
+
+    with suppress(InputError, SimulationError), _exclusive(url):
+        channel = Channel(url, "scheduler", bind=True)
+        try:
+            channel.await_peer(_PATIENCE_WITH_LATECOMERS, lambda _: None)
+        finally:
+            channel.close(encode({"code": FINALIZE, "error": reason}))
 
 
 @contextmanager

@@ -8,11 +8,11 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from elastisim_py.adapters.elastisim.client import Schedule
 from elastisim_py.analysis.results import Results, read_results
 from elastisim_py.experiments.pipe import Notice, Order, Progress
 from elastisim_py.experiments.run import prepare, run
 from elastisim_py.project.request import FilePath, Request
-from elastisim_py.scheduling.mirror import Schedule
 from elastisim_py.workloads.workload import Workload
 
 _WHOLE = (str, os.PathLike, Mapping, Workload)
@@ -58,7 +58,7 @@ def simulate(
         project = prepare(request, calls_back=function is not None)
         for note in project.notes:
             _log.warning(note)
-        outcome = run(Order(project, function is not None), _report, function, fork=False)
+        outcome = run(Order(project, function is not None), _report, function, owns_process=False)
         if outcome.interrupted:
             raise KeyboardInterrupt
         if outcome.error:

@@ -1,186 +1,156 @@
-"""The process in which a simulation runs. However the run ends, it writes what it has."""
+"""One run, in whichever process. However it ends, it writes what is worth keeping."""
 
 from __future__ import annotations
 
 import gc
-import os
 import signal
-import socket
-import sys
-import threading
-import time
 import traceback
-from contextlib import suppress
-from typing import NoReturn
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
-from elastisim_py.analysis.headline import headline_metrics
-from elastisim_py.engine.simulation import Simulation
-from elastisim_py.experiments.pipe import Notice, Order, Outcome, Pipe, Progress
+from elastisim_py.adapters.elastisim.client import Schedule
+from elastisim_py.core.simulation import Decide
+from elastisim_py.execution.engine import Engine
+from elastisim_py.experiments.pipe import Listener, Notice, Order, Outcome, Progress
 from elastisim_py.experiments.schedulers import (
     BrokenScriptError,
+    CallersFunction,
     Connection,
-    InProcess,
+    NamedPolicy,
     OverSocket,
-    Remote,
+    ScriptInProcess,
 )
-from elastisim_py.formats.summary import FORMAT_VERSION, Summary, write_summary
-from elastisim_py.formats.table_writer import TableWriter
+from elastisim_py.experiments.stepping import Stepper
+from elastisim_py.formats.summary import FORMAT_VERSION, Summary
 from elastisim_py.model.errors import ElastisimError, InputError, SimulationError
 from elastisim_py.model.version import VERSION
-from elastisim_py.scheduling.protocol import SchedulerError
+from elastisim_py.recording.results import ResultFiles
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-_HEARTBEAT = 0.1
 
 
-def work(pipe: Pipe, order: Order, native_log: int) -> NoReturn:
-    """SimGrid's own output goes to `native_log`, so that the parent can put an abort into words."""
-    status = 1
-    try:
-        sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
-        if order.keeps_stdout_clean:
-            os.dup2(2, 1)
-        os.dup2(native_log, 2)
-        # The run makes few cycles, and a full collection walks all of the jobs.
-        gc.freeze()
-        gc.set_threshold(50_000, 20, 100)
-        gc.enable()
-        outcome = _Run(pipe, order).perform()
-        with suppress(OSError):
-            pipe.send(outcome)
-            sys.stdout.flush()
-        status = 0
-    except BaseException:
-        traceback.print_exc()
-    finally:
-        os._exit(status)  # SimGrid's destructors take seconds on a large platform
+class Run:
+    """A run. A caller's function is behind `exchange`; in this process, it is also `schedule`."""
 
-
-def _on_stop_signal(*_: object) -> None:
-    _ignore_stop_signals()
-    raise KeyboardInterrupt
-
-
-def _ignore_stop_signals() -> None:
-    for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: None)
-
-
-class _Run:
-    def __init__(self, pipe: Pipe, order: Order) -> None:
-        self._pipe = pipe
+    def __init__(
+        self,
+        order: Order,
+        listener: Listener,
+        exchange: Callable[[bytes], bytes] | None,
+        schedule: Schedule | None = None,
+    ) -> None:
         self._order = order
         self._project = order.project
+        self._listener = listener
+        self._exchange = exchange
+        self._schedule = schedule
         self._notices = list(order.project.notes)
-        self._started: tuple[Simulation, TableWriter] | None = None
+        self._files = ResultFiles(order.project.outputs.tables, order.project.outputs.summary)
+        self._engine: Engine | None = None
+        self._stepper: Stepper | None = None
+        self._scheduler: Connection | None = None
 
-    def perform(self) -> Outcome:
-        scheduler: Connection | None = None
+    def perform(self, *, with_simgrid: bool, owns_process: bool) -> Outcome:
         error: ElastisimError | None = None
         interrupted = False
-        try:
-            for number in STOP_SIGNALS:
-                if signal.getsignal(number) is not signal.SIG_IGN or number != signal.SIGHUP:
-                    signal.signal(number, _on_stop_signal)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-            threading.Thread(target=self._keep_in_touch, daemon=True).start()
-            if self._order.only_load:
-                Simulation(self._project.scenario, force_simgrid=True)
-                return Outcome(None, None)
-            scheduler = self._connect()
-            self._simulate(scheduler)
-            _ignore_stop_signals()
-        except KeyboardInterrupt:
-            error, interrupted = self._with_time("interrupted"), True
-        except InputError as refusal:
-            error = refusal
-        except SimulationError as failure:
-            error = self._with_time(str(failure))
-        except OSError as failure:
-            error = self._with_time(f"cannot write the results: {failure}")
-        except MemoryError:
-            error = self._with_time("out of memory")
-        except Exception:
-            error = self._with_time(f"this is a fault in elastisim-py:\n{traceback.format_exc()}")
-        _ignore_stop_signals()
-        return self._finish(scheduler, error, interrupted)
+        with _rare_collections(owns_process):
+            try:
+                with _interruptible(owns_process):
+                    self._simulate(with_simgrid)
+            except KeyboardInterrupt:
+                error, interrupted = self._with_time("interrupted"), True
+            except (InputError, BrokenScriptError) as refusal:
+                error = refusal
+            except SimulationError as failure:
+                error = self._with_time(str(failure))
+            except OSError as failure:
+                error = self._with_time(f"cannot write the results: {failure}")
+            except MemoryError:
+                error = self._with_time("out of memory")
+            except Exception:
+                fault = f"this is a fault in elastisim-py:\n{traceback.format_exc()}"
+                error = self._with_time(fault)
+            return self._finish(error, interrupted)
 
-    def _connect(self) -> Connection:
-        if self._order.calls_back:
-            return Remote(self._call_back, self._project)
-        return (
-            InProcess(self._project.policy) if self._project.policy else OverSocket(self._project)
-        )
+    def progress(self) -> Progress:
+        if self._engine is None:
+            return Progress(0, 0.0)
+        simulation = self._engine.simulation
+        ended = simulation.state.submitted - len(simulation.state.jobs)
+        return Progress(ended, simulation.kernel.now)
 
-    def _call_back(self, message: bytes) -> bytes:
-        self._pipe.send(message)
-        reply = self._pipe.receive()
-        if not isinstance(reply, bytes):
-            raise SchedulerError(reply or "the calling process is gone")
-        return reply
+    def _simulate(self, with_simgrid: bool) -> None:
+        scenario = self._project.scenario
+        engine = Engine(scenario, with_simgrid=with_simgrid)
+        if self._order.only_load:
+            return
+        self._scheduler = self._connect(engine)
+        engine.open(self._files.open(scenario))
+        self._files.record(scenario, engine.simulation)
+        self._engine = engine
+        stepper = Stepper(engine.simulation, lambda: self._listener(self.progress()))
+        self._stepper = stepper
+        self._listener(self.progress())
 
-    def _simulate(self, scheduler: Connection) -> None:
-        scenario, outputs = self._project.scenario, self._project.outputs
-        simulation = Simulation(scenario)
-        for path in outputs.paths:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        writer = TableWriter(outputs.tables, scenario)
-        self._started = simulation, writer
-        try:
-            scheduler.open(lambda text: self._pipe.send(Notice(text)))
-        except BrokenScriptError as error:
-            if not outputs.summary.exists():
-                raise
-            self._started = None  # a typing slip in a script must not cost the last run's results
-            raise InputError(f"{error}; the earlier results are untouched") from None
-        simulation.run(scheduler, writer, self._notify)
+        def step_through(decide: Decide) -> None:
+            engine.run(partial(stepper.run, decide))
+
+        self._scheduler.run(step_through)
+
+    def _connect(self, engine: Engine) -> Connection:
+        given = self._order, engine, self._notify, lambda text: self._listener(Notice(text))
+        if self._exchange:
+            function = CallersFunction(*given)
+            function.exchange, function.schedule = self._exchange, self._schedule
+            return function
+        if self._project.policy:
+            return NamedPolicy(*given)
+        if self._project.script and self._project.scenario.settings.scheduler_in_process:
+            return ScriptInProcess(*given)
+        return OverSocket(*given)
 
     def _notify(self, text: str) -> None:
         self._notices.append(text)
-        self._pipe.send(Notice(text))
-
-    def _keep_in_touch(self) -> None:
-        """Reports progress, and ends the run if nobody is left to report to."""
-        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        try:
-            while True:
-                self._pipe.send(self._progress())
-                time.sleep(_HEARTBEAT)
-        except OSError:
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    def _progress(self) -> Progress:
-        if self._started is None:
-            return Progress(0, 0.0)
-        return Progress(len(self._started[1].jobs), self._started[0].now)
+        self._listener(Notice(text))
 
     def _with_time(self, cause: str) -> SimulationError:
-        return SimulationError(
-            f"at simulated time {self._progress().simulated_time:.15g} s: {cause}"
-        )
+        now = self.progress().simulated_time
+        return SimulationError(f"at simulated time {now:.15g} s: {cause}")
 
-    def _finish(
-        self, scheduler: Connection | None, error: ElastisimError | None, interrupted: bool
-    ) -> Outcome:
+    def _finish(self, error: ElastisimError | None, interrupted: bool) -> Outcome:
         summary = None
         try:
-            if self._started:
-                summary = self._write_results(*self._started, error)
+            if self._engine is None or isinstance(error, InputError):
+                pass
+            elif error and not self.progress().jobs_ended and self._files.would_replace_any:
+                kind = InputError if isinstance(error, BrokenScriptError) else SimulationError
+                separator = "\n" if "\n" in str(error) else "; "
+                error = kind(f"{error}{separator}the earlier results are untouched")
+            else:
+                written = self._summary(self._engine, error)
+                self._files.commit(written)
+                summary = written
         except OSError as failure:
             error = SimulationError(f"cannot write the results: {failure}")
+        finally:
+            self._files.discard()
         try:
-            if scheduler:
-                scheduler.close(None if error is None else str(error))
+            if self._scheduler:
+                self._scheduler.close(None if error is None else str(error))
         except SimulationError as failure:
             error = failure
-        return Outcome(summary, error, interrupted)
+        stepper = self._stepper
+        share = stepper.scheduler_seconds / stepper.seconds if stepper and stepper.seconds else None
+        return Outcome(summary, error, interrupted, share)
 
-    def _write_results(
-        self, simulation: Simulation, writer: TableWriter, error: ElastisimError | None
-    ) -> Summary:
-        project, totals = self._project, simulation.totals
-        folder = project.outputs.summary.parent
-        summary = {
+    def _summary(self, engine: Engine, error: ElastisimError | None) -> Summary:
+        project, totals = self._project, engine.simulation.totals
+        nodes = project.scenario.platform.nodes
+        metrics: dict[str, object] = {}
+        for observer in engine.simulation.state.observers:
+            metrics |= observer.close()
+        return {
             "format_version": FORMAT_VERSION,
             "simulator": f"elastisim-py {VERSION}",
             "complete": error is None,
@@ -189,10 +159,11 @@ class _Run:
             "scheduler": project.policy or str(project.script or project.url),
             "settings": project.scenario.settings.recorded(),
             "simgrid_flags": list(project.scenario.simgrid_flags),
-            "nodes": len(project.scenario.platform.nodes),
-            "gpus": sum(node.hardware.num_gpus for node in project.scenario.platform.nodes),
+            "nodes": len(nodes),
+            "node_names": self._files.node_names,
+            "gpus": sum(node.hardware.num_gpus for node in nodes),
             **({"workload": project.origin} if project.origin else {}),
-            "metrics": headline_metrics(project.scenario, writer.jobs, totals),
+            "metrics": metrics,
             "shortcuts": {
                 "folded_task_runs": totals.folded_task_runs,
                 "timers": totals.timers,
@@ -200,17 +171,45 @@ class _Run:
                 "fold_breaks": totals.fold_breaks,
             },
             "notices": self._notices,
-            "tables": {
-                table: os.path.relpath(path, folder)
-                for table, path in project.outputs.tables.items()
-                if not path.exists() or path.is_file()
-            },
+            "tables": self._files.table_files(),
         }
-        writer.commit()
-        write_summary(summary, project.outputs.summary)
-        return summary
 
 
-if __name__ == "__main__":
-    _pipe = Pipe(socket.socket(fileno=int(sys.argv[1])))
-    work(_pipe, _pipe.receive(), int(sys.argv[2]))
+@contextmanager
+def _rare_collections(owns_process: bool) -> Iterator[None]:
+    """A run makes few cycles, and a full collection walks all of the jobs."""
+    if owns_process:
+        gc.freeze()
+        gc.enable()
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
+@contextmanager
+def _interruptible(owns_process: bool) -> Iterator[None]:
+    """The first signal to stop raises `KeyboardInterrupt`. None can cut the writing short."""
+
+    def ignore_signals() -> None:
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: None)
+
+    def interrupt(*_: object) -> None:
+        ignore_signals()
+        raise KeyboardInterrupt
+
+    if not owns_process:
+        yield
+        return
+    for number in STOP_SIGNALS:
+        is_under_nohup = number == signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN
+        if not is_under_nohup:
+            signal.signal(number, interrupt)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        ignore_signals()

@@ -14,6 +14,7 @@ from elastisim_py.formats.structs import read_closed_struct, read_struct
 from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.bounds import Text
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.features import hooks
 from elastisim_py.model.settings import Settings
 from elastisim_py.model.site_rules import Partition
 from elastisim_py.model.text import as_text
@@ -108,7 +109,8 @@ def _read_outputs(fields: Fields) -> dict[str, str]:
 
 def _read_settings(fields: Fields) -> Settings:
     refusals = fields.findings.refusals
-    settings = read_struct(Settings, fields)
+    of_features = tuple(read_struct(kind, fields) for kind in hooks("settings"))
+    settings = read_struct(Settings, fields, of_features=of_features)
     assert settings is not None  # no key is required
     if fields.findings.refusals == refusals:
         _check_combinations(settings, fields)

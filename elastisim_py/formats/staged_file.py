@@ -1,36 +1,130 @@
-"""An output file that replaces the earlier one only when it is whole."""
+"""Output files that replace earlier ones only when they are whole, alone or as a set."""
 
 from __future__ import annotations
 
+import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from elastisim_py.model.errors import InputError
+
+_LEFTOVER = re.compile(r"\.(?P<name>.+)\.(?P<pid>[0-9]+)\.(?P<kind>partial|previous)")
 
 
 class StagedFile:
     """Written beside its target, then renamed: a run that crashes costs no earlier result."""
 
     def __init__(self, path: Path) -> None:
-        is_device = path.exists() and not path.is_file()  # such as /dev/null, or a pipe
-        self._target = path if is_device else path.resolve()
-        self._staged = path if is_device else staged_path(self._target, os.getpid())
+        self.is_device = path.exists() and not path.is_file()  # such as /dev/null, or a pipe
+        self.target = path if self.is_device else path.resolve()
+        self._staged = path if self.is_device else _beside(self.target, os.getpid(), "partial")
         self._file = self._staged.open("w", encoding="utf-8", newline="", buffering=1 << 18)
         self.write = self._file.write
+        # The lock tells other runs that the file is no leftover. It must outlast `close`.
+        self._lock = None if self.is_device else self._staged.open("rb")
+        if self._lock:
+            with suppress(OSError):  # some cluster file systems have no locks
+                fcntl.flock(self._lock, fcntl.LOCK_SH)
 
     def close(self) -> None:
         self._file.close()
 
     def commit(self) -> None:
         self._file.close()
-        if self._staged != self._target:
-            self._staged.replace(self._target)
+        if self._lock:
+            self._staged.replace(self.target)
+            self._lock.close()
+
+    def discard(self) -> None:
+        """Does nothing after `commit`."""
+        with suppress(OSError):
+            self._file.close()
+        if self._lock and not self._lock.closed:
+            self._staged.unlink(missing_ok=True)
+            self._lock.close()
 
 
-def staged_path(target: Path, pid: int) -> Path:
-    return target.with_name(f".{target.name}.{pid}.partial")
+def commit_together(files: Sequence[StagedFile], obsolete: Sequence[Path]) -> None:
+    """Puts all files in place and removes the `obsolete` ones, or else changes nothing.
+
+    The last file is the one that lists the others. It is the first to go and the last to come, and
+    all old files go before any new one comes. So the files in place never mix two runs.
+    """
+    for file in files:
+        file.close()  # a full disk shows here at the latest
+    targets = [file.target for file in reversed(files) if not file.is_device]
+    aside: dict[Path, Path] = {}
+    placed: list[Path] = []
+    try:
+        for path in (*targets, *obsolete):
+            if path.is_file():
+                aside[path] = path.replace(_beside(path, os.getpid(), "previous"))
+        for file in files:
+            file.commit()
+            if not file.is_device:
+                placed.append(file.target)
+    except BaseException:
+        for path in placed:
+            path.unlink()
+        for path, previous in reversed(aside.items()):
+            previous.replace(path)
+        raise
+    for previous in aside.values():
+        with suppress(OSError):
+            previous.unlink()
+
+
+def clean_up_after_crashes(paths: Sequence[Path], other_names: Collection[str]) -> None:
+    """Removes what killed runs have staged for these paths, or under `other_names` beside them.
+
+    The last path is that of `commit_together`. If a run was killed in there, that is undone.
+    """
+    targets = [path.resolve() for path in paths]
+    names = {*other_names, *(target.name for target in targets)}
+    leftovers = [
+        (folder / match[0], match)
+        for folder in {target.parent for target in targets}
+        for match in map(_LEFTOVER.fullmatch, _names_in(folder))
+        if match and match["name"] in names
+    ]
+    # The staged last file tells whether a commit was through, so it is the last to be removed.
+    leftovers.sort(
+        key=lambda each: (each[1]["kind"] == "partial", each[1]["name"] == paths[-1].name)
+    )
+    for path, match in leftovers:
+        last = _beside(targets[-1], int(match["pid"]), "partial")
+        with suppress(OSError):
+            if match["kind"] == "partial":
+                if not _is_locked(path):
+                    path.unlink()
+            elif not last.exists():
+                path.unlink()
+            elif not _is_locked(last):
+                path.replace(path.with_name(match["name"]))
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _is_locked(path: Path) -> bool:
+    """Raises `OSError` where there are no locks."""
+    with path.open("r+b") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _beside(target: Path, pid: int, kind: str) -> Path:
+    return target.with_name(f".{target.name}.{pid}.{kind}")
 
 
 @contextmanager
@@ -41,7 +135,7 @@ def replacing(path: Path) -> Iterator[Path]:
             yield path
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        staged = staged_path(path.resolve(), os.getpid())
+        staged = _beside(path.resolve(), os.getpid(), "partial")
         try:
             yield staged
             staged.replace(path.resolve())

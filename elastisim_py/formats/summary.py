@@ -15,9 +15,13 @@ FORMAT_VERSION = 1
 Summary = dict[str, Any]
 
 
+def summary_text(summary: Summary) -> str:
+    return json.dumps(summary, indent=2) + "\n"
+
+
 def write_summary(summary: Summary, path: Path) -> None:
     file = StagedFile(path)
-    file.write(json.dumps(summary, indent=2) + "\n")
+    file.write(summary_text(summary))
     file.commit()
 
 

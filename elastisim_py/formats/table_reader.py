@@ -23,8 +23,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from elastisim_py.formats.files import text_pieces
-from elastisim_py.formats.known_tables import is_per_node, known_tables
-from elastisim_py.formats.tables import UNKNOWN, cell_text
+from elastisim_py.formats.tables import TABLES, UNKNOWN, cell_text
 from elastisim_py.formats.text_tables import as_numbers, column_key, table_chunks
 from elastisim_py.model.errors import InputError
 
@@ -50,23 +49,23 @@ def table_in(path: Path) -> str | None:
         lines = _head(path, None)
     except InputError:
         return None
-    needed = {name: _needed_keys(name) for name in known_tables() if not is_per_node(name)}
+    needed = {name: _needed_keys(name) for name, table in TABLES.items() if not table.per_node}
     for line in lines:
         keys = set(map(column_key, re.split(r"[,;|\t]", line[:1000])))
         for name, columns in needed.items():
             if columns <= keys and len(keys - columns) <= _MOST_OTHER_COLUMNS:
                 return name
     # The tables of CPUs and GPUs have the same header, so there the name must tell.
-    named = [n for n in known_tables() if is_per_node(n) and n[:3] in path.name.lower()]
+    named = [n for n, table in TABLES.items() if table.per_node and n[:3] in path.name.lower()]
     return named[0] if len(named) == 1 and lines[0].startswith("Time,") else None
 
 
 def read_result_table(table: str, path: Path, stream: IO[bytes] | None = None) -> pd.DataFrame:
     """A whole table, with the columns and types of its declaration. Raises `InputError`."""
-    if is_per_node(table):
+    if TABLES[table].per_node:
         names, samples = zip(*sample_pieces(path, stream), strict=True)
         return pd.DataFrame(np.concatenate(samples), columns=names[0], copy=False)
-    kinds = dict(known_tables()[table].columns)
+    kinds = dict(TABLES[table].columns)
     for column in _NEWER_COLUMNS.get(table, ()):
         if not any(column in line for line in _head(path, stream)):
             kinds.pop(column, None)
@@ -163,7 +162,7 @@ def _schema(kinds: Mapping[str, type]) -> pa.Schema:
 
 
 def _needed_keys(table: str) -> set[str]:
-    columns = set(known_tables()[table].columns).difference(_NEWER_COLUMNS.get(table, ()))
+    columns = set(TABLES[table].columns).difference(_NEWER_COLUMNS.get(table, ()))
     return set(map(column_key, columns))
 
 

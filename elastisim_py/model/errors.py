@@ -24,6 +24,10 @@ class SimulationError(ElastisimError):
     """A run stopped before its last job ended."""
 
 
+class SchedulerError(SimulationError):
+    """The scheduler is gone, broke the protocol, or decided what cannot be done."""
+
+
 class SetupError(ElastisimError):
     """SimGrid is missing, or could not be built."""
 

@@ -28,10 +28,16 @@ class Feature(NamedTuple):
     """What a feature adds to the product. Every hook is optional."""
 
     package: str
-    # The engine's part: a function from a `core.run.Run` to an `Extension`, or to None.
+    # The engine's part: a function from a `Scenario` to an `Extension`, or to None.
     engine: str = ""
     # A tuple of all the result tables that it can write.
     tables: str = ""
+    # A function from a platform and the settings to those that a run writes, whatever its tasks.
+    tables_of_run: str = ""
+    # A msgspec struct whose fields are its configuration keys. `Settings.of` gives their values.
+    settings: str = ""
+    # `(platform, settings)`: by key, why its values do not fit the machine.
+    settings_faults: str = ""
     commands: tuple[Command, ...] = ()
     # Modules with `generate(spec, context)`, by the name that a spec gives them.
     generators: Mapping[str, str] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum
+from functools import cached_property
 from pathlib import Path
 
 from msgspec import Struct
@@ -65,8 +66,10 @@ class Host(Struct, frozen=True, gc=False):
     position: int = 0
 
 
-class Platform(Struct, frozen=True, kw_only=True, eq=False):
-    """`xml` is the text that SimGrid is given: the user's, cleaned, with the same line numbers.
+class Platform(Struct, frozen=True, kw_only=True, eq=False, dict=True):
+    """A machine. `nodes` is in the natural order of their names; a node's index is its number.
+
+    `xml` is the text that SimGrid is given: the user's, cleaned, with the same line numbers.
 
     `access_links` names the declared links that only routes to or from one compute node can use.
     `steady_host` is a host that no profile turns off.
@@ -86,8 +89,22 @@ class Platform(Struct, frozen=True, kw_only=True, eq=False):
     profile_files: tuple[Path, ...]
     steady_host: str
 
-    def site(self, host: Host) -> str:
-        """The hosts of one site reach the same other hosts."""
+    @cached_property
+    def node_ids(self) -> list[int]:
+        """Each node's id, by which ElastiSim's schedulers know it: its place in text order."""
+        ids = [0] * len(self.nodes)
+        for identifier, number in enumerate(self.nodes_by_id):
+            ids[number] = identifier
+        return ids
+
+    @cached_property
+    def nodes_by_id(self) -> list[int]:
+        """The numbers of the nodes, in the order of their ids."""
+        names = [node.name for node in self.nodes]
+        return sorted(range(len(names)), key=names.__getitem__)
+
+    def reach(self, host: Host) -> str:
+        """A key that is the same for hosts that have routes to the same other hosts."""
         return host.zone if host.zone in self.clusters else host.name
 
     def connects(self, source: Host, destination: Host) -> bool:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from elastisim_py.features.accelerators.model import AcceleratorMapping, AcceleratorMode
-from elastisim_py.model.bounds import Amount, Count, PositiveCount
+from elastisim_py.model.application import Application
+from elastisim_py.model.bounds import Amount, Count
+from elastisim_py.model.features import hooks
 from elastisim_py.model.job import JobSpec
-from elastisim_py.model.platform import Host, Platform
+from elastisim_py.model.platform import Platform
 from elastisim_py.model.site_rules import Maintenance, Partition
+from elastisim_py.model.tasks import Resource
+
+_Struct = TypeVar("_Struct", bound=Struct)
 
 
 class Settings(Struct, frozen=True, kw_only=True):
     """How a run is simulated. Each field is the key of that name in docs/configuration.md.
 
-    The annotations are all that reading and checking a key needs.
+    The annotations are all that reading and checking a key needs. A feature declares its keys in a
+    struct of its own, and `of_features` has those structs.
     """
 
     scheduling_interval: Amount = 0.0
@@ -42,11 +48,16 @@ class Settings(Struct, frozen=True, kw_only=True):
     runtime_arguments: tuple[str, ...] = ()
     partitions: tuple[Partition, ...] = ()
     maintenance: tuple[Maintenance, ...] = ()
-    accelerator_mode: AcceleratorMode = AcceleratorMode.MULTI_TENANT
-    accelerator_mapping: AcceleratorMapping = AcceleratorMapping.ROUND_ROBIN
-    num_accelerators: PositiveCount | None = None
     log_node_utilization: bool = True
     scheduler_in_process: bool = False
+    of_features: tuple[Any, ...] = ()
+
+    def of(self, kind: type[_Struct]) -> _Struct:
+        """The settings of one feature."""
+        for settings in self.of_features:
+            if isinstance(settings, kind):
+                return settings
+        return kind()
 
     def recorded(self) -> dict[str, Any]:
         """The settings as `summary.json` keeps them and schedulers get them.
@@ -55,7 +66,9 @@ class Settings(Struct, frozen=True, kw_only=True):
         that is newer than the format, so that equal inputs keep giving equal bytes.
         """
         values: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
-        del values["scheduler_in_process"]
+        del values["scheduler_in_process"], values["of_features"]
+        for kind in hooks("settings"):
+            values |= msgspec.to_builtins(self.of(kind))
         if self.log_node_utilization:
             del values["log_node_utilization"]
         for partition in values["partitions"]:
@@ -64,7 +77,7 @@ class Settings(Struct, frozen=True, kw_only=True):
         return values
 
 
-class Scenario(Struct, frozen=True):
+class Scenario(Struct, frozen=True, dict=True):
     """All that a simulation needs.
 
     `jobs` is in the order of the job ids. `simgrid_flags` are `--cfg=` and `--log=` words.
@@ -76,7 +89,12 @@ class Scenario(Struct, frozen=True):
     dependencies: dict[int, tuple[int, ...]]
     simgrid_flags: tuple[str, ...] = ()
 
-    @property
-    def accelerators(self) -> tuple[Host, ...]:
-        """Those that are in use."""
-        return self.platform.accelerators[: self.settings.num_accelerators]
+    @cached_property
+    def applications(self) -> set[Application]:
+        """The models that the jobs run. A known run time needs none."""
+        return {job.work for job in self.jobs if isinstance(job.work, Application)}
+
+    @cached_property
+    def resources(self) -> frozenset[Resource]:
+        """All that any job uses."""
+        return frozenset().union(*(model.resources for model in self.applications))

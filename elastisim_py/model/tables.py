@@ -1,15 +1,91 @@
-"""The declaration of a result table that a feature adds to those of every run."""
+"""The result tables that any run can write. A feature declares its own in its folder."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-Cell = str | float | None
+Cell = str | int | float | None
 
 
 class Table(NamedTuple):
-    """A column holds `int`, `float` or `str`. A cell that is None stays empty; no `int` may be."""
+    """A result table. A column holds `int`, `float` or `str`.
+
+    A cell that is None stays empty; no `int` may be. With `per_node`, a column of floats follows
+    for each node, in the order of their ids.
+    """
 
     name: str
     columns: Mapping[str, type]
+    per_node: bool = False
+
+
+JOB_STATISTICS = Table(
+    "job_statistics",
+    {
+        "ID": int,
+        "Type": str,
+        "Submit Time": float,
+        "Start Time": float,
+        "End Time": float,
+        "Wait Time": float,
+        "Makespan": float,
+        "Turnaround Time": float,
+        "Status": str,
+    },
+)
+JOB_DETAILS = Table(
+    "job_details",
+    {
+        "ID": int,
+        "Name": str,
+        "Requested nodes": int,
+        "Nodes": int,
+        "GPUs per node": int,
+        "Walltime": float,
+        "Node seconds": float,
+        "GPU seconds": float,
+        "Resize time": float,
+        "Original ID": str,
+        "User": str,
+        "Account": str,
+        "Queue": str,
+        "Requested cores": float,
+        "Recorded wait": float,
+        "Recorded run time": float,
+        "Eligible time": float,
+    },
+)
+ATTEMPTS = Table(
+    "attempts",
+    {
+        "Job": int,
+        "Attempt": int,
+        "Start": float,
+        "End": float,
+        "Nodes": int,
+        "GPUs per node": int,
+        "Node list": str,
+        "Outcome": str,
+    },
+)
+NODE_UTILIZATION = Table(
+    "node_utilization",
+    {"Time": float, "Node": str, "State": str, "Running jobs": str, "Expected jobs": str},
+)
+RESIZES = Table("resizes", {"Time": float, "Job": int, "From": int, "To": int})
+REJECTIONS = Table("rejections", {"Time": float, "Job": int, "Reason": str})
+TASK_TIMES = Table(
+    "task_times", {"Time": float, "Job": int, "Node": str, "Task": str, "Duration": float}
+)
+CPU_UTILIZATION = Table("cpu_utilization", {"Time": float}, per_node=True)
+GPU_UTILIZATION = Table("gpu_utilization", {"Time": float}, per_node=True)
+NETWORK_ACTIVITY = Table("network_activity", {"Time": float, "Utilization": float})
+PFS_UTILIZATION = Table(
+    "pfs_utilization",
+    {"Time": float, "Read": float, "Write": float, "Read (rel.)": float, "Write (rel.)": float},
+)
+
+JOB_TABLES = (JOB_STATISTICS, JOB_DETAILS, ATTEMPTS, RESIZES, REJECTIONS)
+SAMPLED_TABLES = (CPU_UTILIZATION, GPU_UTILIZATION, NETWORK_ACTIVITY, PFS_UTILIZATION)
+COMMON_TABLES = (*JOB_TABLES, NODE_UTILIZATION, TASK_TIMES, *SAMPLED_TABLES)

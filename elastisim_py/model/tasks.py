@@ -1,7 +1,7 @@
 """The task types of application models.
 
 A type declares here which fields it reads and which resources it uses. What a rank does for it is
-in `engine.task_types`.
+in `execution.tasks`.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Protocol
 
 from msgspec import Struct
 
+from elastisim_py.model.errors import listed
 from elastisim_py.model.formula import Formula
 from elastisim_py.model.patterns import Shares, Traffic
 from elastisim_py.model.platform import Host, Platform
@@ -70,6 +71,10 @@ class Task(Struct, frozen=True, kw_only=True):
     def peers(self, platform: Platform) -> tuple[Host, ...]:
         """The hosts, besides nodes and storage servers, that it may exchange data with."""
         return ()
+
+    def outside_partners(self) -> str:
+        """What it exchanges bytes with, other than the job's own nodes and the file system."""
+        return ""
 
     def spreads(self) -> list[Shares | Traffic]:
         """Its amounts, each with the pattern that spreads it over the ranks."""
@@ -146,6 +151,11 @@ class PfsIo(_Io, frozen=True, kw_only=True):
 
     def resources(self) -> set[Resource]:
         return {Resource.PFS}
+
+    def fault_on(self, platform: Platform, nodes: int) -> str:
+        if len(platform.servers) < 2 or self.server in ("", *platform.servers):
+            return ""
+        return f"finds no storage host '{self.server}', only {listed(platform.servers)}"
 
 
 class PfsRead(PfsIo, frozen=True):

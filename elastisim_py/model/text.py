@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import reprlib
 
@@ -23,6 +24,8 @@ def as_text(value: object) -> str:
 
 def number_text(value: float) -> str:
     """The shortest text that reads back as the same number."""
+    if 0 < value < 1e15 and value == math.floor(value):
+        return str(math.floor(value))  # the same text, several times as fast
     return repr(value).removesuffix(".0")
 
 
@@ -31,6 +34,17 @@ def counted(count: float, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"
     return f"{count:,.0f} {noun}s"
+
+
+def finite_number(text: str | None) -> float | None:
+    """None for whatever is not one."""
+    if not text:
+        return None
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    return number if -math.inf < number < math.inf else None
 
 
 def as_flag(value: object) -> bool | None:

@@ -8,6 +8,7 @@ from itertools import combinations, product
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.errors import did_you_mean
+from elastisim_py.model.features import hooks
 from elastisim_py.model.job import JobSpec, JobType
 from elastisim_py.model.patterns import GPU_PATTERNS, Shares, Traffic
 from elastisim_py.model.platform import NodeType, Platform
@@ -27,9 +28,9 @@ def check_settings(platform: Platform, settings: Settings, place: str, findings:
             if link not in platform.link_bandwidths and not may_be_generated:
                 hint = did_you_mean(link, platform.link_bandwidths)
                 findings.error(f"{place}: {key}", f"{platform.source} has no link '{link}'{hint}")
-    if (settings.num_accelerators or 0) > (present := len(platform.accelerators)):
-        cause = f"it is {settings.num_accelerators}, but {platform.source} has {present}"
-        findings.error(f"{place}: num_accelerators", cause)
+    for faults_on in hooks("settings_faults"):
+        for key, cause in faults_on(platform, settings).items():
+            findings.error(f"{place}: {key}", cause)
     if settings.partitions or settings.maintenance:
         ids = {node.name: number for number, node in enumerate(platform.nodes)}
         for key in ("partitions", "maintenance"):
@@ -72,7 +73,7 @@ def _missing_routes(platform: Platform, tasks: list[Task]) -> Iterator[tuple[str
     used = {resource for task in tasks for resource in task.resources()}
     if not used & {Resource.NETWORK, Resource.PFS}:
         return
-    nodes = list({platform.site(node): node for node in platform.nodes}.values())[:_SITES_SAMPLED]
+    nodes = list({platform.reach(node): node for node in platform.nodes}.values())[:_SITES_SAMPLED]
     pairs = list(combinations(nodes, 2)) if Resource.NETWORK in used else []
     for node in nodes if Resource.PFS in used else ():
         pairs += [

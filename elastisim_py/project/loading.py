@@ -20,7 +20,6 @@ from elastisim_py.project.names import NameCheck
 from elastisim_py.project.outputs import Outputs, plan_outputs, tables_of
 from elastisim_py.project.request import FilePath as FilePath
 from elastisim_py.project.request import Request as Request
-from elastisim_py.project.servers import use_named_server
 
 # Raises InputError for a wrong policy. True for a built-in one, which sets no runtime arguments.
 PolicyCheck = Callable[[str], bool]
@@ -77,7 +76,6 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     if platform:
         for profile in platform.profile_files:
             inputs.files.read_text(profile)  # for its hash
-        platform = use_named_server(platform, jobs, findings)
         check_settings(platform, settings, inputs.place(), findings)
         check_fit(jobs, platform, source, findings)
     hashes, tables = inputs.files.hashes, tables_of(jobs, platform, settings)

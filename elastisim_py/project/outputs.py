@@ -8,14 +8,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from elastisim_py.features.telemetry.samples import GPU_SAMPLES
 from elastisim_py.formats.configuration import Configuration
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.summary import SUMMARY_NAME
-from elastisim_py.formats.tables import SAMPLED_TABLES
+from elastisim_py.model.features import hooks
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.settings import Settings
+from elastisim_py.model.tables import JOB_TABLES, NODE_UTILIZATION, SAMPLED_TABLES, TASK_TIMES
 
 DEFAULT_FOLDER = "results"
 
@@ -31,13 +31,18 @@ class Outputs(Struct, frozen=True):
 
 def tables_of(jobs: Iterable[JobSpec], platform: Platform | None, settings: Settings) -> list[str]:
     """The tables that a run writes."""
-    tables = ["job_statistics", "job_details", "node_utilization", "resizes", "rejections"]
-    tables += ["task_times"] if settings.log_task_times else []
-    tables += SAMPLED_TABLES if settings.sensing else []
-    if settings.sensing and platform and any(node.hardware.num_gpus for node in platform.nodes):
-        tables.append(GPU_SAMPLES.name)
-    tasks = (task for model in {job.application for job in jobs} for task in model.tasks)
-    return tables + sorted({table.name for task in tasks for table in task.tables})
+    tables = list(JOB_TABLES)
+    if settings.log_node_utilization:
+        tables.insert(2, NODE_UTILIZATION)
+    if settings.log_task_times:
+        tables.append(TASK_TIMES)
+    if settings.sensing:
+        tables += SAMPLED_TABLES
+    for tables_of_run in hooks("tables_of_run") if platform else ():
+        tables += tables_of_run(platform, settings)
+    models = {job.work for job in jobs if not isinstance(job.work, float)}
+    of_tasks = {table.name for model in models for task in model.tasks for table in task.tables}
+    return [table.name for table in tables] + sorted(of_tasks)
 
 
 def plan_outputs(

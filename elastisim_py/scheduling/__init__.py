@@ -1,9 +1,11 @@
 """The interface that schedulers are written against, in process or behind ZeroMQ."""
 
-from elastisim_py.scheduling.cluster import Cluster
-from elastisim_py.scheduling.interface import InvocationType, pass_algorithm
-from elastisim_py.scheduling.job import Job, JobState, JobType
-from elastisim_py.scheduling.node import Gpu, GpuState, Node, NodeState, NodeType
+from elastisim_py.adapters.elastisim.cluster import Cluster
+from elastisim_py.adapters.elastisim.protocol import InvocationType
+from elastisim_py.adapters.elastisim.serving import pass_algorithm
+from elastisim_py.adapters.elastisim.view import Gpu, GpuState, Job, Node
+from elastisim_py.model.job import JobState, JobType
+from elastisim_py.model.platform import NodeState, NodeType
 
 __all__ = [
     "Cluster",

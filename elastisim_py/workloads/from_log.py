@@ -31,6 +31,8 @@ _TEXT_ATTRIBUTES = {
 _NUMBER_ATTRIBUTES = {
     "recorded_wait": "wait",
     "recorded_run_time": "run_time",
+    "recorded_nodes": "nodes",
+    "recorded_cores": "cores",
     "requested_cores": "requested_cores",
     "gpus": "unused_gpus",
 }
@@ -59,6 +61,8 @@ def workload_of_log(log: Log, target: Target, *, with_outages: bool = False) -> 
         "recorded_peak": peak,
         "rows": log.tally.account(),
     }
+    if log.unit != "gpu":
+        jobs.fill(f"{log.unit}s", np.nan)  # the job's size says it already
     if log.covered:
         origin["covered"] = [time - zero for time in log.covered]
     if with_outages:

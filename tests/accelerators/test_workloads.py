@@ -66,7 +66,7 @@ def generated(nodes=512, seed=1, **parameters):
 @pytest.mark.parametrize("seed", range(2))
 def test_the_mix_fills_the_machine_in_its_shares(nodes, seed):
     scenario = generated(nodes, seed, mix={"physics": 2, "learning": 1, "graph": 1})
-    assert (len(scenario.platform.nodes), len(scenario.accelerators)) == (nodes, 8)
+    assert (len(scenario.platform.nodes), len(scenario.platform.accelerators)) == (nodes, 8)
     taken = Counter()
     for job in scenario.jobs:
         taken[job.name.partition("-")[0]] += job.num_nodes_min

@@ -102,12 +102,11 @@ def test_among_several_storages_the_name_must_be_a_hosts(run):
         run(reading(), STORAGES)
 
 
-def test_io_to_two_storages_is_refused(run):
+def test_each_profile_uses_its_own_storage(ends):
     both = reading(storage="fast")
     both["profiles"]["q"] = reading(storage="slow")["profiles"]["p"]
     both["jobs"].append({"id": 8, "subtime": 0, "res": 1, "profile": "q"})
-    with pytest.raises(InputError, match="one storage host, but the tasks name fast, slow"):
-        run(both, STORAGES)
+    assert ends(both, STORAGES) == pytest.approx([1, 101])
 
 
 @pytest.mark.parametrize(

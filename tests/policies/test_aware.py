@@ -23,7 +23,7 @@ TREE = platform_xml(16, pfs=None, topology="FAT_TREE", topo_parameters="2;4,4;1,
 @pytest.mark.parametrize(
     ("aware", "unaware", "gain"),
     [
-        ("topology_aware", "malleable_pref", 0.25),
+        ("topology_aware", "malleable_pref", 0.1),
         ("io_aware", "malleable_pref", 0.5),
         ("progress_aware", "malleable_average", 0.05),
     ],

@@ -6,9 +6,12 @@ from collections import Counter
 
 import pandas as pd
 import pytest
+from support.inputs import CASES
 
-from elastisim_py import InputError, read_results
+from elastisim_py import InputError, read_results, simulate
 from elastisim_py.analysis.job_table import read_job_table
+from elastisim_py.analysis.node_intervals import read_node_intervals
+from elastisim_py.analysis.report import write_report
 from elastisim_py.analysis.result_folder import find_results
 from elastisim_py.cli import main
 
@@ -115,3 +118,17 @@ def test_node_names_must_fit_the_machine(tmp_path):
     run = write_run(tmp_path, node_names="n[0-999999999999]", attempts=GROWING)
     with pytest.raises(InputError, match="no list of 12 nodes"):
         run.read_node_intervals()
+
+
+@pytest.mark.parametrize("case", ["everything_greedy", "malleable_grow", "walltime"])
+def test_a_simulated_run_needs_no_node_utilization(tmp_path, case):
+    given = {"configuration": CASES / case / "configuration.json", "scheduler": "malleable_min"}
+    simulate(**given, out=tmp_path / "on")
+    lean = simulate(**given, out=tmp_path / "off", settings={"log_node_utilization": False})
+    assert "node_utilization" not in lean.tables
+    expected = read_node_intervals(tmp_path / "on" / "node_utilization.csv")
+    found = read_job_table(tmp_path / "off").node_intervals
+    assert found.names == expected.names
+    assert found.jobs.to_numpy().tolist() == expected.jobs.to_numpy().tolist()
+    write_report([tmp_path / "off"], tmp_path / "report.html")
+    assert "not shown where they ran" not in (tmp_path / "report.html").read_text()

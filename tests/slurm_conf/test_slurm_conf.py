@@ -91,6 +91,7 @@ def test_a_site_by_node(read):
             "max_age": 604800,
             "half_life": 129600,
             "calc_period": 300,
+            "site_cores": 24,
             "placement": "fewest_switches",
         },
         "partitions": [
@@ -317,6 +318,24 @@ def test_a_job_that_names_no_partition_tries_only_the_default(tmp_path, caplog, 
         assert "3 job(s) name no partition of this machine" in caplog.text
     assert list(results.rejections["Job"]) == [1, 2]
     assert all("cpu: " in reason for reason in results.rejections["Reason"])
+
+
+@pytest.mark.parametrize(
+    ("unit", "favor_small", "starts"),
+    [("core", "NO", [6, 9]), ("core", "YES", [9, 6]), ("node", "NO", [9, 6])],
+)
+def test_the_size_factor_counts_nodes_and_cpus(tmp_path, unit, favor_small, starts):
+    """Slurm 22.05's sprio gives 469 for 3 CPUs on 3 of these nodes, and 250 for 4 CPUs on one."""
+    conf, log = tmp_path / "slurm.conf", tmp_path / "log.csv"
+    conf.write_text(
+        f"NodeName=n[1-4] CPUs=4\nPriorityWeightJobSize=1000\nPriorityFavorSmall={favor_small}\n"
+    )
+    # The first two leave room for one of the last two at a time. By node, those have 0.47 and 0.5.
+    sizes = ["4,12", "4,4", "3,3", "1,4"] if unit == "core" else ["1,4", "3,12", "3,3", "2,8"]
+    times = ["0,100", "0,6", "1,3", "1,3"]
+    log.write_text("\n".join(["submit,run_time,nodes,cores", *map("{},{}".format, times, sizes)]))
+    results = simulate(jobs=log, slurm_conf=conf, workload={"unit": unit})
+    assert list(results.job_statistics.sort_values("ID")["Start Time"][2:]) == starts
 
 
 def test_two_default_partitions_are_refused(run):

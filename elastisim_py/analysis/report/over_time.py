@@ -11,8 +11,8 @@ import pandas as pd
 from elastisim_py.analysis.metrics import gpu_holdings
 from elastisim_py.analysis.pages import Page, duration, lines
 from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Comparison, Side
-from elastisim_py.formats.known_tables import is_per_node
 from elastisim_py.formats.table_reader import sample_pieces
+from elastisim_py.formats.tables import TABLES
 
 MOST_STEPS = 1000
 
@@ -174,7 +174,7 @@ def _samples(side: Side, table: str, column: str, scale: float) -> pd.Series[flo
     results = side.table.results
     if results is None or table not in results.paths:
         return None
-    if is_per_node(table):
+    if TABLES[table].per_node:
         return scale * _mean_of_nodes(results.paths[table])
     return scale * results.read(table).set_index("Time")[column]
 

@@ -104,7 +104,7 @@ def perform(loaded: Loaded, terms: Terms, folder: Path) -> Result:
     outputs = replace(outputs, tables=tables, summary=folder / SUMMARY_NAME)
     with _output_to(folder / _OUTPUT_NAME):
         order = Order(replace(loaded.project, outputs=outputs))
-        summary, error, _ = run(order, lambda _: None, fork=True)
+        summary, error, *_ = run(order, lambda _: None, owns_process=True, isolated=True)
     result = Result(status="done", folder=loaded.name, notes=summary["notices"] if summary else [])
     if error:
         cause = f"{error}\n{_last_lines(folder / _OUTPUT_NAME)}".strip()

@@ -12,7 +12,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from elastisim_py.experiments.run import require_simgrid
 from elastisim_py.experiments.sweep.attempts import Terms
 from elastisim_py.experiments.sweep.cluster import run_on_cluster
 from elastisim_py.experiments.sweep.local import Attempts, run_locally
@@ -85,7 +84,6 @@ class Study:
         requests = [run.request for run in self._runs]
         if cluster is not None:
             return run_on_cluster(requests, self._terms, self.store, workers, cluster, self._notify)
-        require_simgrid()
         return run_locally(requests, self._terms, self.store, workers)
 
     def _collect(self, attempts: Attempts, on_progress: Progress) -> None:

@@ -4,6 +4,10 @@ from elastisim_py.model.features import Command, Feature
 
 FEATURE = Feature(
     __name__,
+    engine=".engine.mapping:Accelerators",
+    tables=".model:TABLES",
+    settings=".settings:AcceleratorSettings",
+    settings_faults=".settings:faults_on",
     commands=(
         Command(("analyze", "scaling"), "predict what more accelerators would gain", ".command"),
     ),

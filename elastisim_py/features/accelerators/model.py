@@ -39,6 +39,7 @@ UTILIZATION = Table(
         "Utilization": float,
     },
 )
+TABLES = (REQUESTS, JOBS, UTILIZATION)
 
 
 class AcceleratorMode(StrEnum):
@@ -56,7 +57,7 @@ class AcceleratorMapping(StrEnum):
 class AcceleratorTask(Task, frozen=True, kw_only=True):
     """`gathered` is what each rank sends. Without a `result`, each gets the mean of that back."""
 
-    tables: ClassVar[tuple[Table, ...]] = (REQUESTS, JOBS, UTILIZATION)
+    tables: ClassVar[tuple[Table, ...]] = TABLES
 
     delay: Shares
     gathered: Shares | None
@@ -76,6 +77,9 @@ class AcceleratorTask(Task, frozen=True, kw_only=True):
             result = spread("result_bytes", SharePattern.UNIFORM)
         delay = spread("delay", SharePattern.UNIFORM)
         return {"delay": delay, "gathered": gathered, "result": result}
+
+    def outside_partners(self) -> str:
+        return "accelerators" if self.gathered or self.result else ""
 
     def resources(self) -> set[Resource]:
         has_traffic = self.gathered or self.result

@@ -4,6 +4,8 @@ from elastisim_py.model.features import Command, Feature
 
 FEATURE = Feature(
     __name__,
+    engine=".extension:for_scenario",
+    tables=".task:TABLES",
     commands=(
         Command(("analyze", "graph"), "give a task graph's bounds, loads and speed-up", ".command"),
     ),

@@ -42,12 +42,13 @@ class VertexPlacement(StrEnum):
 
 
 PLACEMENTS = {placement.value: placement for placement in VertexPlacement}
+TABLES = (GRAPH_RUNS, GRAPH_VERTICES, GRAPH_MESSAGES)
 
 
 class GraphTask(Task, frozen=True, kw_only=True):
     """A worker keeps `keep` of the sub-tasks that it finds. `seed` drives work stealing."""
 
-    tables: ClassVar = (GRAPH_RUNS, GRAPH_VERTICES, GRAPH_MESSAGES)
+    tables: ClassVar = TABLES
 
     arrivals: tuple[Arrival, ...]
     placement: VertexPlacement

@@ -7,20 +7,21 @@ would fall in step with a job's iterations, so that a steady job looked idle, or
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
 
-from elastisim_py.engine.gpus import Tally
-from elastisim_py.engine.kernel import window
-from elastisim_py.engine.tracks import Fold
-from elastisim_py.features.telemetry.samples import GPU_SAMPLES, MEMORY_ARGUMENT, MIB
+from elastisim_py.core.events import Ended, JobEvent, Resized, Started
+from elastisim_py.core.job import Job
+from elastisim_py.core.kernel import window
+from elastisim_py.execution.extension import Extension
+from elastisim_py.features.telemetry.samples import GPU_SAMPLES, MEMORY_ARGUMENT, MIB, tables_of_run
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.formula import FormulaError
+from elastisim_py.model.records import Sink
 from elastisim_py.model.scope import Scope, parse_argument, size_values
+from elastisim_py.model.settings import Scenario
 from elastisim_py.model.tasks import Resource
-
-if TYPE_CHECKING:
-    from elastisim_py.engine.job import Job
-    from elastisim_py.engine.machine import Machine
+from elastisim_py.resources.folding import Fold
+from elastisim_py.resources.gpus import Tally
+from elastisim_py.resources.machine import Machine
 
 # In windows. A shorter period is rounding: the job began or ended at the time of a sample.
 _SHORTEST_PERIOD = 1000
@@ -47,24 +48,35 @@ class _Account:
             del self.folds[fold]
 
 
-class GpuMeter:
+def for_scenario(scenario: Scenario) -> Extension | None:
+    return GpuMeter() if tables_of_run(scenario.platform, scenario.settings) else None
+
+
+class GpuMeter(Extension):
     """Writes `gpu_samples`: a row for each GPU of a job at each sample, and when it is given up."""
 
-    def __init__(self, machine: Machine) -> None:
+    def attach(self, machine: Machine, sink: Sink) -> None:
         self._machine = machine
+        self._sink = sink
         self._accounts: dict[int, _Account] = {}
 
-    def follow(self, fold: Fold, job: int) -> None:
+    def fold_started(self, fold: Fold, job: int) -> None:
         if account := self._accounts.get(job):
             account.folds[fold] = self._machine.kernel.now
             fold.waiters.append(partial(account.close, fold))
 
-    def update(self, job: Job) -> None:
-        """To be called when a job has got, changed or lost its nodes, and none of its work runs."""
+    def observe(self, event: JobEvent) -> None:
+        if isinstance(event, Started | Resized | Ended):
+            self._update(event.job)
+
+    def _update(self, job: Job) -> None:
+        """The job has got, changed or lost its nodes, and none of its work runs."""
         now, account = self._machine.kernel.now, self._accounts.pop(job.id, None) or _Account()
         for fold in list(account.folds):
             account.close(fold)
-        held = dict.fromkeys(job.nodes if job.gpus and job.end_time is None else (), job.gpus)
+        gpus, held = job.allocation.gpus, {}
+        if gpus and not job.has_ended:
+            held = dict.fromkeys(job.allocation.nodes, gpus)
         for node, tallies in list(account.tallies.items()):
             kept = held.get(node, 0)
             self._report(job.id, account, node, now, first_gpu=kept)
@@ -73,7 +85,7 @@ class GpuMeter:
                 del account.tallies[node], self._machine.gpus_of(node).tallies[job.id]
         for node in held:
             tallies = account.tallies.setdefault(node, [])
-            tallies += [Tally(now) for _ in range(len(tallies), job.gpus)]
+            tallies += [Tally(now) for _ in range(len(tallies), gpus)]
             self._machine.gpus_of(node).tallies[job.id] = tallies
         if held:
             account.memory = _declared_memory(job)
@@ -99,7 +111,7 @@ class GpuMeter:
             if period > _SHORTEST_PERIOD * noise:
                 percent = _percent(tally.busy, period, 2 * noise)
                 row = time, job, host.name, gpu, percent, *memory, period
-                self._machine.sink.add_row(GPU_SAMPLES, *row)
+                self._sink.add_row(GPU_SAMPLES, *row)
                 tally.since, tally.busy = time, 0.0
 
 
@@ -114,7 +126,7 @@ def _declared_memory(job: Job) -> float | None:
     arguments = job.all_arguments()
     if MEMORY_ARGUMENT not in arguments:
         return None
-    scope = Scope(arguments, size_values(len(job.nodes), job.gpus))
+    scope = Scope(arguments, size_values(job.allocation.nodes.size, job.allocation.gpus))
     try:
         return scope.amount(parse_argument(MEMORY_ARGUMENT), "the argument") / MIB
     except FormulaError as error:

@@ -19,6 +19,7 @@ from elastisim_py.formats.platform.routes import RouteTable
 from elastisim_py.formats.platform.schema import HOST_ROUTES, ZONE_ROUTES, ZONES, check_and_clean
 from elastisim_py.formats.units import BANDWIDTH
 from elastisim_py.model.errors import did_you_mean
+from elastisim_py.model.host_names import natural_key
 from elastisim_py.model.platform import Cluster, Hardware, Host, Platform
 from elastisim_py.model.site_rules import MOST_HOSTS
 from elastisim_py.model.zones import Zone, Zones
@@ -97,7 +98,7 @@ class _Reader:
     def read(self, root: Element) -> Platform:
         self._read_zone(root, _ROOT)
         hosts = self._place_hosts()
-        nodes = sorted(hosts[Role.COMPUTE], key=attrgetter("name"))
+        nodes = sorted(hosts[Role.COMPUTE], key=lambda host: natural_key(host.name))
         table = self._read_routes()
         every = [host.name for role in reversed(Role) for host in hosts[role]]
         return Platform(

@@ -56,6 +56,8 @@ class SlurmSite:
     def configuration(self, unit: str) -> dict[str, Any]:
         layout = Layout(self._nodes, self._top, unit)
         options = dict(self._policy["scheduler_options"])
+        if options.get("weight_size"):
+            options |= {"site_cores": self.cores} if unit == "node" else {"site_nodes": self.nodes}
         if self._places_by_tree and unit == "node":
             options["placement"] = "fewest_switches"
         return {

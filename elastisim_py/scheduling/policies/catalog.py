@@ -9,16 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from elastisim_py.model.errors import InputError, did_you_mean
 from elastisim_py.model.text import as_flag
-from elastisim_py.scheduling.policies.conservative import Conservative
-from elastisim_py.scheduling.policies.gates import Gate, IoGate
-from elastisim_py.scheduling.policies.job_by_job import KeepPref, Min, Pref
-from elastisim_py.scheduling.policies.node_by_node import Average
-from elastisim_py.scheduling.policies.orders import Arrival, Multifactor, ShortestFirst
-from elastisim_py.scheduling.policies.placements import FewestSwitches, LowestIds
+from elastisim_py.policies.backfill import Easy, Fcfs, FirstFit
+from elastisim_py.policies.conservative import Conservative
+from elastisim_py.policies.gates import Gate, IoGate
+from elastisim_py.policies.job_by_job import KeepPref, Min, Pref
+from elastisim_py.policies.node_by_node import Average, ByProgress
+from elastisim_py.policies.orders import Arrival, Multifactor, ShortestFirst
+from elastisim_py.policies.placements import FewestSwitches, LowestIds
+from elastisim_py.policies.resize import NoResize
 from elastisim_py.scheduling.policies.policy import DEFAULT_WALLTIME, Policy
-from elastisim_py.scheduling.policies.progress import ByProgress
-from elastisim_py.scheduling.policies.resizes import NoResize
-from elastisim_py.scheduling.policies.starts import Easy, Fcfs, FirstFit
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -100,10 +99,12 @@ def make_policy(text: str) -> Callable[..., object]:
 
 
 def is_built_in(text: str) -> bool:
+    """Whether the name is one of ours, and not a plug-in's."""
     return text.partition(":")[0].strip().lower() in _PRESETS
 
 
 def describe_policies() -> dict[str, str]:
+    """What `elastisim schedule --list` shows, by name."""
     described = {}
     for name, preset in _PRESETS.items():
         own = (f for part, choice in preset.parts.items() for f in fields(_PARTS[part][choice]))

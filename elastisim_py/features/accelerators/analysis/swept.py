@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 from elastisim_py.features.accelerators.analysis.law import JobTimes, drain_bounds
 from elastisim_py.features.accelerators.analysis.series import Labels, Run, Series
 from elastisim_py.features.accelerators.model import JOBS, AcceleratorMode
-from elastisim_py.formats.job_details import JOB_DETAILS
 from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
 from elastisim_py.formats.sweeps.folder import Entry, describe, read_index
 from elastisim_py.formats.table_reader import read_result_table
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.tables import JOB_DETAILS
 
 _KIND = re.compile(r"(.+)-[0-9]+")  # a job's name, such as physics-12
 _JOB_COLUMNS = ["Startup time", "Service time", "Classical time", "Held time"]

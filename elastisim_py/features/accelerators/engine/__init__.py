@@ -1,1 +1,1 @@
-"""Network accelerators: one `device`, the `pool` that maps jobs to them, and the `task`."""
+"""Network accelerators: one `device`, the `mapping` of jobs to them, and the `task`."""

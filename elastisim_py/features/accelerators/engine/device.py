@@ -10,7 +10,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from operator import attrgetter
 
-from elastisim_py.engine.kernel import Activity, Event, Kernel, Timer
+from elastisim_py.core.kernel import Activity, Kernel, Priority, Timer
 from elastisim_py.model.platform import Host
 
 # Job, accelerator, arrival, start (None if it was never served) and end.
@@ -108,7 +108,7 @@ class Accelerator:
     def wake(self) -> None:
         if not self._is_awake:
             self._is_awake = True
-            self.kernel.defer(Event.ACCELERATOR_TURN, self._take_turn, self.number)
+            self.kernel.defer(Priority.AFTER_ALL_CALLS, self._take_turn, self.number)
 
     def close(self) -> None:
         """Counts what was under way, if the run stopped early."""

@@ -6,22 +6,21 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from elastisim_py.engine.kernel import Activity, Kernel, Process, Steps
-from elastisim_py.engine.operations import Action, CannotRunError, Live
-from elastisim_py.engine.placement import Placement
-from elastisim_py.features.accelerators.engine.device import Accelerator, Request
+from elastisim_py.core.kernel import Activity, Kernel, Process, Steps
+from elastisim_py.execution.layout import RankLayout
+from elastisim_py.features.accelerators.engine.device import Accelerator, Request, Tenant
 from elastisim_py.features.accelerators.model import AcceleratorTask
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.scope import Scope
+from elastisim_py.resources.operations import Action, CannotRunError, SharedWork
 
 Stage = Callable[[], Activity]
 
 _SHARED = "jobs queue for accelerators"
 
 
-def action(task: AcceleratorTask, placement: Placement, scope: Scope) -> Action:
-    machine, size = placement.machine, len(placement.nodes)
-    tenant = machine.accelerators.tenants[placement.job]
+def action(tenant: Tenant, task: AcceleratorTask, layout: RankLayout, scope: Scope) -> Action:
+    machine, size = layout.machine, len(layout.nodes)
     (delay,) = task.delay.of([0], size, scope)
     gathered = task.gathered.of(range(size), size, scope) if task.gathered else [0.0] * size
     result = task.result.of([0], size, scope)[0] if task.result else math.fsum(gathered) / size
@@ -29,21 +28,21 @@ def action(task: AcceleratorTask, placement: Placement, scope: Scope) -> Action:
     @cache  # the scheduler may move the job between two calls
     def stages(accelerator: Accelerator) -> list[Stage]:
         try:
-            gather = _transfer(placement, accelerator, gathered, inward=True)
-            broadcast = _transfer(placement, accelerator, [result] * size, inward=False)
+            gather = _transfer(layout, accelerator, gathered, inward=True)
+            broadcast = _transfer(layout, accelerator, [result] * size, inward=False)
         except CannotRunError as error:
-            raise SimulationError(f"job {placement.job}, {task.label}: {error}") from None
+            raise SimulationError(f"job {layout.job}, {task.label}: {error}") from None
         return [*gather, partial(Request, accelerator, tenant, delay, size), *broadcast]
 
-    call = Live(lambda: _Call(machine.kernel, stages(tenant.accelerator)), _SHARED)
-    return Action([()] * len(placement.cohorts), call)
+    call = SharedWork(lambda: _Call(machine.kernel, stages(tenant.accelerator)), _SHARED)
+    return Action([()] * len(layout.cohorts), call)
 
 
 def _transfer(
-    placement: Placement, accelerator: Accelerator, amounts: Sequence[float], *, inward: bool
+    layout: RankLayout, accelerator: Accelerator, amounts: Sequence[float], *, inward: bool
 ) -> list[Stage]:
     """One activity of all the ranks' bytes, or none if there are none."""
-    hosts, hub = [*placement.hosts, accelerator.host], len(amounts)
+    hosts, hub = [*layout.hosts, accelerator.host], len(amounts)
     transfers = [
         (rank, hub, amount) if inward else (hub, rank, amount)
         for rank, amount in enumerate(amounts)
@@ -51,7 +50,7 @@ def _transfer(
     ]
     if not transfers:
         return []
-    network = placement.machine.network
+    network = layout.machine.network
     for sender, receiver, _ in transfers:
         network.require_route(hosts[sender], hosts[receiver])
     task = network.simgrid.parallel_task([host.name for host in hosts], (), transfers)

@@ -12,15 +12,15 @@ from heapq import heappop, heappush, nsmallest
 from itertools import islice
 
 from elastisim_py.features.graphs.engine.dynamic import Dynamic, Item, Worker
-from elastisim_py.features.graphs.engine.pool import Flight, Pool
+from elastisim_py.features.graphs.engine.graph_run import Flight, GraphRun
 
 SCHEDULER = 0
 
 
 class Central(Dynamic):
-    def __init__(self, pool: Pool) -> None:
-        super().__init__(pool)
-        self.idle = dict.fromkeys(pool.workers)  # the longest idle first
+    def __init__(self, run: GraphRun) -> None:
+        super().__init__(run)
+        self.idle = dict.fromkeys(run.workers)  # the longest idle first
         self._queue: list[tuple[int, int, Flight]] = []
         self._requests: Counter[int] = Counter()  # by rank, those not yet answered
 
@@ -31,19 +31,19 @@ class Central(Dynamic):
         self._enqueue([(flight, step) for step in flight.graph.sources])
 
     def found(self, worker: Worker, items: list[Item]) -> None:
-        keep = self.pool.task.keep if len(self.pool.workers) > 1 else len(items)
+        keep = self.run.task.keep if len(self.run.workers) > 1 else len(items)
         worker.ready.extend(reversed(items[:keep]))
         if offered := items[keep:]:
             self._requests[worker.rank] += 1
-            self.pool.signal(worker.rank, SCHEDULER, partial(self._allocate, worker, offered))
+            self.run.signal(worker.rank, SCHEDULER, partial(self._allocate, worker, offered))
 
     def ran_dry(self, worker: Worker) -> None:
         if not (worker.open or self._requests[worker.rank]):
-            self.pool.signal(worker.rank, SCHEDULER, partial(self._flag_idle, worker.rank))
+            self.run.signal(worker.rank, SCHEDULER, partial(self._flag_idle, worker.rank))
 
     def ended(self, worker: Worker, flight: Flight) -> None:
-        complete = partial(self.pool.complete, flight)
-        self.pool.send(worker.rank, SCHEDULER, flight.graph.result, complete, "result")
+        complete = partial(self.run.complete, flight)
+        self.run.send(worker.rank, SCHEDULER, flight.graph.result, complete, "result")
 
     def _claim(self, asker: int, number: int) -> list[Worker]:
         ranks = self.choose(asker, number)
@@ -68,7 +68,7 @@ class Central(Dynamic):
             # Nobody waits for a DAG's vertex as a parent does, so it can wait for the next helper.
             self._enqueue(offered[len(helpers) :])
             offered = offered[: len(helpers)]
-        self.pool.signal(SCHEDULER, worker.rank, partial(self._delegate, worker, offered, helpers))
+        self.run.signal(SCHEDULER, worker.rank, partial(self._delegate, worker, offered, helpers))
 
     def _delegate(self, worker: Worker, offered: list[Item], helpers: list[Worker]) -> None:
         self._requests[worker.rank] -= 1
@@ -81,6 +81,6 @@ class Nearest(Central):
     """Helpers by the latency from the worker that asks, then by the number of links."""
 
     def choose(self, asker: int, number: int) -> list[int]:
-        if self.pool.fabric.common:
+        if self.run.fabric.common:
             return super().choose(asker, number)
-        return nsmallest(number, self.idle, key=partial(self.pool.fabric.path, asker))
+        return nsmallest(number, self.idle, key=partial(self.run.fabric.path, asker))

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections import deque
 from functools import partial
 
-from elastisim_py.features.graphs.engine.pool import Flight, Pool
+from elastisim_py.features.graphs.engine.graph_run import Flight, GraphRun
 from elastisim_py.features.graphs.graph import Part
 
 Item = tuple[Flight, int]  # a step that can start
@@ -28,9 +28,9 @@ class Worker:
 
 
 class Dynamic:
-    def __init__(self, pool: Pool) -> None:
-        self.pool = pool
-        self.workers = [Worker(rank) for rank in range(pool.workers.stop)]
+    def __init__(self, run: GraphRun) -> None:
+        self.run = run
+        self.workers = [Worker(rank) for rank in range(run.workers.stop)]
 
     def found(self, worker: Worker, items: list[Item]) -> None:
         """The worker's last step has made these ready."""
@@ -40,11 +40,11 @@ class Dynamic:
         raise NotImplementedError
 
     def ended(self, worker: Worker, flight: Flight) -> None:
-        self.pool.complete(flight)
+        self.run.complete(flight)
 
     def hand_over(self, sender: int, receiver: Worker, items: list[Item]) -> None:
         size = sum(flight.graph.handover(step) for flight, step in items)
-        self.pool.send(
+        self.run.send(
             sender, receiver.rank, size, partial(self.take, receiver, items), "descriptor"
         )
 
@@ -53,7 +53,7 @@ class Dynamic:
         self.go_on(worker)
 
     def go_on(self, worker: Worker) -> None:
-        if worker.is_busy or self.pool.done:
+        if worker.is_busy or self.run.done:
             return
         if worker.aggregations or worker.ready:
             worker.is_busy = True
@@ -70,10 +70,10 @@ class Dynamic:
 
         def arrive() -> None:
             if flight.deliver(step):
-                self.pool.compute(worker.rank, flight, step, then)
+                self.run.compute(worker.rank, flight, step, then)
 
         for holder, size in with_data:
-            self.pool.send(holder, worker.rank, size, arrive, "data")
+            self.run.send(holder, worker.rank, size, arrive, "data")
         arrive()
 
     def _has_run(self, worker: Worker, flight: Flight, step: int) -> None:
@@ -86,7 +86,7 @@ class Dynamic:
             [(aggregation, size)] = outputs
             home = self.workers[flight.ranks[graph.steps[aggregation].home]]
             collect = partial(self._collect, home, flight, aggregation)
-            self.pool.send(worker.rank, home.rank, size, collect, "result")
+            self.run.send(worker.rank, home.rank, size, collect, "result")
         else:
             self.found(worker, [(flight, child) for child, _ in outputs if flight.deliver(child)])
         worker.is_busy = False

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from elastisim_py.engine.network import Network
 from elastisim_py.model.platform import Host
+from elastisim_py.resources.network import Network
 
 
 class Path(NamedTuple):
@@ -46,8 +46,11 @@ class Fabric:
             return path
         network = self._network
         links, latency = network.simgrid.route(self._hosts[sender].name, self._hosts[receiver].name)
-        narrowest = min((link.bandwidth for link in links), default=math.inf)
-        path = Path(latency, len(links), max(1 / narrowest, network.window_time(latency, 1.0)))
+        byte_time = 0.0
+        if links:
+            narrowest = min(link.bandwidth for link in links)
+            byte_time = max(1 / narrowest, network.window_time(latency, 1.0))
+        path = Path(latency, len(links), byte_time)
         self._paths[sender, receiver] = self._kinds.setdefault(path, path)
         return path
 

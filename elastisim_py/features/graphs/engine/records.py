@@ -4,21 +4,24 @@ from __future__ import annotations
 
 from statistics import fmean
 
-from elastisim_py.engine.placement import Placement
+from elastisim_py.execution.layout import RankLayout
 from elastisim_py.features.graphs.engine.fabric import Fabric
 from elastisim_py.features.graphs.graph import Step
 from elastisim_py.features.graphs.task import GRAPH_MESSAGES, GRAPH_RUNS, GRAPH_VERTICES, GraphTask
+from elastisim_py.model.records import Sink
 
 
 class Recorder:
+    """`number` counts the job's runs of graph tasks."""
+
     def __init__(
-        self, task: GraphTask, placement: Placement, fabric: Fabric, workers: range
+        self, sink: Sink, number: int, task: GraphTask, layout: RankLayout, fabric: Fabric
     ) -> None:
-        machine, hosts = placement.machine, placement.hosts
+        hosts = layout.hosts
+        workers = range(task.placement.scheduling_nodes, len(hosts))
         self._task = task
-        self._add_row = machine.sink.add_row
-        self._run = placement.job, machine.graph_runs[placement.job]
-        machine.graph_runs[placement.job] += 1
+        self._add_row = sink.add_row
+        self._run = layout.job, number
         self._names = [host.name for host in hosts]
         # On the fastest worker, so that the times are bounds on unequal nodes too.
         self._speed = max(hosts[rank].hardware.speed for rank in workers)

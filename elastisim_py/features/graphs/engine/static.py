@@ -11,8 +11,8 @@ from heapq import heappop, heappush
 from itertools import count
 from typing import NamedTuple
 
+from elastisim_py.features.graphs.engine.graph_run import Flight, GraphRun
 from elastisim_py.features.graphs.engine.heft import Planner
-from elastisim_py.features.graphs.engine.pool import Flight, Pool
 from elastisim_py.features.graphs.graph import Part
 
 
@@ -62,16 +62,16 @@ class _Agenda:
 
 
 class Static:
-    def __init__(self, pool: Pool) -> None:
-        self._pool = pool
-        self._began = pool.kernel.now
-        self._planner = Planner(pool.speeds, pool.fabric)
-        self._agendas = [_Agenda() for _ in pool.workers]
+    def __init__(self, run: GraphRun) -> None:
+        self._run = run
+        self._began = run.kernel.now
+        self._planner = Planner(run.speeds, run.fabric)
+        self._agendas = [_Agenda() for _ in run.workers]
         self._busy: set[int] = set()
         self._sequence = count()
 
     def admit(self, flight: Flight) -> None:
-        arrival = self._pool.task.arrivals[flight.number].time
+        arrival = self._run.task.arrivals[flight.number].time
         for step, rank, start, end in self._planner.plan(flight.graph, arrival):
             flight.ranks[step] = rank
             self._agendas[rank].add(_Entry(start, end, next(self._sequence), flight, step))
@@ -81,11 +81,11 @@ class Static:
             self._go_on(flight.ranks[step])
 
     def _go_on(self, rank: int) -> None:
-        elapsed = self._pool.horizon - self._began
+        elapsed = self._run.horizon - self._began
         if rank not in self._busy and (entry := self._agendas[rank].take(elapsed)):
             self._busy.add(rank)
             flight, step = entry.flight, entry.step
-            self._pool.compute(rank, flight, step, partial(self._has_run, rank, flight, step))
+            self._run.compute(rank, flight, step, partial(self._has_run, rank, flight, step))
 
     def _has_run(self, rank: int, flight: Flight, step: int) -> None:
         graph, kind = flight.graph, "data"
@@ -94,13 +94,13 @@ class Static:
         for child, size in graph.outputs[step]:
             if size:
                 deliver = partial(self._deliver, flight, child)
-                self._pool.send(rank, flight.ranks[child], size, deliver, kind)
+                self._run.send(rank, flight.ranks[child], size, deliver, kind)
             else:
                 self._deliver(flight, child)
         self._busy.remove(rank)
         self._go_on(rank)
         if not flight.steps_left:
-            self._pool.complete(flight)
+            self._run.complete(flight)
 
     def _deliver(self, flight: Flight, step: int) -> None:
         if flight.deliver(step):

@@ -12,13 +12,13 @@ from functools import partial
 from random import Random
 
 from elastisim_py.features.graphs.engine.dynamic import Dynamic, Item, Worker
-from elastisim_py.features.graphs.engine.pool import Flight, Pool
+from elastisim_py.features.graphs.engine.graph_run import Flight, GraphRun
 
 
 class Stealing(Dynamic):
-    def __init__(self, pool: Pool) -> None:
-        super().__init__(pool)
-        self._random = Random(pool.task.seed)
+    def __init__(self, run: GraphRun) -> None:
+        super().__init__(run)
+        self._random = Random(run.task.seed)
         size = len(self.workers)
         flips = [1 << bit for bit in range((size - 1).bit_length())]
         lifelines = [[rank ^ f for f in flips if rank ^ f < size] for rank in range(size)]
@@ -48,7 +48,7 @@ class Stealing(Dynamic):
         if len(self.workers) > 1 and worker.rank not in self._searching:
             self._searching.add(worker.rank)
             victim = self.workers[worker.rank - self._random.randrange(1, len(self.workers))]
-            self.pool.signal(worker.rank, victim.rank, partial(self._rob, victim, worker))
+            self.run.signal(worker.rank, victim.rank, partial(self._rob, victim, worker))
 
     def _give(self, victim: Worker, thief: Worker, number: int) -> None:
         if victim.rank in self._sleepers[thief.rank]:  # it is evidently awake
@@ -62,14 +62,14 @@ class Stealing(Dynamic):
             return
         used, self._used_lifelines[thief.rank] = self._used_lifelines[thief.rank], []
         for rank in used:
-            self.pool.signal(thief.rank, rank, partial(self._leave_name, self.workers[rank], thief))
+            self.run.signal(thief.rank, rank, partial(self._leave_name, self.workers[rank], thief))
 
     def _rob(self, victim: Worker, thief: Worker) -> None:
         if victim.ready:
             self._searching.discard(thief.rank)
             self._give(victim, thief, (len(victim.ready) + 1) // 2)
         else:
-            self.pool.signal(victim.rank, thief.rank, partial(self._refused, thief))
+            self.run.signal(victim.rank, thief.rank, partial(self._refused, thief))
 
     def _leave_name(self, neighbour: Worker, sleeper: Worker) -> None:
         self._sleepers[neighbour.rank].append(sleeper.rank)

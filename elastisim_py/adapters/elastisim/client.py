@@ -1,0 +1,116 @@
+"""Turns invocations into what a `schedule` function sees, and its decisions into replies."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from elastisim_py.adapters.elastisim.cluster import Cluster
+from elastisim_py.adapters.elastisim.protocol import (
+    Changes,
+    Invocation,
+    InvocationType,
+    NodeGroup,
+    Record,
+    Reply,
+)
+from elastisim_py.adapters.elastisim.view import Job, Node
+from elastisim_py.adapters.elastisim.wire import encode, group_nodes
+from elastisim_py.model.host_names import natural_key
+from elastisim_py.model.platform import NodeState
+
+Schedule = Callable[[list[Job], list[Node], dict[str, Any]], object]
+
+_TRIGGERS = list(InvocationType)
+
+
+class Client:
+    """The scheduler's side of the protocol. In process and over the wire it acts alike."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self.jobs: list[Job] = []
+        self.nodes: list[Node] = []
+        self.decided: set[int] = set()
+        self._schedule = schedule
+        self._cluster = Cluster(self)
+        # Scripts sort and filter their lists in place, so they get lists of their own.
+        self._shown_jobs: list[Job] = []
+        self._shown_nodes: list[Node] = []
+        self._in_process: Invocation | None = None
+        self._gpus_are_current = False
+
+    def invoke(self, invocation: Invocation) -> Reply:
+        """The reply to an invocation from this process."""
+        self._in_process, self._gpus_are_current = invocation, False
+        return self._call(invocation.header, invocation.take_changes(False))
+
+    def answer(self, message: Record) -> bytes:
+        """The reply to an invocation that came over the wire."""
+        return encode(self._call(message, Changes(message["jobs"], group_nodes(message["nodes"]))))
+
+    def observe_progress(self, job: Job) -> None:
+        """In process, progress and GPU states cost nothing until a policy reads them."""
+        if self._in_process and job.end_time < 0:
+            job._update_progress(self._in_process.progress_of(job.identifier))
+
+    def observe_gpus(self, node: Node) -> None:
+        if self._in_process and node.num_gpus and not self._gpus_are_current:
+            self._gpus_are_current = True
+            self._update_nodes(self._in_process.take_changes(True).nodes)
+
+    def _call(self, system: Record, changes: Changes) -> Reply:
+        if not self.nodes:
+            self._meet_nodes(changes.nodes, system.get("site", {}))
+        self._update_nodes(changes.nodes)
+        self._cluster._track_jobs(map(self._update_job, changes.jobs))
+        system["invocation_type"] = _TRIGGERS[system["invocation_type"]]
+        system["cluster"] = self._cluster
+        if "job_id" in system:
+            system["job"] = self.jobs[system["job_id"]]
+        time = system["time"]
+        try:
+            self._schedule(self._shown_jobs, self._shown_nodes, system)
+        except Exception as error:
+            error.add_note(f"The scheduler raised this at simulated time {time} s.")
+            raise
+        finally:
+            self._in_process = None
+        decisions = [job._take_decision() for job in self._cluster._decided_jobs()]
+        self.decided.clear()
+        return self._cluster._reply(decisions)
+
+    def _update_job(self, record: Record) -> Job:
+        if record["id"] == len(self.jobs):
+            self.jobs.append(Job(record, self))
+            self._shown_jobs.append(self.jobs[-1])
+        job: Job = self.jobs[record["id"]]
+        job._update(record)
+        return job
+
+    def _meet_nodes(self, groups: list[NodeGroup], site: Record) -> None:
+        """ElastiSim itself describes no site, so its nodes get numbers for names."""
+        first = {node: group for group in groups for node in group.ids}
+        names = site.get("node_names") or list(map(str, range(len(first))))
+        paths = map(tuple, site.get("locality") or [()] * len(first))
+        self.nodes += [
+            Node(node, names[node], path, first[node], self) for node, path in enumerate(paths)
+        ]
+        for position, node in enumerate(sorted(self.nodes, key=lambda n: natural_key(n.name))):
+            node.position = position
+        self._shown_nodes += self.nodes
+        self._cluster.site = site
+
+    def _update_nodes(self, groups: list[NodeGroup]) -> None:
+        nodes = self.nodes
+        for group in groups:
+            state, condition = group.state, NodeGroup((), *group[1:])  # the ids need not be kept
+            for node in map(nodes.__getitem__, group.ids):
+                node.state = state
+                node._group = condition
+            self._cluster._track_nodes(group.ids, free=state is NodeState.FREE)
+
+
+def decode_message(message: bytes) -> Record:
+    return msgspec.json.decode(message, type=Record)

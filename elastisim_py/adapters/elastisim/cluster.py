@@ -1,0 +1,99 @@
+"""The state of the cluster, kept current so that a scheduler need not scan all jobs and nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+
+from elastisim_py.adapters.elastisim.protocol import SCHEDULED, Decision, Record, Reply
+from elastisim_py.adapters.elastisim.view import ENDED, Job, Node, Owner
+from elastisim_py.model.job import JobState
+
+
+class Cluster:
+    """`system["cluster"]`. Like jobs and nodes, it changes with each call, not with a decision.
+
+    `changed_jobs` holds the jobs that this call brings news of. `site` is the key of that name
+    in the first message: node names, locality, settings, partitions and maintenance windows.
+    """
+
+    def __init__(self, owner: Owner) -> None:
+        self.changed_jobs: list[Job] = []
+        self.site: Record = {}
+        self._watches_io = False
+        self._owner = owner
+        self._nodes = owner.nodes
+        self._pending: dict[int, Job] = {}
+        self._running: dict[int, Job] = {}
+        self._is_free = bytearray()
+        self._free_count = 0
+        self._wake_at: float | None = None
+        self._notices: list[str] = []
+        self._said: set[str] = set()
+
+    @property
+    def pending_jobs(self) -> Collection[Job]:
+        """In the order of submission."""
+        return self._pending.values()
+
+    @property
+    def running_jobs(self) -> Collection[Job]:
+        """In the order in which they were seen to start; those being resized too."""
+        return self._running.values()
+
+    @property
+    def num_free_nodes(self) -> int:
+        return self._free_count
+
+    def free_nodes(self, limit: int | None = None) -> list[Node]:
+        """A new list of the free nodes, lowest id first; at most `limit` of them."""
+        found: list[Node] = []
+        wanted = self._free_count if limit is None else min(limit, self._free_count)
+        end = 0
+        while len(found) < wanted:
+            start = self._is_free.find(1, end)
+            last = start + wanted - len(found)
+            end = self._is_free.find(0, start, last)
+            end = min(last, len(self._nodes)) if end < 0 else end
+            found += self._nodes[start:end]
+        return found
+
+    def wake_at(self, time: float) -> None:
+        """Asks for a call at `time`, unless another comes first. The present time is allowed."""
+        self._wake_at = float(time if self._wake_at is None else min(time, self._wake_at))
+
+    def watch_io(self) -> None:
+        """Asks for the PFS figures in all later calls, as `forward_io_information` does."""
+        self._watches_io = True
+
+    def notice(self, text: str) -> None:
+        """Tells the user something, once. `summary.json` keeps it."""
+        if text not in self._said:
+            self._said.add(text)
+            self._notices.append(text)
+
+    def _decided_jobs(self) -> list[Job]:
+        return [self._owner.jobs[job] for job in sorted(self._owner.decided)]
+
+    def _track_jobs(self, jobs: Iterable[Job]) -> None:
+        self.changed_jobs = list(jobs)
+        for job in self.changed_jobs:
+            if job.state is JobState.PENDING:
+                self._pending[job.identifier] = job
+                continue
+            self._pending.pop(job.identifier, None)
+            if job.state in ENDED:
+                self._running.pop(job.identifier, None)
+            else:
+                self._running[job.identifier] = job
+
+    def _track_nodes(self, ids: Sequence[int], *, free: bool) -> None:
+        is_free = self._is_free
+        is_free.extend(bytes(len(self._nodes) - len(is_free)))
+        self._free_count += free * len(ids) - sum(map(is_free.__getitem__, ids))
+        for node in ids:
+            is_free[node] = free
+
+    def _reply(self, decisions: list[Decision]) -> Reply:
+        reply = Reply(SCHEDULED, decisions, self._wake_at, tuple(self._notices), self._watches_io)
+        self._wake_at, self._notices = None, []
+        return reply

@@ -1,0 +1,342 @@
+"""The simulator's side of the protocol: decision points become invocations, replies commands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import Final, final
+
+from msgspec.structs import asdict
+
+from elastisim_py.adapters.elastisim.protocol import (
+    INVOKE,
+    Changes,
+    Decision,
+    Invocation,
+    InvocationType,
+    NodeGroup,
+    Record,
+    Reply,
+)
+from elastisim_py.core.commands import (
+    Command,
+    Kill,
+    Reject,
+    Resize,
+    SetArguments,
+    Start,
+    WakeAt,
+    WatchIo,
+)
+from elastisim_py.core.events import (
+    AtStop,
+    DecisionPoint,
+    Ended,
+    Event,
+    JobEvent,
+    Resized,
+    Started,
+    Submitted,
+)
+from elastisim_py.core.job import UNKNOWN, Job
+from elastisim_py.core.nodes import JobIds, NodeObserver, state_of
+from elastisim_py.core.validation import refusal
+from elastisim_py.execution.engine import Engine
+from elastisim_py.model.errors import SchedulerError
+from elastisim_py.model.job import JobType
+from elastisim_py.model.nodes import Allocation, NodeList
+from elastisim_py.model.platform import NodeType, Platform
+from elastisim_py.model.settings import Scenario
+from elastisim_py.model.site_info import SiteInfo, renumbered
+from elastisim_py.model.text import as_text
+
+_Occupancy = tuple[JobIds, JobIds]  # the jobs that run on a node, and those that expect it
+_Hardware = tuple[NodeType, tuple[int, ...]]  # a node's type, and the states of its GPUs
+_UNUSED: Final[_Occupancy] = (), ()
+
+
+@final
+class Server:
+    """Lets a scheduler that speaks the protocol decide. `invoke` calls it."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        engine: Engine,
+        invoke: Callable[[Invocation], Reply],
+        notify: Callable[[str], None],
+    ) -> None:
+        self._scenario = scenario
+        self._engine = engine
+        self._state = engine.simulation.state
+        self._invoke = invoke
+        self._notify = notify
+        self._ids: list[int] = scenario.platform.node_ids
+        self._numbers: list[int] = scenario.platform.nodes_by_id
+        self._nodes = _NodeNews(scenario.platform)
+        self._state.nodes.observers.append(self._nodes)
+        self._changed: dict[int, Job] = {}
+        self._iterating: dict[int, Job] = {}  # the jobs whose progress changes without an event
+        self._said: set[str] = set()
+        self._has_met = False
+
+    def decide(self, point: DecisionPoint) -> list[Command]:
+        for event in point.events:
+            self._follow(event)
+        reply = self._invoke(Invocation(self._header(point), self._take_changes, self._progress_of))
+        for notice in reply.notices:
+            self._notify(notice)
+        commands: list[Command] = []
+        decided: set[int] = set()
+        for decision in reply.jobs or ():
+            job = self._job_of(decision)
+            if job.id in decided:
+                raise SchedulerError(f"the scheduler decided twice on job {job.id} in one reply")
+            decided.add(job.id)
+            self._changed[job.id] = job
+            commands += self._commands_in(job, decision)
+        if reply.wake_at is not None:
+            commands.append(WakeAt(reply.wake_at))
+        if reply.forward_io_information:
+            commands.append(WatchIo())
+        return commands
+
+    # The invocation.
+
+    def _follow(self, event: JobEvent) -> None:
+        job = event.job
+        self._changed[job.id] = job
+        if isinstance(event, Ended):
+            self._iterating.pop(job.id, None)
+        elif isinstance(event, Started) and (
+            job.iterations.total > 1 or job.spec.application.asynchronous_resources
+        ):
+            self._iterating[job.id] = job
+
+    def _header(self, point: DecisionPoint) -> Record:
+        cause, pfs = point.cause, point.pfs
+        kind = _invocation_type(cause)
+        header: Record = {"code": INVOKE, "time": point.time, "invocation_type": kind.value}
+        if isinstance(cause, JobEvent) and kind is not InvocationType.INVOKE_PERIODIC:
+            header["job_id"] = cause.job.id
+        if isinstance(cause, AtStop) and cause.request is not None:
+            header["evolving_request"] = cause.request
+        if pfs is not None:
+            header["pfs_read_bw"], header["pfs_write_bw"] = pfs.read_bandwidth, pfs.write_bandwidth
+            header["pfs_read_utilization"], header["pfs_write_utilization"] = pfs.read, pfs.write
+        for extension in self._engine.extensions:
+            header.update(extension.call_keys())
+        if not self._has_met:
+            self._has_met = True
+            header["site"] = self._site()
+        return header
+
+    def _site(self) -> Record:
+        info, nodes = SiteInfo.of(self._scenario), self._scenario.platform.nodes
+        localities = info.localities()
+        site = {
+            "node_names": [nodes[number].name for number in self._numbers],
+            "locality": [localities[number] for number in self._numbers],
+            "settings": info.settings,
+            "partitions": renumbered(info.partitions, self._ids),
+            "maintenance": renumbered(info.maintenance, self._ids),
+        }
+        for extension in self._engine.extensions:
+            site.update(extension.site_keys())
+        return site
+
+    def _take_changes(self, observe: bool) -> Changes:
+        if observe:
+            for job in self._iterating.values():
+                if job.observe_progress():
+                    self._changed[job.id] = job
+            horizon = self._engine.simulation.kernel.horizon
+            self._nodes.show_gpus(self._engine.monitor.busy_gpus(horizon))
+        groups, users = self._nodes.take_changes()
+        # ElastiSim's client makes a new object of each node that it is sent, and links that only to
+        # the jobs that are sent with it.
+        for user in users:
+            self._changed[user] = self._state.jobs[user]
+        changed, self._changed = self._changed, {}
+        return Changes([self._record(changed[job]) for job in sorted(changed)], groups)
+
+    def _progress_of(self, identifier: int) -> Record:
+        job = self._state.jobs[identifier]
+        job.observe_progress()
+        return {
+            "completed_phases": job.completed_iterations,
+            "measured_iteration": job.measured_iteration,
+        }
+
+    def _record(self, job: Job) -> Record:
+        spec, submit, start, end = job.spec, job.submit_time, job.start_time, job.end_time
+        nodes: list[int] = []
+        for first, stop in job.assigned.nodes.spans:
+            nodes += self._ids[first:stop]
+        record: Record = {
+            "id": job.id,
+            "state": job.state.value,
+            "type": spec.type.value,
+            "walltime": spec.walltime,
+            "submit_time": submit,
+            "start_time": start,
+            "end_time": end,
+            "wait_time": UNKNOWN if start == UNKNOWN else start - submit,
+            "makespan": end - start if job.has_ended and start != UNKNOWN else UNKNOWN,
+            "turnaround_time": end - submit if job.has_ended else UNKNOWN,
+            "assigned_nodes": nodes,
+            "total_phase_count": job.iterations.total,
+            "last_scheduling_point": job.iterations.last_scheduling_point,
+            "pfs_bytes": job.pfs_bytes,
+            "completed_phases": job.completed_iterations,
+            "measured_iteration": job.measured_iteration,
+        }
+        if spec.type is JobType.RIGID:
+            record["num_nodes"] = spec.num_nodes_min
+            record["num_gpus_per_node"] = spec.num_gpus_per_node_min
+            record["assigned_num_gpus_per_node"] = 0  # as in ElastiSim: nobody assigns them
+        else:
+            record["num_nodes_min"] = spec.num_nodes_min
+            record["num_nodes_max"] = spec.num_nodes_max
+            record["num_gpus_per_node_min"] = spec.num_gpus_per_node_min
+            record["num_gpus_per_node_max"] = spec.num_gpus_per_node_max
+            record["assigned_num_gpus_per_node"] = job.assigned.gpus
+        if job.eligible_time > submit:
+            record["eligible_time"], record["is_eligible"] = job.eligible_time, job.is_eligible
+        for extension in self._engine.extensions:
+            record.update(extension.job_keys(job))
+        unless_empty = {
+            "num_nodes_pref": spec.num_nodes_pref,
+            "depends_on": job.parents,
+            "arguments": spec.arguments,
+            "attributes": spec.attributes,
+            "runtime_arguments": job.runtime_arguments,
+        }
+        for key, value in unless_empty.items():
+            if value:
+                record[key] = value
+        return record
+
+    # The reply.
+
+    def _job_of(self, decision: Decision) -> Job:
+        job = self._state.jobs.get(decision.id)
+        if job is None:
+            cause = "has ended" if 0 <= decision.id < self._state.submitted else "is unknown"
+            raise SchedulerError(f"the scheduler decided on job {decision.id}, which {cause}")
+        return job
+
+    def _commands_in(self, job: Job, decision: Decision) -> list[Command]:
+        if decision.kill_flag:
+            reason = decision.reject_reason
+            return [Kill(job) if reason is None else Reject(job, reason)]
+        commands: list[Command] = [SetArguments(job, self._arguments_in(job, decision))]
+        keys = asdict(decision)
+        for extension in self._engine.extensions:
+            commands += extension.commands_in(job, keys)
+        if job.attempt is not None:
+            commands.append(Resize(job, self._allocation_in(job, decision)))
+        elif decision.starts_job:
+            if job.is_eligible:
+                commands.append(Start(job, self._allocation_in(job, decision)))
+            else:
+                # A script for ElastiSim knows nothing of this, and must still run.
+                self._notify_once(
+                    "the scheduler started jobs before their eligible_time; they stay pending "
+                    "until it starts them again after that time (see job.is_held)"
+                )
+        return commands
+
+    def _arguments_in(self, job: Job, decision: Decision) -> dict[str, str]:
+        if not decision.modified_runtime_args:
+            return job.runtime_arguments
+        values = decision.runtime_arguments or {}
+        for name in sorted(values.keys() & job.spec.arguments.keys()):
+            self._notify_once(f"the runtime argument '{name}' overrides the argument of that name")
+        return {name: as_text(values[name]) for name in values}
+
+    def _allocation_in(self, job: Job, decision: Decision) -> Allocation:
+        ids, gpus = decision.assigned_node_ids, decision.assigned_num_gpus_per_node
+        if job.spec.type is JobType.RIGID:
+            gpus = job.spec.num_gpus_per_node_min
+        elif gpus is None:
+            gpus = job.assigned.gpus
+        if ids is None:
+            return Allocation(job.assigned.nodes, gpus)
+        count = len(self._numbers)
+        for node in ids:
+            if not 0 <= node < count:
+                raise refusal(job, f"the unknown node {node}; the ids run from 0 to {count - 1}")
+        return Allocation(NodeList.of([self._numbers[node] for node in ids]), gpus)
+
+    def _notify_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._notify(text)
+
+
+def _invocation_type(cause: Event) -> InvocationType:
+    if isinstance(cause, Submitted):
+        return InvocationType.INVOKE_JOB_SUBMIT
+    if isinstance(cause, Ended):
+        if cause.job.outcome == "completed":
+            return InvocationType.INVOKE_JOB_COMPLETED
+        return InvocationType.INVOKE_JOB_KILLED
+    if isinstance(cause, AtStop):
+        if cause.request is None:
+            return InvocationType.INVOKE_SCHEDULING_POINT
+        return InvocationType.INVOKE_EVOLVING_REQUEST
+    if isinstance(cause, Resized):
+        return InvocationType.INVOKE_RECONFIGURATION
+    return InvocationType.INVOKE_PERIODIC
+
+
+@final
+class _NodeNews(NodeObserver):
+    """What the protocol says of each node, and which nodes the scheduler has yet to be told of."""
+
+    def __init__(self, platform: Platform) -> None:
+        self._ids: list[int] = platform.node_ids
+        kinds = {host.hardware: None for host in platform.nodes}
+        idle = {kind: (kind.type, (0,) * kind.num_gpus) for kind in kinds}
+        self._idle: list[_Hardware] = [idle[host.hardware] for host in platform.nodes]
+        self._shown = self._idle.copy()
+        self._occupancy = [_UNUSED] * len(self._ids)
+        self._busy_gpus: dict[int, tuple[int, ...]] = {}
+        self._changed: dict[int, None] = dict.fromkeys(platform.nodes_by_id)
+
+    def nodes_moved(self, nodes: NodeList, running: JobIds, expected: JobIds) -> None:
+        self._occupy(nodes, running, expected)
+        self._changed.update(dict.fromkeys(nodes.numbers()))
+
+    def nodes_reserved(self, nodes: NodeList, running: JobIds, expected: JobIds) -> None:
+        self._occupy(nodes, running, expected)
+        if not running:
+            self._changed.update(dict.fromkeys(nodes.numbers()))
+
+    def _occupy(self, nodes: NodeList, running: JobIds, expected: JobIds) -> None:
+        for start, stop in nodes.spans:
+            self._occupancy[start:stop] = [(running, expected)] * (stop - start)
+
+    def show_gpus(self, busy: dict[int, tuple[int, ...]]) -> None:
+        """`busy` has the GPU states of the nodes on which any is at work."""
+        for node in self._busy_gpus.keys() - busy.keys():
+            self._shown[node] = self._idle[node]
+            self._changed[node] = None
+        for node, states in busy.items():
+            if self._busy_gpus.get(node) != states:
+                self._shown[node] = (self._idle[node][0], states)
+                self._changed[node] = None
+        self._busy_gpus = busy
+
+    def take_changes(self) -> tuple[list[NodeGroup], set[int]]:
+        """The changed nodes, and the jobs that hold or expect any of them."""
+        groups, users = [], set[int]()
+        for (running, expected), alike in groupby(self._changed, self._occupancy.__getitem__):
+            users.update(running, expected)
+            state = state_of(running, expected)
+            for (node_type, gpus), numbers in groupby(alike, self._shown.__getitem__):
+                ids = list(map(self._ids.__getitem__, numbers))
+                groups.append(NodeGroup(ids, node_type, state, running, gpus))
+        self._changed = {}
+        return groups, users

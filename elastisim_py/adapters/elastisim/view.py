@@ -1,0 +1,284 @@
+"""Jobs and nodes as a `schedule` function sees them, and the decisions that it can take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from enum import Enum
+from itertools import filterfalse
+from operator import attrgetter, index
+from typing import Protocol
+
+from elastisim_py.adapters.elastisim.protocol import Decision, NodeGroup, Record
+from elastisim_py.model.job import JobState, JobType
+
+ENDED = (JobState.COMPLETED, JobState.KILLED)
+
+_identifier = attrgetter("identifier")
+_STATES = {state.value: state for state in JobState}
+
+
+class Owner(Protocol):
+    """What keeps the jobs and nodes of a run up to date. `decided` has the ids of changed jobs."""
+
+    jobs: list[Job]
+    nodes: list[Node]
+    decided: set[int]
+
+    def observe_progress(self, job: Job) -> None: ...
+    def observe_gpus(self, node: Node) -> None: ...
+
+
+class Job:
+    """One object stands for a job during the whole run, and a script may add attributes to it.
+
+    The size fields that a job's type does not have are None.
+    """
+
+    kill_flag = False
+    modified_runtime_args = False
+    _reject_reason: str | None = None
+    _chosen_accelerator: int | None = None
+    _node_ids: set[int] | None = None
+
+    def __init__(self, record: Record, owner: Owner) -> None:
+        self._owner = owner
+        self.identifier: int = record["id"]
+        self.type = JobType(record["type"])
+        self.submit_time: float = record["submit_time"]
+        self.eligible_time: float = record.get("eligible_time") or self.submit_time
+        self.walltime: float = record["walltime"]
+        self.num_nodes: int | None = record.get("num_nodes")
+        self.num_nodes_min: int | None = record.get("num_nodes_min")
+        self.num_nodes_max: int | None = record.get("num_nodes_max")
+        self.num_gpus_per_node: int | None = record.get("num_gpus_per_node")
+        self.num_gpus_per_node_min: int | None = record.get("num_gpus_per_node_min")
+        self.num_gpus_per_node_max: int | None = record.get("num_gpus_per_node_max")
+        self.total_phase_count: int = record["total_phase_count"]
+        self.last_scheduling_point: int = record.get(
+            "last_scheduling_point", self.total_phase_count - 1
+        )
+        self.num_nodes_pref: int | None = record.get("num_nodes_pref")
+        self.depends_on: tuple[int, ...] = tuple(record.get("depends_on", ()))
+        self.pfs_bytes: float | None = record.get("pfs_bytes")
+        self.uses_accelerator = "accelerator_time" in record
+        self.accelerator_time: float | None = record.get("accelerator_time", 0.0)
+        self.arguments: dict[str, str] = dict(record.get("arguments", ()))
+        self.attributes: dict[str, str] = dict(record.get("attributes", ()))
+
+    def _update(self, record: Record) -> None:
+        self.state = _STATES[record["state"]]
+        self.start_time: float = record["start_time"]
+        self.end_time: float = record["end_time"]
+        self.wait_time: float = record["wait_time"]
+        self.makespan: float = record["makespan"]
+        self.turnaround_time: float = record["turnaround_time"]
+        self.assigned_nodes = list(map(self._owner.nodes.__getitem__, record["assigned_nodes"]))
+        self.assigned_num_gpus_per_node: int | None = record["assigned_num_gpus_per_node"]
+        self.assigned_accelerator: int | None = record.get("assigned_accelerator")
+        self.runtime_arguments: dict[str, str] = dict(record.get("runtime_arguments", ()))
+        self._is_eligible: bool = record.get("is_eligible", True)
+        self._node_ids = None
+        self._update_progress(record)
+
+    def _update_progress(self, record: Record) -> None:
+        self._completed_phases: int = record["completed_phases"]
+        self._measured: Sequence[float] | None = record.get("measured_iteration")
+
+    @property
+    def measured_iteration(self) -> tuple[float, int] | None:
+        """The seconds that the latest iteration of a phase took, and on how many nodes."""
+        self._owner.observe_progress(self)
+        return (self._measured[0], int(self._measured[1])) if self._measured else None
+
+    @property
+    def completed_phases(self) -> int:
+        self._owner.observe_progress(self)
+        return self._completed_phases
+
+    @completed_phases.setter
+    def completed_phases(self, count: int) -> None:
+        self._completed_phases = count
+
+    @property
+    def is_held(self) -> bool:
+        """Whether it cannot start yet: before its `eligible_time`, or the end of its parents."""
+        if not self._is_eligible:
+            return True
+        jobs = self._owner.jobs
+        return any(p >= len(jobs) or jobs[p].state not in ENDED for p in self.depends_on)
+
+    @property
+    def assigned_node_ids(self) -> set[int]:
+        if self._node_ids is None:
+            self._node_ids = set(map(_identifier, self.assigned_nodes))
+        return self._node_ids
+
+    @assigned_node_ids.setter
+    def assigned_node_ids(self, ids: set[int]) -> None:
+        self._node_ids = ids
+
+    @property
+    def modified(self) -> bool:
+        """Whether this call's reply will hold a decision on the job."""
+        return self.identifier in self._owner.decided
+
+    @modified.setter
+    def modified(self, modified: bool) -> None:
+        (self._owner.decided.add if modified else self._owner.decided.discard)(self.identifier)
+
+    def assign(self, nodes: Node | Iterable[Node]) -> None:
+        """Appends nodes as the highest ranks. Those that the job has already are passed over."""
+        added = self._decide_on(nodes)
+        if self.assigned_nodes:
+            held = set(self.assigned_nodes)
+            added = [node for node in added if node not in held]
+        self.assigned_nodes.extend(added)
+
+    def remove(self, nodes: Node | Iterable[Node]) -> None:
+        removed = set(self._decide_on(nodes))
+        self.assigned_nodes = list(filterfalse(removed.__contains__, self.assigned_nodes))
+
+    def kill(self) -> None:
+        self.modified = self.kill_flag = True
+
+    def reject(self, reason: str) -> None:
+        """Ends a pending job for a reason that the results keep."""
+        self.kill()
+        self._reject_reason = reason
+
+    def assign_num_gpus_per_node(self, assigned_num_gpus_per_node: int | None) -> None:
+        changed = assigned_num_gpus_per_node != self.assigned_num_gpus_per_node
+        self.assigned_num_gpus_per_node = assigned_num_gpus_per_node
+        # A pending job's count travels with its nodes.
+        if changed and self.type is not JobType.RIGID and self.state is not JobState.PENDING:
+            self.modified = True
+
+    def assign_accelerator(self, accelerator: int) -> None:
+        """The job's next calls go to the accelerator of this id, whatever the mapping."""
+        self.assigned_accelerator = self._chosen_accelerator = index(accelerator)
+        self.modified = True
+
+    def update_runtime_argument(self, key: str, value: object) -> None:
+        self.runtime_arguments[key] = str(value)
+        self.modified = self.modified_runtime_args = True
+
+    def _decide_on(self, nodes: Node | Iterable[Node]) -> list[Node]:
+        if self.kill_flag:
+            raise RuntimeError(f"job {self.identifier} is already marked to be killed")
+        listed = list(nodes) if isinstance(nodes, Iterable) else [nodes]
+        if listed and not isinstance(listed[0], Node):
+            raise TypeError(f"job {self.identifier} takes nodes from `nodes`, not {listed[0]!r}")
+        self.modified = True
+        self._node_ids = None
+        return listed
+
+    def _take_decision(self) -> Decision:
+        gpus, new_arguments = self.assigned_num_gpus_per_node, self.modified_runtime_args
+        accelerator = self._chosen_accelerator
+        self.modified_runtime_args, self._chosen_accelerator = False, None
+        return Decision(
+            self.identifier,
+            list(map(_identifier, self.assigned_nodes)),
+            None if gpus is None else int(gpus),  # it may be one of numpy's integers
+            bool(self.kill_flag),
+            new_arguments,
+            dict(self.runtime_arguments) if new_arguments else None,
+            self._reject_reason,
+            accelerator,
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Job) and self.identifier == other.identifier
+
+    def __lt__(self, other: Job) -> bool:
+        return self.identifier < other.identifier
+
+    def __hash__(self) -> int:
+        return self.identifier
+
+    def __repr__(self) -> str:
+        return f"<job {self.identifier}: {self.type.name.lower()}, {self.state.name.lower()}>"
+
+
+class GpuState(Enum):
+    """Whether a GPU computes."""
+
+    FREE = 0
+    ALLOCATED = 1
+
+
+class Gpu:
+    """One of a node's GPUs."""
+
+    def __init__(self, identifier: int, state: GpuState) -> None:
+        self.identifier = identifier
+        self.state = state
+
+
+class Node:
+    """One object stands for a node during the whole run, and a script may add attributes to it.
+
+    Its lists are built when first read: most schedulers never look at them, and a trace can change
+    nodes millions of times.
+    """
+
+    def __init__(
+        self,
+        identifier: int,
+        name: str,
+        locality: tuple[str, ...],
+        group: NodeGroup,
+        owner: Owner,
+    ) -> None:
+        self.identifier = identifier
+        self.name = name
+        self.position = 0  # in the natural order of the names, in which node2 is before node10
+        self.locality = locality
+        self.num_gpus = len(group.gpu_states)
+        self.type = group.type
+        self.state = group.state
+        self._group = group
+        self._owner = owner
+        self._listed: _Lists | None = None
+
+    @property
+    def assigned_jobs(self) -> list[Job]:
+        return self._lists().jobs
+
+    @assigned_jobs.setter
+    def assigned_jobs(self, jobs: list[Job]) -> None:
+        self._lists().jobs = jobs
+
+    @property
+    def assigned_job_ids(self) -> set[int]:
+        return self._lists().job_ids
+
+    @assigned_job_ids.setter
+    def assigned_job_ids(self, ids: set[int]) -> None:
+        self._lists().job_ids = ids
+
+    @property
+    def gpus(self) -> list[Gpu]:
+        self._owner.observe_gpus(self)
+        lists = self._lists()
+        if lists.gpu_states != self._group.gpu_states:
+            lists.gpu_states = self._group.gpu_states
+            lists.gpus = [Gpu(gpu, GpuState(state)) for gpu, state in enumerate(lists.gpu_states)]
+        return lists.gpus
+
+    def _lists(self) -> _Lists:
+        if self._listed is None or self._listed.group is not self._group:
+            self._listed = _Lists(self._group, self._owner.jobs)
+        return self._listed
+
+    def __repr__(self) -> str:
+        return f"<node {self.identifier}: {self.state.name.lower()}>"
+
+
+class _Lists:
+    def __init__(self, group: NodeGroup, jobs: list[Job]) -> None:
+        self.group = group
+        self.jobs = [jobs[job] for job in group.jobs]
+        self.job_ids = set(group.jobs)
+        self.gpu_states: tuple[int, ...] = ()
+        self.gpus: list[Gpu] = []

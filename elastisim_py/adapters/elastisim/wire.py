@@ -1,0 +1,76 @@
+"""The protocol's messages as JSON."""
+
+from __future__ import annotations
+
+import reprlib
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+
+import msgspec
+
+from elastisim_py.adapters.elastisim.protocol import (
+    SCHEDULED,
+    Invocation,
+    NodeGroup,
+    Record,
+    Reply,
+)
+from elastisim_py.model.errors import SchedulerError
+from elastisim_py.model.platform import NodeState, NodeType
+
+encode = msgspec.json.Encoder().encode
+_decode_reply = msgspec.json.Decoder(Reply, strict=False).decode
+_CONDITION = itemgetter("type", "state", "assigned_jobs", "gpus")
+_NODE_START = b'{"id":'
+
+
+class RemoteScheduler:
+    """A scheduler that takes JSON. `exchange` sends, and awaits the answer."""
+
+    def __init__(self, exchange: Callable[[bytes], bytes], num_nodes: int) -> None:
+        self._exchange = exchange
+        self._node_ids = [b"%d" % node for node in range(num_nodes)]
+
+    def invoke(self, invocation: Invocation) -> Reply:
+        changes = invocation.take_changes(True)
+        nodes = msgspec.Raw(b"[%s]" % b",".join(map(self._encode_nodes, changes.nodes)))
+        answer = self._exchange(encode({**invocation.header, "jobs": changes.jobs, "nodes": nodes}))
+        try:
+            reply = _decode_reply(answer)
+        except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+            beginning = reprlib.repr(answer[:200].decode(errors="replace"))
+            raise SchedulerError(f"the scheduler sent {beginning}, not a reply: {error}") from None
+        if reply.code != SCHEDULED:
+            raise SchedulerError(f"the scheduler replied with the unknown code {reply.code:#x}")
+        return reply
+
+    def _encode_nodes(self, group: NodeGroup) -> bytes:
+        rest = _encode_condition(*group[1:])
+        ids = map(self._node_ids.__getitem__, group.ids)
+        return _NODE_START + (rest + b"," + _NODE_START).join(ids) + rest
+
+
+@lru_cache(maxsize=256)
+def _encode_condition(
+    node_type: NodeType, state: NodeState, jobs: tuple[int, ...], gpu_states: tuple[int, ...]
+) -> bytes:
+    """The part of a node's record that follows its id."""
+    gpus = [{"id": gpu, "state": gpu_state} for gpu, gpu_state in enumerate(gpu_states)]
+    return (
+        b"," + encode({"type": node_type, "state": state, "assigned_jobs": jobs, "gpus": gpus})[1:]
+    )
+
+
+def group_nodes(records: list[Record]) -> list[NodeGroup]:
+    return [
+        NodeGroup(
+            [record["id"] for record in group],
+            NodeType(node_type),
+            NodeState(state),
+            tuple(jobs),
+            tuple(gpu["state"] for gpu in gpus),
+        )
+        for (node_type, state, jobs, gpus), group in groupby(records, _CONDITION)
+    ]

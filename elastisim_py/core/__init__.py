@@ -1,0 +1,1 @@
+"""The clock, the state of the cluster, and the simulation that its caller steps."""

@@ -1,0 +1,90 @@
+"""What a scheduler can decide. `Simulation.apply` says in which order it is carried out."""
+
+from __future__ import annotations
+
+from typing import final
+
+from mypy_extensions import mypyc_attr
+
+from elastisim_py.core.job import Job
+from elastisim_py.model.nodes import Allocation
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Command:
+    """A decision."""
+
+
+@final
+class Start(Command):
+    """Starts a pending job."""
+
+    def __init__(self, job: Job, allocation: Allocation) -> None:
+        self.job = job
+        self.allocation = allocation
+
+
+@final
+class Resize(Command):
+    """Moves a running job at its next stop. Its present allocation cancels an earlier resize."""
+
+    def __init__(self, job: Job, allocation: Allocation) -> None:
+        self.job = job
+        self.allocation = allocation
+
+
+@final
+class Kill(Command):
+    """Ends a job, running or pending."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+
+@final
+class Reject(Command):
+    """Ends a pending job, for a reason that the results keep."""
+
+    def __init__(self, job: Job, reason: str) -> None:
+        self.job = job
+        self.reason = reason
+
+
+@final
+class WakeAt(Command):
+    """Asks for a call at a time, unless another call comes first."""
+
+    def __init__(self, time: float) -> None:
+        self.time = time
+
+
+@final
+class WatchIo(Command):
+    """Asks for the load of the file system at all later calls."""
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Adjust(Command):
+    """Changes how a job runs, but not its nodes. Features add their own kinds."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def carry_out(self) -> None:
+        raise NotImplementedError
+
+
+@final
+class SetArguments(Adjust):
+    """Replaces a job's runtime arguments, from the first iteration that no rank has begun."""
+
+    def __init__(self, job: Job, arguments: dict[str, str]) -> None:
+        self.job = job
+        self.arguments = arguments
+
+    def carry_out(self) -> None:
+        job = self.job
+        if self.arguments != job.runtime_arguments:
+            job.runtime_arguments = self.arguments
+            if job.execution is not None:
+                job.execution.interrupt(new_arguments=True)

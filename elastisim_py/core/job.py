@@ -1,0 +1,128 @@
+"""A submitted job: the only form of a job that changes."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from mypy_extensions import mypyc_attr
+
+from elastisim_py.core.kernel import Timer
+from elastisim_py.model.iterations import ONE_ITERATION, IterationIndex
+from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobState
+from elastisim_py.model.nodes import NO_ALLOCATION, Allocation, NodeList
+
+UNKNOWN: Final = -1.0  # a time that has not come yet
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Execution:
+    """A job's application at work on one allocation, as the core controls it."""
+
+    def begin(self) -> None:
+        """Sets the ranks going."""
+
+    def resume(self) -> None:
+        """Lets a job that stands at a stop go on as it is."""
+
+    def interrupt(self, *, new_arguments: bool) -> None:
+        """Says that something was decided, which the next iteration must heed."""
+
+    def end(self) -> None:
+        """Stops the ranks, and frees whatever they use."""
+
+    def progress(self) -> tuple[int, float | None]:
+        """The iterations that all ranks have behind them, and how long the latest took."""
+        raise NotImplementedError
+
+
+@final
+class Plan:
+    """A resize that waits for the job's next stop."""
+
+    __slots__ = ("added", "allocation", "dropped")
+
+    def __init__(self, held: NodeList, allocation: Allocation) -> None:
+        self.allocation = allocation
+        self.added = allocation.nodes.without(held)
+        self.dropped = held.without(allocation.nodes)
+
+
+@final
+class Attempt:
+    """One stay of a job on an allocation. `number` counts a job's stays from 1.
+
+    Its `outcome` is `resized`, `completed` or `killed`; until it ends, it is `running`.
+    """
+
+    __slots__ = ("allocation", "end", "number", "outcome", "start")
+
+    def __init__(self, number: int, allocation: Allocation, start: float) -> None:
+        self.number = number
+        self.allocation = allocation
+        self.start = start
+        self.end = UNKNOWN
+        self.outcome = "running"
+
+
+@final
+class Job:
+    """A job from its submission on. `parents` are the ids of the jobs that it depends on.
+
+    `allocation` is what it holds, or held last. `execution` is None for a job that is only a timer.
+    """
+
+    def __init__(self, identifier: int, spec: JobSpec, parents: tuple[int, ...]) -> None:
+        self.id = identifier
+        self.spec = spec
+        self.parents = parents
+        self.state = JobState.PENDING
+        self.submit_time: float = spec.submit_time
+        self.eligible_time: float = max(self.submit_time, spec.eligible_time or 0.0)
+        self.is_eligible = True  # whether that time has come
+        self.start_time = UNKNOWN
+        self.end_time = UNKNOWN
+        self.outcome = ""  # `completed`, `killed` or `rejected`
+        self.reason = ""  # why it was rejected
+
+        self.allocation = NO_ALLOCATION
+        self.first_allocation = NO_ALLOCATION
+        self.attempt: Attempt | None = None
+        self.plan: Plan | None = None
+        self.runtime_arguments = NO_ARGUMENTS
+
+        self.iterations: IterationIndex = ONE_ITERATION
+        self.pfs_bytes: float | None = 0.0
+        self.execution: Execution | None = None
+        self.completed_iterations = 0
+        self.measured_iteration: tuple[float, int] | None = None  # seconds, and on how many nodes
+        self.end_timer: Timer | None = None
+        self.walltime_timer: Timer | None = None
+
+        self.node_seconds = 0.0
+        self.gpu_seconds = 0.0
+        self.resize_time = 0.0
+        self.resizing_since = UNKNOWN
+
+    @property
+    def has_ended(self) -> bool:
+        return self.end_time != UNKNOWN
+
+    @property
+    def assigned(self) -> Allocation:
+        """The latest decision on the job, even if it still waits."""
+        return self.allocation if self.plan is None else self.plan.allocation
+
+    def all_arguments(self) -> dict[str, str]:
+        own: dict[str, str] = self.spec.arguments
+        return own | self.runtime_arguments if self.runtime_arguments else own
+
+    def observe_progress(self) -> bool:
+        """Brings the two figures of progress up to date, and says whether they changed."""
+        if self.execution is None:
+            return False
+        completed, duration = self.execution.progress()
+        before = self.completed_iterations, self.measured_iteration
+        self.completed_iterations = completed
+        if duration is not None:
+            self.measured_iteration = duration, self.allocation.nodes.size
+        return before != (completed, self.measured_iteration)

@@ -1,1 +1,0 @@
-"""The simulation itself. docs/architecture.md is the map."""

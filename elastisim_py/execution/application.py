@@ -1,0 +1,173 @@
+"""A job's application on one allocation: from a start or a resize to the next resize or the end."""
+
+from __future__ import annotations
+
+from typing import final
+
+from elastisim_py.core.job import Execution, Job
+from elastisim_py.core.kernel import Activity, Steps
+from elastisim_py.core.simulation import Simulation
+from elastisim_py.execution.layout import RankLayout
+from elastisim_py.execution.phase_walk import PhaseWalk
+from elastisim_py.execution.program import BindError, Step
+from elastisim_py.execution.ranks import CohortProcess, Context, RankSet
+from elastisim_py.model.application import Application, Phase
+from elastisim_py.model.errors import SimulationError
+from elastisim_py.model.formula import FormulaError
+from elastisim_py.model.iterations import iterations_of
+from elastisim_py.model.nodes import Allocation, NodeList
+from elastisim_py.model.scope import Scope, size_values
+from elastisim_py.resources.folding import Load
+
+
+@final
+class ApplicationRun(Execution):
+    """Runs a job from the iteration `position` on. After a resize, it is told the `added` nodes."""
+
+    def __init__(
+        self,
+        context: Context,
+        simulation: Simulation,
+        job: Job,
+        position: int,
+        added: NodeList | None,
+    ) -> None:
+        self.position = position
+        self._context = context
+        self._simulation = simulation
+        self._job = job
+        self._halt: Activity | None = None
+        self._application: Application = job.spec.application
+        self._opening: Phase | None = self._application.on_reconfiguration
+        if added is None:
+            self._opening = self._application.on_init
+
+        # The ranks on new nodes run on_expansion among themselves.
+        self._newcomers: RankSet | None = None
+        self._expansions: list[Activity] = []
+        self._expansion_of: dict[int, int] = {}  # by node, where ranks go on one by one
+        if added is not None and added.size and self._application.on_expansion:
+            self._gather_newcomers(added)
+        apart = self._expansion_of.get if self._expansion_of else None
+        layout = RankLayout(context.machine, job.id, self._application, job.allocation, apart)
+        self._ranks = RankSet(context, layout)
+        self._walk: PhaseWalk | None = PhaseWalk(
+            self._ranks, job.spec, job.iterations, position, job.all_arguments(), self
+        )
+
+    def _gather_newcomers(self, nodes: NodeList) -> None:
+        job, context = self._job, self._context
+        allocation = Allocation(nodes, job.allocation.gpus)
+        layout = RankLayout(context.machine, job.id, self._application, allocation)
+        self._newcomers = RankSet(context, layout)
+        # Without a barrier after on_expansion, each rank goes on when it is through with it.
+        if not job.iterations.locate(self.position)[0].barrier:
+            for index, cohort in enumerate(layout.cohorts):
+                self._expansion_of.update(dict.fromkeys(cohort.nodes.numbers(), index))
+
+    def begin(self) -> None:
+        opening = self._bind_once(self._opening, self._ranks)
+        for cohort in self._ranks.cohorts:
+            self._ranks.spawn(self._run(cohort, opening))
+
+    def resume(self) -> None:
+        if self._halt is not None:
+            self._halt.finish()
+
+    def end(self) -> None:
+        self._ranks.disband()
+        if self._newcomers is not None:
+            self._newcomers.disband()
+        self._walk = None  # without the cycle, the memory is free at once
+
+    def interrupt(self, *, new_arguments: bool) -> None:
+        arguments = self._job.all_arguments() if new_arguments else None
+        self._phase_walk().interrupt(self._context.kernel.horizon, arguments)
+
+    def progress(self) -> tuple[int, float | None]:
+        return self._phase_walk().progress(self._context.kernel.horizon)
+
+    def loads_at(self, time: float) -> list[Load]:
+        loads = self._ranks.loads_at(time)
+        if self._newcomers is not None:
+            loads += self._newcomers.loads_at(time)
+        return loads
+
+    @property
+    def has_decision(self) -> bool:
+        return self._job.plan is not None
+
+    def stop(self, index: int, request: int | None) -> Activity:
+        self.position = index
+        halt = self._halt = Activity(self._context.kernel)
+        self._simulation.job_has_stopped(self._job, request)
+        return halt
+
+    def _phase_walk(self) -> PhaseWalk:
+        assert self._walk is not None
+        return self._walk
+
+    def _bind_once(self, phase: Phase | None, ranks: RankSet) -> Step | None:
+        if phase is None:
+            return None
+        sizes = size_values(ranks.layout.nodes.size, ranks.layout.gpus)
+        try:
+            count = iterations_of(phase, self._job.spec)
+            if not count:
+                return None
+            body = ranks.binder(Scope(self._job.all_arguments(), sizes)).bind(phase.tasks)
+        except (BindError, FormulaError) as error:
+            raise self._failure(error) from None
+        return Step(body, count, awaits_io=False)
+
+    def _run(self, cohort: CohortProcess, opening: Step | None) -> Steps:
+        ranks = self._ranks
+        if opening is not None:
+            yield from _run_once(cohort, opening)
+        yield ranks.meet(self._end_opening)
+        node = ranks.layout.cohorts[cohort.index].nodes.first
+        if not self._expansion_of:
+            yield from self._expansions
+        elif node in self._expansion_of:
+            yield self._expansions[self._expansion_of[node]]
+        try:
+            yield from self._phase_walk().walk(cohort)
+        except BindError as error:
+            raise self._failure(error) from None
+        yield from cohort.await_started()
+        yield ranks.meet(self._end_last_phase)
+
+    def _end_opening(self) -> None:
+        self._simulation.state.end_reconfiguration(self._job)
+        newcomers = self._newcomers
+        if newcomers is not None:
+            step = self._bind_once(self._application.on_expansion, newcomers)
+            for cohort in newcomers.cohorts:
+                expansion = Activity(self._context.kernel)
+                self._expansions.append(expansion)
+                newcomers.spawn(self._expand(newcomers, cohort, step, expansion))
+        else:
+            self._end_resizing()
+
+    def _expand(
+        self, newcomers: RankSet, cohort: CohortProcess, step: Step | None, expansion: Activity
+    ) -> Steps:
+        if step is not None:
+            yield from _run_once(cohort, step)
+        expansion.finish()
+        yield newcomers.meet(self._end_resizing)
+
+    def _end_resizing(self) -> None:
+        self._simulation.state.end_resizing(self._job, self._context.kernel.now)
+
+    def _end_last_phase(self) -> None:
+        self._simulation.job_is_through(self._job)
+
+    def _failure(self, error: Exception) -> SimulationError:
+        job = self._job
+        return SimulationError(f"job {job.id} on {job.allocation.nodes.size} node(s), {error}")
+
+
+def _run_once(cohort: CohortProcess, step: Step) -> Steps:
+    yield from cohort.run_step(step)
+    yield from cohort.await_started()

@@ -1,0 +1,87 @@
+"""A simulation together with the machine that its applications run on, and with the features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import final
+
+from elastisim_py.core.events import Ended, JobEvent, PfsLoad
+from elastisim_py.core.job import Execution, Job
+from elastisim_py.core.simulation import Applications, Simulation
+from elastisim_py.execution.application import ApplicationRun
+from elastisim_py.execution.extension import Extension
+from elastisim_py.execution.monitor import Monitor
+from elastisim_py.execution.ranks import Context
+from elastisim_py.execution.task_log import TaskLog
+from elastisim_py.model.features import features
+from elastisim_py.model.nodes import NodeList
+from elastisim_py.model.records import Sink
+from elastisim_py.model.settings import Scenario
+from elastisim_py.resources.machine import Machine, needs_simgrid
+
+
+def uses_simgrid(scenario: Scenario) -> bool:
+    """Whether a run loads SimGrid, which a process can do only once."""
+    return needs_simgrid(scenario) or any(each.needs_routes() for each in _extensions(scenario))
+
+
+def _extensions(scenario: Scenario) -> list[Extension]:
+    made = (feature.load(feature.engine)(scenario) for feature in features() if feature.engine)
+    return [extension for extension in made if extension is not None]
+
+
+@final
+class Engine(Applications):
+    """Runs the applications of a `simulation`. Making one may fail with an `InputError`."""
+
+    def __init__(self, scenario: Scenario, *, with_simgrid: bool) -> None:
+        self.simulation = Simulation(scenario)
+        self.extensions = _extensions(scenario)
+        self._settings = scenario.settings
+        self._machine = Machine(self.simulation.kernel, scenario, uses_simgrid=with_simgrid)
+        self._running: dict[int, ApplicationRun] = {}
+
+    def open(self, sink: Sink) -> None:
+        """Must be called once, before the first step."""
+        simulation, settings, machine = self.simulation, self._settings, self._machine
+        task_log = TaskLog(sink) if settings.log_task_times else None
+        self._sink = sink
+        self._context = Context(machine, settings, simulation.totals, self.extensions, task_log)
+        self.monitor = Monitor(self._context, self._running)
+        for extension in self.extensions:
+            extension.attach(machine, sink)
+        simulation.applications = self
+        simulation.state.observers.append(self)
+        simulation.state.observers.extend(self.extensions)
+
+    def run(self, step_through: Callable[[], None]) -> None:
+        """Calls a function that steps the simulation; inside SimGrid's actor, if there is one."""
+        context = self._context
+
+        def main() -> None:
+            if context.settings.sensing:
+                self.monitor.start_sampling(self._sink)
+            step_through()
+
+        if context.machine.uses_simgrid:
+            context.machine.simgrid.run(main)
+        else:
+            main()
+
+    def prepare(self, job: Job, added: NodeList | None) -> Execution:
+        position = 0 if added is None else self._running[job.id].position
+        run = ApplicationRun(self._context, self.simulation, job, position, added)
+        self._running[job.id] = run
+        return run
+
+    def pfs_load(self) -> PfsLoad:
+        return self.monitor.pfs_load()
+
+    def observe(self, event: JobEvent) -> None:
+        if self._running and isinstance(event, Ended):
+            self._running.pop(event.job.id, None)
+
+    def close(self) -> dict[str, object]:
+        if self._context.task_log is not None:
+            self._context.task_log.catch_up(self._context.kernel.now)
+        return {}

@@ -1,0 +1,103 @@
+"""Looks at the machine, for the utilization tables and for the scheduler. It changes nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
+from itertools import chain
+
+from elastisim_py.core.events import PfsLoad
+from elastisim_py.core.kernel import window
+from elastisim_py.execution.application import ApplicationRun
+from elastisim_py.execution.ranks import Context
+from elastisim_py.model.records import Sample, Sink
+from elastisim_py.model.tasks import Resource
+from elastisim_py.resources.folding import Load
+
+
+class Monitor:
+    """Adds up the loads of the `running` applications, and those that SimGrid knows."""
+
+    def __init__(self, context: Context, running: Mapping[int, ApplicationRun]) -> None:
+        self._kernel = context.kernel
+        self._machine = context.machine
+        self._settings = context.settings
+        self._extensions = context.extensions
+        self._running = running
+        self._pfs_links = (self._settings.pfs_read_links, self._settings.pfs_write_links)
+        self._bandwidths = self._machine.pfs_bandwidths
+        if self._machine.uses_simgrid:
+            gauge = self._machine.simgrid.gauge
+            self._pfs_gauges = [list(map(gauge, links)) for links in self._pfs_links]
+
+    @cached_property
+    def _has_gpus(self) -> bool:
+        return any(host.hardware.num_gpus for host in self._machine.hosts)
+
+    def start_sampling(self, sink: Sink) -> None:
+        if self._machine.uses_simgrid:
+            self._counted = self._machine.simgrid.gauges(self._machine.network.is_counted)
+        self._sample(sink, 0)
+
+    def _sample(self, sink: Sink, number: int) -> None:
+        """A sample shows the state just before its instant, so no event at that time is in it."""
+        machine, interval, now = self._machine, self._settings.sensing_interval, self._kernel.now
+        cpu, network = [0.0] * len(machine.hosts), 0.0
+        for load in self._loads_at(now):
+            if load.resource is Resource.NETWORK:
+                network += load.value
+            elif load.resource is Resource.CPU:
+                for node in load.nodes.numbers():
+                    cpu[node] += load.value
+        if machine.uses_simgrid:
+            network += sum(p.server.throughput * p.link_seconds for p in machine.file_system.pools)
+        if machine.uses_simgrid and machine.simgrid.is_busy:
+            network += math.fsum(link.load / link.bandwidth for link in self._counted)
+            for node, host in enumerate(machine.hosts):
+                if host.hardware.speed:
+                    cpu[node] += machine.simgrid.host_load(host.name) / host.hardware.speed
+        gpu = [0.0] * len(machine.hosts)
+        for node, states in self.busy_gpus(now).items():
+            gpu[node] = sum(states) / len(states)
+        read, write = loads = self._pfs_loads()
+        shares = [
+            load and load / whole for load, whole in zip(loads, self._bandwidths, strict=True)
+        ]
+        mean = network and network / len(self._counted)
+        sink.sampled(Sample(number * interval, cpu, gpu, mean, read, write, *shares))
+        for extension in self._extensions:
+            extension.sample(number * interval)
+        due = (number + 1) * interval
+        self._kernel.at(due - window(due), partial(self._sample, sink, number + 1))
+
+    def busy_gpus(self, time: float) -> dict[int, tuple[int, ...]]:
+        """The GPU states of each node on which any is at work."""
+        if not self._has_gpus:
+            return {}
+        busy = {}
+        for load in self._loads_at(time):
+            if load.resource is Resource.GPU:
+                has, used = self._machine.hosts[load.nodes.first].hardware.num_gpus, int(load.value)
+                busy.update(dict.fromkeys(load.nodes, (1,) * used + (0,) * (has - used)))
+        for node, devices in self._machine.gpus.items():
+            if any(states := tuple(int(gpu.is_busy) for gpu in devices.gpus)):
+                busy[node] = states
+        return busy
+
+    def pfs_load(self) -> PfsLoad:
+        if self._machine.uses_simgrid:
+            self._machine.simgrid.update_loads()
+        read, write = self._pfs_loads()
+        return PfsLoad(self._bandwidths[0], self._bandwidths[1], read, write)
+
+    def _pfs_loads(self) -> list[float]:
+        if not self._machine.uses_simgrid:
+            return [0.0, 0.0]
+        return [
+            self._machine.file_system.load_on(links) + math.fsum(gauge.load for gauge in gauges)
+            for links, gauges in zip(self._pfs_links, self._pfs_gauges, strict=True)
+        ]
+
+    def _loads_at(self, time: float) -> Iterator[Load]:
+        return chain.from_iterable(run.loads_at(time) for run in self._running.values())

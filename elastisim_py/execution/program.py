@@ -1,0 +1,232 @@
+"""Tasks bound to one layout and one set of values, and the steady state in which they repeat.
+
+A `Body` is one iteration of something: of a task, a sequence or a phase. If all of it is private,
+it can be *traced*: given when each cohort enters, closed forms say when each leaves. Iterations
+fold as soon as they are known to have reached a `SteadyState`, which holds
+
+- at once, if each starts with a barrier, or if the cohorts never meet in it;
+- otherwise, from the first iteration that delays all cohorts equally. Ranks that have met once can
+  tell, since they then know when all of them entered.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from elastisim_py.execution.extension import ActionMaker
+from elastisim_py.execution.layout import RankLayout
+from elastisim_py.model import tasks
+from elastisim_py.model.formula import FormulaError
+from elastisim_py.model.scope import Scope
+from elastisim_py.resources.folding import FixedWork, Load, Repeat, TaskEnd
+from elastisim_py.resources.machine import SHORTCUTS_OFF
+from elastisim_py.resources.operations import Action, CannotRunError, SharedWork
+
+_EQUAL_WITHIN = 1e-13
+_MOST_UNSTEADY_ITERATIONS = 4
+
+
+class SteadyState(NamedTuple):
+    """For each cohort, its work and the time from one start to the next."""
+
+    works: list[FixedWork]
+    periods: list[float]
+
+
+class Body:
+    """`obstacle`, if not empty, is why it is not private. `meets` is whether it has a barrier."""
+
+    def __init__(self, cohorts: int, obstacle: str, meets: bool) -> None:
+        self.obstacle = obstacle
+        self.meets = meets and cohorts > 1
+        self._entries = [0.0] * cohorts
+        self._known: dict[bool, SteadyState | None] = {}
+        self._learnt: SteadyState | None = None
+        self._learners = 0
+
+    def trace(self, entries: Sequence[float]) -> list[FixedWork] | None:
+        """Each cohort's work, from its own entry. None if a loop in it finds no steady state."""
+        raise NotImplementedError
+
+    def steady_state(self, *, synchronized: bool) -> SteadyState | None:
+        """The steady state, if it is known before any iteration has run."""
+        if self.obstacle or (self.meets and not synchronized):
+            return None
+        if synchronized not in self._known:
+            works = self.trace([0.0] * len(self._entries))
+            periods = [work.length for work in works or ()]
+            if synchronized and works:
+                periods = [max(periods)] * len(periods)
+            self._known[synchronized] = SteadyState(works, periods) if works else None
+        return self._known[synchronized]
+
+    def enter(self, cohort: int, time: float) -> None:
+        self._entries[cohort] = time
+
+    def find_steady_state(self) -> SteadyState | None:
+        """Every cohort asks after the same unfolded iteration, and gets the first one's answer."""
+        if self.obstacle or not self.meets:
+            return None
+        if not self._learners:
+            first = min(self._entries)
+            entries = [entry - first for entry in self._entries]
+            works = self.trace(entries)
+            exits = [entry + work.length for entry, work in zip(entries, works or (), strict=False)]
+            self._learnt = _if_steady(self.trace(exits)) if works else None
+            self._learners = len(entries)
+        self._learners -= 1
+        return self._learnt
+
+
+def _if_steady(works: list[FixedWork] | None) -> SteadyState | None:
+    if not works:
+        return None
+    lengths = [work.length for work in works]
+    period = max(lengths)
+    is_steady = period - min(lengths) <= _EQUAL_WITHIN * period
+    return SteadyState(works, [period] * len(works)) if is_steady else None
+
+
+class Step(NamedTuple):
+    """`count_` iterations of `body`. A step without a `name` writes no row in `task_times`."""
+
+    body: Body
+    count_: int
+    name: str | None = None
+    synchronized: bool = False
+    awaits_io: bool = True
+
+
+class TaskBody(Body):
+    def __init__(self, action: Action, layout: RankLayout, *, asynchronous: bool) -> None:
+        operations = [*(operation for own in action.own for operation in own), action.joint]
+        obstacle = next((work.reason for work in operations if isinstance(work, SharedWork)), "")
+        if not layout.machine.shortcuts:
+            obstacle = SHORTCUTS_OFF
+        super().__init__(len(layout.cohorts), obstacle, action.joint is not None)
+        self.action = action
+        self.asynchronous = asynchronous
+        self._cohorts = layout.cohorts
+
+    def trace(self, entries: Sequence[float]) -> list[FixedWork]:
+        joint, release = self.action.joint, max(entries)
+        works = []
+        for index, own in enumerate(self.action.own):
+            length = 0.0
+            loads: tuple[Load, ...] = ()
+            for work in own:
+                assert isinstance(work, FixedWork)
+                length, loads = max(length, work.length), loads + work.loads
+            if isinstance(joint, FixedWork):
+                wait = release - entries[index]
+                length = max(length, wait + joint.length)
+                if not index:  # the joint loads count once
+                    loads += tuple(load.later(wait) for load in joint.loads)
+            works.append(FixedWork(length, loads, (), len(self._cohorts[index].ranks)))
+        return works
+
+
+class ListBody(Body):
+    def __init__(self, steps: list[Step], layout: RankLayout) -> None:
+        obstacle = next((step.body.obstacle for step in steps if step.body.obstacle), "")
+        meets = any(step.synchronized or step.body.meets for step in steps)
+        super().__init__(len(layout.cohorts), obstacle, meets)
+        self.steps = steps
+
+    def trace(self, entries: Sequence[float]) -> list[FixedWork] | None:
+        builders = [_WorkBuilder(entry) for entry in entries]
+        for step in self.steps:
+            began = [builder.elapsed for builder in builders]
+            if not _trace_step(step, builders):
+                return None
+            if step.name is not None:
+                for builder, start in zip(builders, began, strict=True):
+                    builder.end_task(step.name, start)
+        return [builder.work() for builder in builders]
+
+
+class _WorkBuilder:
+    def __init__(self, entry: float) -> None:
+        self.entry = entry
+        self.elapsed = 0.0
+        self._parts: list[Repeat | TaskEnd] = []
+        self._task_runs = 0
+        self._logs = False
+
+    def repeat(self, work: FixedWork, period: float, count: int) -> None:
+        part = Repeat(self.elapsed, period, count, work)
+        self._parts.append(part)
+        self.elapsed = part.end
+        self._task_runs += count * work.task_runs
+
+    def end_task(self, name: str, start: float) -> None:
+        self._parts.append(TaskEnd(self.elapsed, name, self.elapsed - start))
+        self._logs = True
+
+    def work(self) -> FixedWork:
+        return FixedWork(self.elapsed, (), tuple(self._parts), self._task_runs, self._logs)
+
+
+def _trace_step(step: Step, builders: list[_WorkBuilder]) -> bool:
+    if step.synchronized:
+        release = max(builder.entry + builder.elapsed for builder in builders)
+        for builder in builders:
+            builder.elapsed = max(builder.elapsed, release - builder.entry)
+    left = step.count_
+    steady_state = step.body.steady_state(synchronized=step.synchronized)
+    while steady_state is None and left:
+        if step.synchronized or step.count_ - left == _MOST_UNSTEADY_ITERATIONS:
+            return False
+        clocks = [builder.entry + builder.elapsed for builder in builders]
+        first = min(clocks)
+        works = step.body.trace([clock - first for clock in clocks])
+        if works is None:
+            return False
+        if (steady_state := _if_steady(works)) is None:
+            left -= 1
+            for builder, work in zip(builders, works, strict=True):
+                builder.repeat(work, work.length, 1)
+    if steady_state:
+        for builder, work, period in zip(builders, *steady_state, strict=True):
+            builder.repeat(work, period, left)
+    return True
+
+
+class Binder:
+    """Evaluates the formulas of tasks for one layout. Names go along only if they are logged."""
+
+    def __init__(
+        self,
+        layout: RankLayout,
+        scope: Scope,
+        actions: Mapping[type[tasks.Task], ActionMaker],
+        *,
+        logs: bool,
+    ) -> None:
+        self._actions = actions
+        self._layout = layout
+        self._scope = scope
+        self._logs = logs
+
+    def bind(self, listed: Sequence[tasks.Task]) -> ListBody:
+        return ListBody([step for task in listed if (step := self._step(task))], self._layout)
+
+    def _step(self, task: tasks.Task) -> Step | None:
+        try:
+            count = self._scope.count(task.iterations)
+            if not count:
+                return None
+            body: Body
+            if isinstance(task, tasks.Sequence):
+                body = self.bind(task.tasks)
+            else:
+                action = self._actions[type(task)](task, self._layout, self._scope)
+                body = TaskBody(action, self._layout, asynchronous=task.asynchronous)
+        except (FormulaError, CannotRunError) as error:
+            raise BindError(f"{task.label}: {error}") from None
+        return Step(body, count, task.name if self._logs else None, task.synchronized)
+
+
+class BindError(Exception):
+    """A task or phase cannot run as the job is configured. The catcher adds the job."""

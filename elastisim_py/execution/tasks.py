@@ -1,0 +1,195 @@
+"""What the ranks do for each task type, and whether that is known in advance and so may fold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from elastisim_py.core.kernel import Activity
+from elastisim_py.execution.extension import ActionMaker
+from elastisim_py.execution.layout import Cohort, RankLayout
+from elastisim_py.model import tasks
+from elastisim_py.model.patterns import Messages, Shares
+from elastisim_py.model.platform import NodeType
+from elastisim_py.model.scope import Scope
+from elastisim_py.model.tasks import Resource
+from elastisim_py.resources.folding import NOTHING, FixedWork, Load
+from elastisim_py.resources.gpus import Request
+from elastisim_py.resources.operations import Action, CannotRunError, Operation, SharedWork
+from elastisim_py.resources.sharing import READ, WRITE, Flows
+
+_SHARED_LINKS = "traffic crosses links that other jobs can reach"
+
+
+def _per_cohort(
+    shares: Shares | None,
+    layout: RankLayout,
+    scope: Scope,
+    operations: Callable[[Cohort, float], Sequence[Operation]],
+) -> list[Sequence[Operation]]:
+    amounts = zip(layout.cohorts, layout.amounts(shares, scope), strict=True)
+    return [operations(cohort, amount) if amount else () for cohort, amount in amounts]
+
+
+def _idle(task: tasks.Idle, layout: RankLayout, scope: Scope) -> Action:
+    return Action(_per_cohort(task.delay, layout, scope, lambda _, delay: [FixedWork(delay)]))
+
+
+def _busy_wait(task: tasks.BusyWait, layout: RankLayout, scope: Scope) -> Action:
+    def wait(cohort: Cohort, delay: float) -> list[Operation]:
+        speed = cohort.host.hardware.speed
+        return [_computation(layout, cohort, delay * speed, delay) if speed else FixedWork(delay)]
+
+    return Action(_per_cohort(task.delay, layout, scope, wait))
+
+
+def _cpu(task: tasks.Cpu, layout: RankLayout, scope: Scope) -> Action:
+    def compute(cohort: Cohort, flops: float) -> list[Operation]:
+        return [_computation(layout, cohort, flops, _time_alone(cohort, flops))]
+
+    if task.traffic is None:
+        return Action(_per_cohort(task.flops, layout, scope, compute))
+    messages = task.traffic.among_nodes(len(layout.nodes), scope)
+    if task.coupled and task.flops:
+        joint = _exchange(layout, messages, layout.amounts(task.flops, scope))
+        return Action([()] * len(layout.cohorts), joint)
+    return Action(_per_cohort(task.flops, layout, scope, compute), _exchange(layout, messages))
+
+
+def _time_alone(cohort: Cohort, flops: float) -> float:
+    if flops and not cohort.host.hardware.speed:
+        raise CannotRunError(f"{cohort.host.name} has the speed 0, so it would compute for ever")
+    return flops and flops / cohort.host.hardware.speed
+
+
+def _computation(layout: RankLayout, cohort: Cohort, flops: float, alone: float) -> Operation:
+    if reason := layout.shared.get(Resource.CPU):
+        simgrid = layout.machine.simgrid
+        task = simgrid.parallel_task([cohort.host.name], [flops])
+        return SharedWork(partial(simgrid.start, task), reason)
+    return FixedWork(alone, (Load(Resource.CPU, 0.0, alone, 1.0, cohort.nodes),))
+
+
+def _exchange(layout: RankLayout, messages: Messages, flops: Sequence[float] = ()) -> Operation:
+    """One parallel task of all messages and, if they are coupled, of each cohort's flops."""
+    work = list(zip(layout.cohorts, flops, strict=False))
+    times = [_time_alone(cohort, amount) for cohort, amount in work]
+    if not any(times) and next(messages.pairs(), None) is None:
+        return NOTHING
+    network, hosts = layout.machine.network, layout.hosts
+    reason = layout.shared.get(Resource.NETWORK) if len(hosts) > 1 else None
+    reason = reason or (layout.shared.get(Resource.CPU) if any(times) else None)
+    if not reason and (passage := network.passage(hosts, messages)):
+        start, duration = passage.latency, max([passage.duration, *times])
+        end = start + duration
+        loads = [Load(Resource.NETWORK, start, end, passage.link_seconds / (duration or 1))]
+        for (cohort, _), time in zip(work, times, strict=True):
+            loads.append(Load(Resource.CPU, start, end, time / (duration or 1), cohort.nodes))
+        return FixedWork(end, tuple(loads))
+    by_rank = [0.0] * len(hosts)
+    for cohort, amount in work:
+        for rank in cohort.ranks:
+            by_rank[rank] = amount
+    if len({layout.machine.platform.reach(host) for host in hosts}) > 1:
+        for sender, receiver, _ in messages.pairs():
+            network.require_route(hosts[sender], hosts[receiver])
+    task = network.simgrid.parallel_task([host.name for host in hosts], by_rank, messages.pairs())
+    return SharedWork(partial(network.simgrid.start, task), reason or _SHARED_LINKS)
+
+
+def _gpu(task: tasks.Gpu, layout: RankLayout, scope: Scope) -> Action:
+    machine, gpus = layout.machine, layout.gpus
+    if not gpus:
+        raise CannotRunError("the job was given no GPUs")
+    reason = layout.shared.get(Resource.GPU)
+
+    def hold(cohort: Cohort, duration: float, *, link: bool) -> Operation:
+        if not reason:
+            busy = () if link else (Load(Resource.GPU, 0.0, duration, gpus, cohort.nodes),)
+            return FixedWork(duration, busy)
+        node = machine.gpus_of(cohort.nodes.first)
+        devices, number = (node.link, 1) if link else (node.gpus, gpus)
+        return SharedWork(
+            partial(Request, machine.kernel, devices, number, duration, layout.job), reason
+        )
+
+    def compute(cohort: Cohort, flops: float) -> list[Operation]:
+        return [hold(cohort, flops / gpus / cohort.host.hardware.gpu_speed, link=False)]
+
+    own = _per_cohort(task.flops, layout, scope, compute)
+    if task.traffic is None:
+        return Action(own)
+    pair_bytes, messages = task.traffic.among_gpus(len(layout.nodes), gpus, scope)
+    for index, cohort in enumerate(layout.cohorts):
+        duration = pair_bytes and pair_bytes / cohort.host.hardware.gpu_link_bandwidth
+        own[index] = [*own[index], hold(cohort, duration, link=True)]
+    return Action(own, _exchange(layout, messages))
+
+
+def _pfs(task: tasks.PfsIo, layout: RankLayout, scope: Scope) -> Action:
+    transfer = partial(
+        layout.machine.file_system.transfer,
+        writing=isinstance(task, tasks.PfsWrite),
+        server=task.server,
+    )
+
+    def move(cohort: Cohort, amount: float) -> list[Operation]:
+        return [transfer([layout.hosts[rank] for rank in cohort.ranks], amount)]
+
+    return Action(_per_cohort(task.size, layout, scope, move))
+
+
+def _burst_buffer(task: tasks.BurstBufferIo, layout: RankLayout, scope: Scope) -> Action:
+    machine, writing = layout.machine, isinstance(task, tasks.BurstBufferWrite)
+    reason = layout.shared.get(Resource.BURST_BUFFER)
+
+    def on_disk(node: int, amount: float) -> Operation:
+        host = machine.hosts[node]
+        hardware, whole_bytes = host.hardware, float(int(amount))
+        if hardware.type is NodeType.COMPUTE_NODE:
+            raise CannotRunError(f"{host.name} has no burst buffer")
+        if reason:
+            lane = WRITE if writing else READ
+            return SharedWork(partial(Flows, machine.disk(node), lane, whole_bytes), reason)
+        bandwidth = hardware.disk_write_bandwidth if writing else hardware.disk_read_bandwidth
+        return FixedWork(whole_bytes / bandwidth)
+
+    def move(cohort: Cohort, amount: float) -> list[Operation]:
+        if cohort.host.hardware.type is not NodeType.COMPUTE_NODE_WIDE_STRIPED_BB:
+            return [on_disk(cohort.nodes.first, amount)]
+        stripe = amount / len(layout.nodes)
+        scatter = _stripes_in_transit(layout, cohort.ranks[0], stripe, writing=writing)
+        return [
+            *(on_disk(node, stripe) for node in layout.nodes),
+            SharedWork(scatter, reason or ""),
+        ]
+
+    return Action(_per_cohort(task.size, layout, scope, move))
+
+
+def _stripes_in_transit(
+    layout: RankLayout, rank: int, stripe: float, *, writing: bool
+) -> Callable[[], Activity]:
+    network, hosts = layout.machine.network, layout.hosts
+    others = (other for other in range(len(hosts)) if other != rank)
+    transfers = [(rank, other, stripe) if writing else (other, rank, stripe) for other in others]
+    flops = [host.hardware.flops_per_byte * stripe for host in hosts]
+    for sender, receiver, _ in transfers:
+        network.require_route(hosts[sender], hosts[receiver])
+    for cohort in layout.cohorts:
+        _time_alone(cohort, flops[cohort.ranks[0]])
+    names, simgrid = [host.name for host in hosts], network.simgrid
+    # Built at each start: one matrix kept for each rank would take the cube of the job's size.
+    return lambda: simgrid.start(simgrid.parallel_task(names, flops, transfers))
+
+
+ACTIONS: dict[type[tasks.Task], ActionMaker] = {
+    tasks.Cpu: _cpu,
+    tasks.Gpu: _gpu,
+    tasks.PfsRead: _pfs,
+    tasks.PfsWrite: _pfs,
+    tasks.BurstBufferRead: _burst_buffer,
+    tasks.BurstBufferWrite: _burst_buffer,
+    tasks.Idle: _idle,
+    tasks.BusyWait: _busy_wait,
+}

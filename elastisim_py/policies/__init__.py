@@ -1,0 +1,1 @@
+"""The built-in policies. They read the cluster's state and return commands; see `scheduler`."""

@@ -1,0 +1,127 @@
+"""A job as a policy plans with it, and whether the site admits it at all."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, final
+
+from elastisim_py.core.job import Job
+from elastisim_py.model.job import JobType
+from elastisim_py.model.nodes import NO_NODES
+from elastisim_py.policies.site import Classes, Counts, Partition, Site
+
+
+class NotAdmittedError(Exception):
+    """The message is the reason that the results keep."""
+
+
+@final
+class Hold:
+    """Nodes that are planned to come free together: one job's, or one node that `jobs` share."""
+
+    def __init__(self, counts: Counts) -> None:
+        self.counts = counts
+        self.end = 0.0
+        self.jobs: list[QueuedJob] = []
+
+
+@final
+class QueuedJob:
+    """What a policy has worked out for a job, from its submission to its end.
+
+    `least`, `preferred` and `most` are the job's sizes within its partition's limits. While it
+    runs, `nodes` is what it has after its next stop. Of those, `adding` are only reserved so far;
+    `dropping` it still holds until then. Making one may raise `NotAdmittedError`.
+    """
+
+    def __init__(self, job: Job, site: Site, default_walltime: float) -> None:
+        spec = job.spec
+        self.job = job
+        self.id = job.id
+        self.attributes: dict[str, str] = spec.attributes
+        self.user = self.attributes.get("user", "")
+        self.is_malleable = spec.type is JobType.MALLEABLE or spec.type is JobType.ADAPTIVE
+        self.walltime: float = spec.walltime
+        self.least: int = spec.num_nodes_min
+        self.most: int = spec.num_nodes_max
+        self.gpus = 0
+        self.classes: Classes = ()
+        self.partition = self._choose_partition(site)
+        stated_size: int = spec.num_nodes_pref
+        self.has_preference = stated_size > 0
+        self.preferred = (self.least + self.most) // 2
+        if self.has_preference:
+            self.preferred = max(self.least, min(stated_size, self.most))
+
+        self.limit = self.walltime + site.grace_period if self.walltime > 0 else math.inf
+        stated_time = min(_stated_estimate(self.attributes), self.limit)
+        if stated_time == math.inf:
+            stated_time = self.partition.default_walltime or math.inf
+        self.has_estimate = stated_time < math.inf
+        self.estimate = stated_time if self.has_estimate else default_walltime
+
+        self.eligible_time = job.eligible_time  # or when its last dependency was met
+        self.key: Any = None  # its place in the queue, while it is there
+        self.start_least, self.start_most = self.least, self.most
+        self.shares_node = False
+
+        self.hold: Hold | None = None
+        self.planned_end = 0.0
+        self.nodes = NO_NODES
+        self.adding = NO_NODES
+        self.dropping = NO_NODES
+        self.charged = 0.0  # the nodes that count as its user's usage
+
+    @property
+    def size(self) -> int:
+        return self.nodes.size
+
+    @property
+    def account(self) -> tuple[str, str]:
+        """What the number of running jobs is limited by."""
+        return self.partition.name, self.user
+
+    def _choose_partition(self, site: Site) -> Partition:
+        name = self.attributes.get("partition") if site.has_partitions else None
+        reasons = []
+        for partition in site.partitions:
+            if name is None or name == partition.name:
+                reason = self._fit_into(partition, site)
+                if not reason:
+                    return partition
+                reasons.append(f"{partition.name or 'the machine'}: {reason}")
+        raise NotAdmittedError("; ".join(reasons) or f"there is no partition '{name}'")
+
+    def _fit_into(self, partition: Partition, site: Site) -> str:
+        """Narrows the sizes to the partition's, or returns why the job does not fit."""
+        walltime = self.walltime or partition.default_walltime
+        if partition.max_walltime and not 0 < walltime <= partition.max_walltime:
+            asked = f"asks for {walltime:g} s" if walltime else "has no walltime"
+            return f"it {asked}, and the limit is {partition.max_walltime:g} s"
+        if self.least > partition.max_nodes > 0:
+            return f"it needs {self.least} nodes, and the limit is {partition.max_nodes}"
+        if self.most < partition.min_nodes:
+            return f"it takes at most {self.most} node(s), and the minimum is {partition.min_nodes}"
+        least = max(self.least, partition.min_nodes)
+        fewest_gpus: int = self.job.spec.num_gpus_per_node_min
+        for offer in site.offers(partition, self.job.spec.num_gpus_per_node_max):
+            if offer.gpus >= fewest_gpus and offer.size >= least:
+                self.gpus, self.classes = offer.gpus, offer.classes
+                self.least = least
+                self.most = min(self.most, min(offer.size, partition.max_nodes or self.most))
+                return ""
+        equipped = f" with {fewest_gpus} GPU(s)" if fewest_gpus else ""
+        return f"it needs {least} node(s){equipped}, and there are fewer"
+
+
+def _stated_estimate(attributes: dict[str, str]) -> float:
+    text = attributes.get("estimate")
+    if text is None:
+        return math.inf
+    try:
+        estimate = float(text)
+    except ValueError:
+        estimate = math.nan
+    if not estimate >= 0:
+        raise NotAdmittedError(f"its attribute 'estimate' is {text!r}, not a number of seconds")
+    return estimate or math.inf

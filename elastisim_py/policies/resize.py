@@ -1,0 +1,184 @@
+"""At which size jobs start, who shrinks for a waiting job, and who grows into free nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+from mypy_extensions import mypyc_attr
+
+from elastisim_py.policies.queued_job import QueuedJob
+from elastisim_py.policies.scheduling_pass import SchedulingPass
+from elastisim_py.policies.site import Classes, total, total_in
+
+Size = Callable[[QueuedJob], int]
+Shares = Mapping[QueuedJob, int]
+
+
+def least_size(job: QueuedJob) -> int:
+    return job.least
+
+
+def preferred_size(job: QueuedJob) -> int:
+    return job.preferred
+
+
+@mypyc_attr(native_class=False)
+class ResizeRule:
+    """The part of a policy that sizes the jobs."""
+
+    def start_sizes(self, job: QueuedJob) -> tuple[int, int]:
+        """The least and the most nodes that a job with a range of sizes starts on."""
+        raise NotImplementedError
+
+    def look(self, this_pass: SchedulingPass) -> None:
+        """Called at the start of each call."""
+
+    def make_room(self, job: QueuedJob, this_pass: SchedulingPass) -> bool:
+        """Shrinks others for a job that does not fit. True if it starts now, or will soon."""
+        return False
+
+    def use_free_nodes(self, this_pass: SchedulingPass) -> None:
+        """Called when the waiting jobs have had their turn."""
+
+
+@mypyc_attr(native_class=False)
+@dataclass
+class NoResize(ResizeRule):
+    """A job starts at its preferred size, or without one as wide as it can, and stays so."""
+
+    def start_sizes(self, job: QueuedJob) -> tuple[int, int]:
+        if job.has_preference:
+            return job.preferred, job.preferred
+        return job.least, job.most
+
+
+@mypyc_attr(native_class=False)
+class Resizing(ResizeRule):
+    """What the resizing policies share. They differ in the methods that are left open here."""
+
+    rebalances: ClassVar[bool] = True
+    _owes_balance = False
+
+    def stages(self, job: QueuedJob) -> list[tuple[int, Size]]:
+        """What to try for a waiting job: a size for it, and the size that others keep."""
+        return [(job.least, least_size)]
+
+    def take(self, spare: Shares, amount: int) -> Shares:
+        """Who gives how many of the nodes that they can spare."""
+        raise NotImplementedError
+
+    def give(self, room: Shares, amount: int) -> Shares:
+        """Who gets how many of the free nodes."""
+        raise NotImplementedError
+
+    def trades(
+        self, jobs: Collection[QueuedJob], on_the_way: int
+    ) -> tuple[Shares, Collection[QueuedJob]]:
+        """Who should shrink for which running jobs, given that some nodes are coming anyway."""
+        raise NotImplementedError
+
+    def may_resize(self, job: QueuedJob, this_pass: SchedulingPass) -> bool:
+        return this_pass.will_stop_again(job)
+
+    def make_room(self, job: QueuedJob, this_pass: SchedulingPass) -> bool:
+        classes = this_pass.classes_for(job)
+        for size, floor in self.stages(job):
+            if not this_pass.may_be_promised(job, size):
+                continue
+            lack = size - this_pass.supply(classes)
+            if lack > 0:
+                shares = self._donations(this_pass, floor, classes, lack)
+                if not shares:
+                    continue
+                for donor, count in shares.items():
+                    this_pass.shrink(donor, count, classes)
+                if this_pass.try_start(job):
+                    return True
+            if not total_in(this_pass.availability.coming, classes):
+                return False  # nodes are there, but another reservation needs them
+            this_pass.keep_for(job, size)
+            return True
+        return False
+
+    def _donations(
+        self, this_pass: SchedulingPass, floor: Size, classes: Classes, lack: int
+    ) -> Shares:
+        """Empty unless the whole lack can be made up."""
+        spare = {
+            job: extra for job in this_pass.resizable() if (extra := job.size - floor(job)) > 0
+        }
+        checked: set[QueuedJob] = set()
+        while sum(spare.values()) >= lack:
+            shares = self.take(spare, lack)
+            if checked.issuperset(shares):
+                return shares
+            for job in shares.keys() - checked:  # only the chosen, since a check is not free
+                usable = job.nodes if self.may_resize(job, this_pass) else job.adding
+                spare[job] = min(spare[job], this_pass.site.among(usable, classes).size)
+            checked.update(shares)
+        return {}
+
+    def use_free_nodes(self, this_pass: SchedulingPass) -> None:
+        may_trade = self.rebalances and not (this_pass.is_blocked or this_pass.promised)
+        # Routine calls can be very many, and change no balance; but one may replace a wake-up.
+        self._owes_balance |= bool(this_pass.started) or not this_pass.is_routine
+        if may_trade and self._owes_balance:
+            self._rebalance(this_pass)
+            self._owes_balance = bool(this_pass.started)
+        if total(this_pass.free):
+            self._grow(this_pass)
+        is_narrow = any(job.is_malleable and job.size < job.most for job in this_pass.started)
+        if is_narrow and (may_trade or total(this_pass.free)):
+            this_pass.requests.wake_at(this_pass.now)  # once it runs, it can be grown
+
+    def _grow(self, this_pass: SchedulingPass) -> None:
+        growing = (job for job in this_pass.resizable() if not job.dropping.size)
+        room = {job: gap for job in growing if (gap := job.most - job.size) > 0}
+        is_exact = False
+        while shares := self.give(room, total(this_pass.free)):
+            if self._drop_unable(room, shares, this_pass):
+                continue
+            # Most often each job can have what it is offered; if not, all are asked what they can.
+            if not is_exact and any(
+                this_pass.room_for(job) < count for job, count in shares.items()
+            ):
+                room, is_exact = (
+                    {job: count for job in room if (count := this_pass.room_for(job))},
+                    True,
+                )
+                continue
+            if all(this_pass.grow(job, count) == count for job, count in shares.items()):
+                return
+            able = (job for job in room if job.size < job.most)
+            room, is_exact = {job: job.most - job.size for job in able}, False
+
+    def _drop_unable(
+        self,
+        candidates: dict[QueuedJob, int],
+        chosen: Iterable[QueuedJob],
+        this_pass: SchedulingPass,
+    ) -> bool:
+        unable = [
+            job
+            for job in chosen
+            if not (self.may_resize(job, this_pass) and this_pass.passes_gate(job))
+        ]
+        for job in unable:
+            del candidates[job]
+        return bool(unable)
+
+    def _rebalance(self, this_pass: SchedulingPass) -> None:
+        """Only jobs that can use the same nodes trade them; others would pass them to and fro."""
+        groups: dict[Classes, dict[QueuedJob, int]] = {}
+        for job in this_pass.resizable():
+            groups.setdefault(this_pass.classes_for(job), {})[job] = 0
+        for classes, jobs in groups.items():
+            while len(jobs) > 1:
+                givers, takers = self.trades(jobs, this_pass.supply(classes))
+                if not givers or not self._drop_unable(jobs, {*givers, *takers}, this_pass):
+                    for job, count in givers.items():
+                        if count := min(count, this_pass.site.among(job.nodes, classes).size):
+                            this_pass.shrink(job, count, classes)
+                    break

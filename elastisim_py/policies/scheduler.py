@@ -1,0 +1,278 @@
+"""A built-in policy at work: it follows the events, and decides at each call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple, final
+
+from elastisim_py.core.commands import Command, Reject
+from elastisim_py.core.events import (
+    AtStop,
+    DecisionPoint,
+    Eligible,
+    Ended,
+    JobEvent,
+    Resized,
+    Submitted,
+)
+from elastisim_py.core.job import Job
+from elastisim_py.core.state import ClusterState
+from elastisim_py.model.errors import SimulationError
+from elastisim_py.model.job import RESIZABLE
+from elastisim_py.model.site_info import SiteInfo
+from elastisim_py.policies.availability import Availability
+from elastisim_py.policies.backfill import StartRule
+from elastisim_py.policies.gates import Gate
+from elastisim_py.policies.job_by_job import Pref
+from elastisim_py.policies.orders import Order, ShortestFirst
+from elastisim_py.policies.placements import Placement
+from elastisim_py.policies.queue import Dependencies, Queue
+from elastisim_py.policies.queued_job import NotAdmittedError, QueuedJob
+from elastisim_py.policies.requests import Requests
+from elastisim_py.policies.resize import ResizeRule, Resizing
+from elastisim_py.policies.scheduling_pass import SchedulingPass
+from elastisim_py.policies.site import Site
+
+_HEARS_OF_SHRINKS = (
+    "schedule_on_reconfiguration",
+    "schedule_on_scheduling_point",
+    "scheduling_interval",
+)
+
+
+class Parts(NamedTuple):
+    """What a policy is made of. Parts keep state, so they serve one run."""
+
+    order: Order
+    start: StartRule
+    resize: ResizeRule
+    placement: Placement
+    gate: Gate
+    share_gpus: bool
+    default_walltime: float
+
+
+@final
+class Scheduler:
+    """A policy during one run. It must be the only one that starts and resizes jobs."""
+
+    def __init__(
+        self, parts: Parts, state: ClusterState, info: SiteInfo, notify: Callable[[str], None]
+    ) -> None:
+        self._order, self._start, self._resize = parts.order, parts.start, parts.resize
+        self._gate = parts.gate
+        self._share_gpus = parts.share_gpus
+        self._default_walltime = parts.default_walltime
+        self._state = state
+        self._site = site = Site(info)
+        if self._share_gpus and not site.settings.get("allow_oversubscription", True):
+            raise SimulationError("share_gpus needs the setting allow_oversubscription")
+        self._order.open(site)
+        self._counts_usage = self._order.counts_usage
+        self._has_gate = type(self._gate) is not Gate
+        self._resizes = isinstance(self._resize, Resizing)
+        self._requests = Requests(notify)
+        self._availability = Availability(site)
+        self._pass = SchedulingPass(
+            self._availability, state.nodes.free, parts.placement, self._gate, self._requests
+        )
+        self._queue = Queue(self._order)
+        self._dependencies = Dependencies()
+        self._jobs: dict[int, QueuedJob] = {}
+        self._under_way: list[QueuedJob] = []
+        self._rejections: dict[int, Reject] = {}  # those of this call
+
+    def decide(self, point: DecisionPoint) -> list[Command]:
+        now, cause, this_pass = point.time, point.cause, self._pass
+        has_ends = self._follow(point.events, now)
+        self._availability.extend_overdue(now)
+        if self._has_gate:
+            self._gate.look(point, self._site, self._requests)
+
+        asking: QueuedJob | None = None
+        request: int | None = None
+        is_routine = isinstance(cause, Resized)
+        if isinstance(cause, AtStop):
+            asking, request = self._jobs[cause.job.id], cause.request
+            is_routine = request is None
+        this_pass.begin(now, asking)
+        this_pass.is_routine = is_routine and not has_ends
+        self._make_moves(this_pass, request)
+
+        commands: list[Command] = []
+        if self._rejections:
+            commands += [self._rejections[job] for job in sorted(self._rejections)]
+            self._rejections = {}
+        this_pass.finish(commands)
+        self._requests.add_to(commands)
+        return commands
+
+    def _make_moves(self, this_pass: SchedulingPass, request: int | None) -> None:
+        asking, queue = this_pass.asking, self._queue
+        if self._resizes:
+            self._resize.look(this_pass)
+        wanted = 0
+        if asking is not None:
+            if request is not None:
+                this_pass.requesting = asking
+                wanted = max(asking.least, min(request, asking.most))
+                if wanted < asking.size:
+                    this_pass.shrink(asking, asking.size - wanted, asking.classes)
+            this_pass.pass_stop(asking)
+        if self._under_way:
+            self._resume_jobs_under_way(this_pass)
+        if not queue.is_empty:
+            queue.refresh(this_pass.now)
+            self._start.start_jobs(queue, this_pass, self._resize)
+        if this_pass.promised or queue.promised:
+            queue.promised = this_pass.promised.copy()
+        for job in this_pass.started:
+            queue.discard(job)
+            self._charge(job, job.size, this_pass.now, this_pass.now)
+        if asking is not None and 0 < wanted - asking.size <= this_pass.room_for(asking):
+            this_pass.grow(asking, wanted - asking.size)
+        if self._resizes:
+            self._resize.use_free_nodes(this_pass)
+        if not queue.is_empty or self._availability.malleable:
+            self._requests.wake_at(self._site.next_window_end(this_pass.now))
+
+    def _resume_jobs_under_way(self, this_pass: SchedulingPass) -> None:
+        """Jobs that ran when a window of a log began go on, whatever their place in the order."""
+        for job in self._under_way:
+            if not this_pass.try_start(job):
+                self._queue.add(job, this_pass.now)
+                self._requests.notice(
+                    "some jobs that ran when the window began find no room, and wait"
+                )
+        self._under_way.clear()
+
+    # What has happened since the last call.
+
+    def _follow(self, events: list[JobEvent], now: float) -> bool:
+        """Returns whether a job has ended.
+
+        New jobs go first, and the rest by id. Over the protocol, no other order could be known.
+        """
+        changes: list[JobEvent] = []
+        for event in events:
+            if isinstance(event, Submitted):
+                self._admit(event.job, now)
+            elif isinstance(event, (Ended, Resized, Eligible)):
+                changes.append(event)
+        if len(changes) > 1:
+            changes.sort(key=_job_id)
+        has_ends = False
+        for event in changes:
+            if isinstance(event, Ended):
+                has_ends = True
+                self._forget(event.job, now)
+            elif not event.job.has_ended and event.job.id in self._jobs:
+                job = self._jobs[event.job.id]
+                if isinstance(event, Eligible):
+                    self._queue_if_ready(job, now)
+                else:
+                    self._availability.pass_stop(job)
+                    self._charge(job, job.size, now, now)
+        return has_ends
+
+    def _admit(self, submitted: Job, now: float) -> None:
+        if submitted.has_ended:
+            return
+        try:
+            job = QueuedJob(submitted, self._site, self._default_walltime)
+        except NotAdmittedError as error:
+            self._reject(submitted, str(error))
+            return
+        self._jobs[job.id] = job
+        if job.least < job.most:
+            job.start_least, job.start_most = self._resize.start_sizes(job)
+        if self._share_gpus and submitted.spec.type not in RESIZABLE:
+            most_gpus = max([self._site.classes[number].gpus for number in job.classes])
+            job.shares_node = job.most == 1 and 0 < job.gpus < most_gpus
+        self._say_what_is_assumed(job)
+        if job.attributes.get("carried_over") == "running" and submitted.is_eligible:
+            self._under_way.append(job)
+            return
+        if submitted.parents:
+            self._await_parents(job)
+        self._queue_if_ready(job, now)
+
+    def _await_parents(self, job: QueuedJob) -> None:
+        unmet = set()
+        for parent in job.job.parents:
+            if parent in self._state.failed or parent in self._rejections:
+                self._reject(job.job, _failure_of(parent))
+                return
+            if parent in self._jobs or not self._state.has_ended(parent):
+                unmet.add(parent)
+        if unmet:
+            self._dependencies.add(job, unmet)
+
+    def _queue_if_ready(self, job: QueuedJob, now: float) -> None:
+        is_held = not job.job.is_eligible or self._dependencies.is_waiting(job)
+        is_placed = job.key is not None or job in self._under_way
+        if not (is_held or is_placed or job.id in self._rejections):
+            self._queue.add(job, now)
+
+    def _reject(self, job: Job, reason: str) -> None:
+        self._rejections[job.id] = Reject(job, reason)
+        self._reject_dependents(job)
+
+    def _reject_dependents(self, parent: Job) -> None:
+        """All at once, since no call follows a rejection."""
+        for job, cause in self._dependencies.fail(parent.id):
+            if not job.job.has_ended:
+                self._rejections[job.id] = Reject(job.job, _failure_of(cause))
+
+    def _forget(self, ended: Job, now: float) -> None:
+        job = self._jobs.pop(ended.id, None)
+        if job is not None:
+            self._queue.discard(job)
+            if job.hold is not None:
+                self._availability.end(job, job.hold, now)
+                self._charge(job, 0, ended.end_time, now)
+        if ended.outcome != "completed":
+            self._reject_dependents(ended)
+            return
+        for child in self._dependencies.complete(ended.id):
+            child.eligible_time = max(child.eligible_time, ended.end_time)
+            self._queue_if_ready(child, now)
+
+    def _charge(self, job: QueuedJob, nodes: int, since: float, now: float) -> None:
+        if self._counts_usage:
+            part = job.gpus / self._site.gpus[job.nodes.first] if job.shares_node else 1.0
+            if nodes * part != job.charged:
+                self._order.charge(job, nodes * part - job.charged, since, now)
+            job.charged = nodes * part
+
+    def _say_what_is_assumed(self, job: QueuedJob) -> None:
+        requests, settings = self._requests, self._site.settings
+        if not job.has_estimate and self._uses_estimates():
+            requests.notice(
+                f"some jobs have no walltime; they are planned with {self._default_walltime:g} s "
+                "(default_walltime), doubled whenever they outlive it"
+            )
+        if not self._resizes:
+            return
+        if job.least < job.most and not job.has_preference and isinstance(self._resize, Pref):
+            requests.notice(
+                "some jobs have no num_nodes_pref; the middle of their bounds stands in"
+            )
+        if job.is_malleable and settings and not any(settings[key] for key in _HEARS_OF_SHRINKS):
+            requests.notice(
+                "no call follows a shrink, so freed nodes idle until the next submission or end; "
+                "set schedule_on_reconfiguration"
+            )
+
+    def _uses_estimates(self) -> bool:
+        if self._start.plans_with_walltimes or self._site.window_ends:
+            return True
+        return type(self._order) is ShortestFirst
+
+
+def _job_id(event: JobEvent) -> int:
+    return event.job.id
+
+
+def _failure_of(parent: int) -> str:
+    return f"it depends on job {parent}, which did not complete"

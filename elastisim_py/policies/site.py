@@ -1,0 +1,217 @@
+"""The machine as a policy plans with it.
+
+Nodes that no job can tell apart (same GPUs, partitions and maintenance windows) form a *class*.
+Plans count nodes per class, and name them only when a job starts. On a plain machine there is one
+class, and each policy is its textbook form.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from typing import Any, final
+
+from elastisim_py.model.nodes import NodeList, NodeSet
+from elastisim_py.model.site_info import Rule, SiteInfo
+
+Counts = list[int]  # of nodes, for each class
+Classes = tuple[int, ...]
+
+
+def slack(time: float) -> float:
+    """Planned times this close are equal. It is wider than the simulator's instant."""
+    return 2e-9 + 2e-12 * time
+
+
+@final
+class Partition:
+    """A partition's classes and limits. A limit of 0 is no limit."""
+
+    def __init__(self, rule: Rule, classes: Classes) -> None:
+        self.classes = classes
+        self.name: str = rule.get("name", "")
+        self.min_nodes: int = rule.get("min_nodes", 0)
+        self.max_nodes: int = rule.get("max_nodes", 0)
+        self.max_walltime = float(rule.get("max_walltime", 0))
+        self.default_walltime = float(rule.get("default_walltime", 0))
+        self.max_running_jobs_per_user: int = rule.get("max_running_jobs_per_user", 0)
+        self.priority = float(rule.get("priority", 0))
+        self.offers: dict[int, list[Offer]] = {}  # remembered by `Site.offers`
+
+
+@final
+class Offer:
+    """The `size` nodes of a partition that have at least so many GPUs."""
+
+    def __init__(self, gpus: int, classes: Classes, size: int) -> None:
+        self.gpus = gpus
+        self.classes = classes
+        self.size = size
+
+
+@final
+class NodeClass:
+    """Nodes with the same GPUs, partitions and maintenance windows."""
+
+    def __init__(self, nodes: NodeList, gpus: int, windows: list[Rule]) -> None:
+        self.nodes = nodes
+        self.gpus = gpus
+        self.windows = [(float(window["start"]), float(window["end"])) for window in windows]
+
+    def is_closed_between(self, start: float, end: float) -> bool:
+        return any(opens < end and start < closes for opens, closes in self.windows)
+
+
+@final
+class Site:
+    """The classes and partitions. Classes are numbered in the order in which jobs take them."""
+
+    def __init__(self, info: SiteInfo) -> None:
+        self.settings: dict[str, Any] = info.settings
+        self.grace_period = float(self.settings.get("job_kill_grace_period", 0))
+        self.gpus: list[int] = info.gpus
+        self._info = info
+        self._localities: list[tuple[str, ...]] = []
+
+        members = _group_nodes(self.gpus, info.partitions, info.maintenance)
+        keys = sorted(members, key=lambda key: (key[0], len(key[1])))  # the plainest first
+        self.classes = [
+            NodeClass(NodeList.of(members[key]), key[0], [info.maintenance[n] for n in key[2]])
+            for key in keys
+        ]
+        self.has_partitions = bool(info.partitions)
+        self.partitions = [
+            Partition(rule, tuple(index for index, key in enumerate(keys) if number in key[1]))
+            for number, rule in enumerate(info.partitions)
+        ] or [Partition({}, tuple(range(len(keys))))]
+        self.limits_users = any(each.max_running_jobs_per_user for each in self.partitions)
+        self.window_ends = sorted({float(window["end"]) for window in info.maintenance})
+
+        # All nodes as ranges of one class each: where each range stops, and its class.
+        ranges = sorted(
+            (stop, number)
+            for number, each in enumerate(self.classes)
+            for _, stop in each.nodes.spans
+        )
+        self._stops = [stop for stop, _ in ranges]
+        self._class_of_range = [number for _, number in ranges]
+        self._unions: dict[Classes, NodeSet] = {}
+
+    @property
+    def localities(self) -> list[tuple[str, ...]]:
+        """For each node, the zones and switches above it."""
+        if not self._localities:
+            self._localities = self._info.localities()
+        return self._localities
+
+    def offers(self, partition: Partition, most_gpus: int) -> list[Offer]:
+        """What a partition has for a job that can use so many GPUs; the best equipped first."""
+        offers = partition.offers.get(most_gpus)
+        if offers is None:
+            offers = partition.offers[most_gpus] = []
+            levels = {min(self.classes[number].gpus, most_gpus) for number in partition.classes}
+            for gpus in sorted(levels, reverse=True):
+                classes = tuple([n for n in partition.classes if self.classes[n].gpus >= gpus])
+                size = sum([self.classes[number].nodes.size for number in classes])
+                offers.append(Offer(gpus, classes, size))
+        return offers
+
+    def usable(self, classes: Classes, start: float, end: float) -> Classes:
+        """The classes without maintenance between two times."""
+        if not self.window_ends:
+            return classes
+        start, end = start + slack(start), max(start + 2 * slack(start), end - slack(end))
+        return tuple([n for n in classes if not self.classes[n].is_closed_between(start, end)])
+
+    def next_window_end(self, time: float) -> float:
+        """Infinity if no maintenance window ends after that time."""
+        ends = self.window_ends
+        index: int = bisect_right(ends, time + slack(time)) if ends else 0
+        return ends[index] if index < len(ends) else math.inf
+
+    def window_ends_after(self, time: float) -> list[float]:
+        return self.window_ends[bisect_right(self.window_ends, time + slack(time)) :]
+
+    def class_of(self, node: int) -> int:
+        return self._class_of_range[bisect_right(self._stops, node)]
+
+    def count(self, nodes: NodeList) -> Counts:
+        if len(self.classes) == 1:
+            return [nodes.size]
+        counts = [0] * len(self.classes)
+        for start, stop in nodes.spans:
+            index: int = bisect_right(self._stops, start)
+            while start < stop:
+                until = min(stop, self._stops[index])
+                counts[self._class_of_range[index]] += until - start
+                start = until
+                index += 1
+        return counts
+
+    def among(self, nodes: NodeList, classes: Classes) -> NodeList:
+        """Those of the nodes that are in one of the classes."""
+        if len(classes) == len(self.classes):
+            return nodes
+        if classes not in self._unions:
+            spans = [span for number in classes for span in self.classes[number].nodes.spans]
+            self._unions[classes] = NodeSet.of_spans(spans)
+        return self._unions[classes].select(nodes.spans, inside=True)
+
+
+_ClassKey = tuple[int, tuple[int, ...], tuple[int, ...]]  # GPUs, partitions, windows
+
+
+def _group_nodes(
+    gpus: list[int], partitions: list[Rule], maintenance: list[Rule]
+) -> dict[_ClassKey, list[int]]:
+    partitions_of, windows_of = _rules_by_node(partitions), _rules_by_node(maintenance)
+    members: dict[_ClassKey, list[int]] = {}
+    for node, count in enumerate(gpus):
+        key = count, partitions_of.get(node, ()), windows_of.get(node, ())
+        members.setdefault(key, []).append(node)
+    return members
+
+
+def _rules_by_node(rules: list[Rule]) -> dict[int, tuple[int, ...]]:
+    found: dict[int, tuple[int, ...]] = {}
+    for number, rule in enumerate(rules):
+        for node in rule["nodes"]:
+            found[node] = (*found.get(node, ()), number)
+    return found
+
+
+def take_in_order(offer: Counts, wanted: int) -> Counts:
+    taken = offer.copy()
+    for number in range(len(offer)):
+        taken[number] = min(offer[number], wanted)
+        wanted -= taken[number]
+    return taken
+
+
+def add_to(counts: Counts, change: Counts, times: int = 1) -> None:
+    for number in range(len(change)):
+        counts[number] += times * change[number]
+
+
+def total(counts: Counts) -> int:
+    found = 0
+    for count in counts:
+        found += count
+    return found
+
+
+def total_in(counts: Counts, classes: Classes) -> int:
+    found = 0
+    for number in classes:
+        found += counts[number]
+    return found
+
+
+def only_in(counts: Counts, classes: Classes) -> Counts:
+    """The same counts, with 0 for each other class."""
+    if len(classes) == len(counts):
+        return counts
+    kept = [0] * len(counts)
+    for number in classes:
+        kept[number] = counts[number]
+    return kept

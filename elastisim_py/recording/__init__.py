@@ -1,0 +1,1 @@
+"""The observers that turn a run's events into its result tables and headline figures."""

@@ -1,0 +1,67 @@
+"""The few figures that every run reports. docs/results.md defines them."""
+
+from __future__ import annotations
+
+import math
+from array import array
+from typing import final
+
+from elastisim_py.core.events import Ended, JobEvent, Observer
+from elastisim_py.core.job import UNKNOWN
+from elastisim_py.core.simulation import Simulation
+from elastisim_py.model.settings import Scenario
+from elastisim_py.model.text import finite_number
+
+
+@final
+class Headline(Observer):
+    """Counts the jobs that end. A figure of no jobs is None, not 0."""
+
+    def __init__(self, scenario: Scenario, simulation: Simulation) -> None:
+        self._simulation = simulation
+        self._jobs = len(scenario.jobs)
+        self._first_submission: float = scenario.jobs[0].submit_time if scenario.jobs else math.inf
+        self._outcomes = {"completed": 0, "killed": 0, "rejected": 0}
+        self._waits = array("d")
+        self._run_times = array("d")
+        self._turnarounds = array("d")
+        self._recorded_waits = array("d")
+
+    def observe(self, event: JobEvent) -> None:
+        if not isinstance(event, Ended):
+            return
+        job = event.job
+        self._outcomes[job.outcome] += 1
+        if job.start_time != UNKNOWN:
+            self._waits.append(job.start_time - job.submit_time)
+            self._run_times.append(job.end_time - job.start_time)
+            self._turnarounds.append(job.end_time - job.submit_time)
+        attributes: dict[str, str] = job.spec.attributes
+        recorded = finite_number(attributes.get("recorded_wait"))
+        if recorded is not None and recorded >= 0:
+            self._recorded_waits.append(recorded)
+
+    def close(self) -> dict[str, object]:
+        now, state = self._simulation.kernel.now, self._simulation.state
+        makespan = now - self._first_submission if now >= self._first_submission else None
+        offered = state.nodes.count * (makespan or 0.0)
+        figures: dict[str, object] = {
+            "jobs": self._jobs,
+            **self._outcomes,
+            "unfinished": self._jobs - sum(self._outcomes.values()),
+            "makespan": makespan,
+            "mean_wait_time": _mean(self._waits),
+            "mean_run_time": _mean(self._run_times),
+            "mean_turnaround_time": _mean(self._turnarounds),
+            "node_utilization": state.busy_node_seconds(now) / offered if offered else None,
+            "reconfigurations": self._simulation.totals.reconfigurations,
+            "invocations": self._simulation.totals.invocations,
+        }
+        if self._recorded_waits:
+            figures["mean_recorded_wait_time"] = _mean(self._recorded_waits)
+        return figures
+
+
+def _mean(values: array[float]) -> float | None:
+    count = len(values)
+    return math.fsum([value / count for value in values]) if count else None

@@ -1,0 +1,111 @@
+"""The rows of the tables on jobs. Their columns are declared in `model.tables`."""
+
+from __future__ import annotations
+
+from typing import final
+
+from elastisim_py.core.events import Ended, JobEvent, Observer, Resized
+from elastisim_py.core.job import UNKNOWN, Attempt, Job
+from elastisim_py.core.state import ClusterState
+from elastisim_py.formats.table_writer import TableWriter
+from elastisim_py.formats.tables import text_cell
+from elastisim_py.model.host_names import HostLists
+from elastisim_py.model.job import JobType
+from elastisim_py.model.tables import ATTEMPTS, JOB_DETAILS, JOB_STATISTICS, REJECTIONS, RESIZES
+from elastisim_py.model.text import finite_number, number_text
+
+
+@final
+class JobRecorder(Observer):
+    """Writes the tables that have a row for each job in the order of the ids, and others by time.
+
+    A job's rows wait only until all earlier jobs have ended, so memory stays small.
+    """
+
+    def __init__(self, writer: TableWriter, host_lists: HostLists, state: ClusterState) -> None:
+        self._state = state
+        self._writer = writer
+        self._host_lists = host_lists
+        self._write_statistics = writer.lines_of(JOB_STATISTICS)
+        self._write_details = writer.lines_of(JOB_DETAILS)
+        self._write_attempt = writer.lines_of(ATTEMPTS)
+        self._next_job = 0
+        self._waiting: dict[int, tuple[str, str]] = {}
+
+    def observe(self, event: JobEvent) -> None:
+        job = event.job
+        if isinstance(event, Ended):
+            if job.attempt is not None:
+                self._add_attempt(job, job.attempt)
+            elif job.outcome == "rejected":
+                self._writer.add_row(REJECTIONS, job.end_time, job.id, job.reason)
+            self._add_job(job)
+        elif isinstance(event, Resized):
+            left = event.left
+            self._add_attempt(job, left)
+            sizes = left.allocation.nodes.size, job.allocation.nodes.size
+            self._writer.add_row(RESIZES, left.end, job.id, *sizes)
+
+    def close(self) -> dict[str, object]:
+        """A run that stops early has attempts without an end, and gaps between its jobs."""
+        for running in self._state.jobs.values():
+            if running.attempt is not None:
+                self._add_attempt(running, running.attempt)
+        for job in sorted(self._waiting):
+            self._write_job(self._waiting.pop(job))
+        return {}
+
+    def _add_job(self, job: Job) -> None:
+        self._waiting[job.id] = _statistics_row(job), _details_row(job)
+        while self._next_job in self._waiting:
+            self._write_job(self._waiting.pop(self._next_job))
+            self._next_job += 1
+
+    def _write_job(self, rows: tuple[str, str]) -> None:
+        self._write_statistics(rows[0])
+        self._write_details(rows[1])
+
+    def _add_attempt(self, job: Job, attempt: Attempt) -> None:
+        nodes = attempt.allocation.nodes
+        end = "" if attempt.end == UNKNOWN else number_text(attempt.end)
+        self._write_attempt(
+            f"{job.id},{attempt.number},{number_text(attempt.start)},{end},{nodes.size},"
+            f"{attempt.allocation.gpus},{text_cell(self._host_lists.text(nodes))},"
+            f"{attempt.outcome}\n"
+        )
+
+
+def _statistics_row(job: Job) -> str:
+    submit, start, end = job.submit_time, job.start_time, job.end_time
+    wait = makespan = UNKNOWN
+    if start != UNKNOWN:
+        wait, makespan = start - submit, end - start
+    kind = "rigid" if job.spec.type is JobType.RIGID else job.spec.type.name.lower()
+    return (
+        f"{job.id},{kind},{number_text(submit)},{number_text(start)},{number_text(end)},"
+        f"{number_text(wait)},{number_text(makespan)},{number_text(end - submit)},{job.outcome}\n"
+    )
+
+
+def _details_row(job: Job) -> str:
+    spec, first = job.spec, job.first_allocation
+    known: dict[str, str] = spec.attributes
+    walltime: float = spec.walltime
+    requested: int = spec.num_nodes_pref or spec.num_nodes_min
+    is_delayed = job.eligible_time > job.submit_time
+    return (
+        f"{job.id},{text_cell(known.get('job_name', spec.name))},{requested},"
+        f"{first.nodes.size},{first.gpus},{number_text(walltime) if walltime else ''},"
+        f"{number_text(job.node_seconds)},{number_text(job.gpu_seconds)},"
+        f"{number_text(job.resize_time)},{text_cell(known.get('original_id', ''))},"
+        f"{text_cell(known.get('user', ''))},{text_cell(known.get('account', ''))},"
+        f"{text_cell(known.get('queue') or known.get('partition', ''))},"
+        f"{_figure(known.get('requested_cores'))},{_figure(known.get('recorded_wait'))},"
+        f"{_figure(known.get('recorded_run_time'))},"
+        f"{number_text(job.eligible_time) if is_delayed else ''}\n"
+    )
+
+
+def _figure(text: str | None) -> str:
+    number = finite_number(text)
+    return "" if number is None else number_text(number)

@@ -1,0 +1,94 @@
+"""A run's result files, from their first row until they replace the earlier ones."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from elastisim_py.core.simulation import Simulation
+from elastisim_py.formats.staged_file import StagedFile, clean_up_after_crashes, commit_together
+from elastisim_py.formats.summary import Summary, read_summary, summary_text
+from elastisim_py.formats.table_writer import TableWriter
+from elastisim_py.formats.tables import TABLES
+from elastisim_py.model.errors import InputError
+from elastisim_py.model.host_names import HostLists
+from elastisim_py.model.nodes import NodeList
+from elastisim_py.model.settings import Scenario
+from elastisim_py.model.tables import NODE_UTILIZATION
+from elastisim_py.recording.headline import Headline
+from elastisim_py.recording.jobs import JobRecorder
+from elastisim_py.recording.nodes import NodeRecorder
+
+_USUAL_NAMES = {table: f"{table}.csv" for table in TABLES}
+
+
+def clean_up(tables: Mapping[str, Path], summary: Path) -> None:
+    """Removes what a killed run has left where these results go."""
+    clean_up_after_crashes([*tables.values(), summary], _USUAL_NAMES.values())
+
+
+class ResultFiles:
+    """Stages the files of one run. It must end with `discard`, whether or not it has committed."""
+
+    def __init__(self, tables: Mapping[str, Path], summary: Path) -> None:
+        self._tables = {name: path.absolute() for name, path in tables.items()}
+        self._summary = summary.absolute()  # a scheduler in this process may change the folder
+        self._files: list[StagedFile] = []
+
+    @property
+    def would_replace_any(self) -> bool:
+        return any(path.is_file() for path in (*self._tables.values(), self._summary))
+
+    def open(self, scenario: Scenario) -> TableWriter:
+        for path in (*self._tables.values(), self._summary):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        clean_up(self._tables, self._summary)
+        for path in self._tables.values():
+            self._files.append(StagedFile(path))
+        writes = {name: file.write for name, file in zip(self._tables, self._files, strict=True)}
+        self._writer = TableWriter(writes, scenario.platform)
+        return self._writer
+
+    def record(self, scenario: Scenario, simulation: Simulation) -> None:
+        """Sets the observers that every run has. The headline figures come first in a summary."""
+        platform = scenario.platform
+        host_lists = HostLists([node.name for node in platform.nodes])
+        count = len(platform.nodes)
+        self.node_names = host_lists.text(NodeList([(0, count)], count))
+        recorder = JobRecorder(self._writer, host_lists, simulation.state)
+        simulation.state.observers[:0] = [Headline(scenario, simulation), recorder]
+        if NODE_UTILIZATION.name in self._tables:
+            node_recorder = NodeRecorder(self._writer, simulation.kernel, platform)
+            simulation.state.nodes.observers.append(node_recorder)
+
+    def table_files(self) -> dict[str, str]:
+        """Where the tables are, as the summary says it."""
+        return {
+            table: os.path.relpath(path, self._summary.parent)
+            for table, path in self._tables.items()
+            if not path.exists() or path.is_file()
+        }
+
+    def commit(self, summary: Summary) -> None:
+        self._files.append(StagedFile(self._summary))
+        self._files[-1].write(summary_text(summary))
+        commit_together(self._files, self._obsolete_tables())
+
+    def discard(self) -> None:
+        for file in self._files:
+            file.discard()
+
+    def _obsolete_tables(self) -> list[Path]:
+        """Those of the run before that this one lacks. A file that the user has named stays."""
+        earlier = None
+        with suppress(InputError):
+            earlier = read_summary(self._summary).get("tables") if self._summary.is_file() else None
+        if not isinstance(earlier, dict):
+            return []
+        return [
+            self._summary.parent / name
+            for table, name in _USUAL_NAMES.items()
+            if earlier.get(table) == name and table not in self._tables
+        ]

@@ -1,0 +1,1 @@
+"""What ranks work on: CPUs, links, the file system, disks and GPUs."""

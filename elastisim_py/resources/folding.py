@@ -1,0 +1,148 @@
+"""Work whose course is known in advance, and the one timer that stands for all its repetitions.
+
+A `FixedWork` says how long a piece of work takes for one cohort of ranks, what it loads when, and
+when its tasks end. A `Fold` runs it `count` times with one timer. Observers read the `FixedWork`,
+so looking at a fold never interrupts it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from elastisim_py.core.kernel import Activity, Kernel, Timer
+from elastisim_py.model.nodes import NO_NODES, NodeList
+from elastisim_py.model.tasks import Resource
+
+
+class Load(NamedTuple):
+    """The share of each node's CPU, the busy GPUs of each node, or the summed shares of links."""
+
+    resource: Resource
+    start: float
+    end: float
+    value: float
+    nodes: NodeList = NO_NODES
+
+    def later(self, delay: float) -> Load:
+        return Load(self.resource, self.start + delay, self.end + delay, self.value, self.nodes)
+
+
+class TaskEnd(NamedTuple):
+    offset: float
+    name: str
+    duration: float
+
+
+class Repeat(NamedTuple):
+    """`count` runs of `work`, one every `period`. A run may end early and wait for others."""
+
+    offset: float
+    period: float
+    count_: int
+    work: FixedWork
+
+    @property
+    def end(self) -> float:
+        return self.offset + (self.count_ - 1) * self.period + self.work.length
+
+    def begun_by(self, time: float) -> int:
+        """How many runs have begun. The quotient only proposes; the runs' own times decide."""
+        if time < self.offset:
+            return 0
+        if time >= self.offset + (self.count_ - 1) * self.period:
+            return self.count_
+        last = int((time - self.offset) / self.period)
+        if self.offset + last * self.period > time:
+            last -= 1
+        elif self.offset + (last + 1) * self.period <= time:
+            last += 1
+        return last + 1
+
+    def ended_by(self, time: float) -> int:
+        return self.begun_by(time - self.work.length)
+
+    def loads_at(self, time: float) -> list[Load]:
+        repeat: Repeat | None = self
+        while repeat and (begun := repeat.begun_by(time)):
+            time -= repeat.offset + (begun - 1) * repeat.period
+            work, repeat = repeat.work, None
+            for part in work.parts:
+                if part.offset > time:
+                    break
+                if isinstance(part, Repeat):
+                    repeat = part
+            if not work.parts:
+                return [load for load in work.loads if load.start <= time < load.end]
+        return []
+
+    def seconds_of(
+        self, resource: Resource, start: float, end: float
+    ) -> Iterator[tuple[Load, float]]:
+        """The loads on a resource between two times, and how long they last. Loads may recur."""
+        first, last = max(1, self.begun_by(start)), self.begun_by(end)
+        if last - first > 1:
+            for load, seconds in self.work.seconds_of(resource, 0.0, math.inf):
+                yield load, seconds * (last - first - 1)
+        for run in sorted({first, last}) if last >= first else ():
+            origin = self.offset + (run - 1) * self.period
+            yield from self.work.seconds_of(resource, start - origin, end - origin)
+
+    def task_ends(self, origin: float = 0.0) -> Iterator[tuple[int, TaskEnd]]:
+        """Each end, in order, with the number of the run that it belongs to."""
+        for run in range(self.count_ if self.work.logs else 0):
+            start = origin + self.offset + run * self.period
+            for part in self.work.parts:
+                if isinstance(part, Repeat):
+                    yield from ((run, end) for _, end in part.task_ends(start))
+                else:
+                    yield run, TaskEnd(start + part.offset, part.name, part.duration)
+
+
+class FixedWork(NamedTuple):
+    """Work of known length: a task with its `loads`, or `parts` that follow each other.
+
+    `task_runs` counts the iterations of tasks in it; `logs` is whether any `TaskEnd` is in it.
+    """
+
+    length: float
+    loads: tuple[Load, ...] = ()
+    parts: tuple[Repeat | TaskEnd, ...] = ()
+    task_runs: int = 0
+    logs: bool = False
+
+    def seconds_of(
+        self, resource: Resource, start: float, end: float
+    ) -> Iterator[tuple[Load, float]]:
+        for load in self.loads:
+            if load.resource is resource and start < load.end and load.start < end:
+                yield load, min(end, load.end) - max(start, load.start)
+        for part in self.parts:
+            if isinstance(part, Repeat) and start < part.end and part.offset < end:
+                yield from part.seconds_of(resource, start, end)
+
+
+NOTHING = FixedWork(0.0)
+
+
+class Fold(Activity):
+    """Runs of one piece of fixed work, under one timer."""
+
+    __slots__ = ("_timer", "repeat")
+
+    def __init__(
+        self, kernel: Kernel, work: FixedWork, period: float = 0.0, count: int = 1
+    ) -> None:
+        super().__init__(kernel)
+        self.repeat = Repeat(kernel.now, period, count, work)
+        self._timer: Timer = kernel.at(self.repeat.end, self.finish)
+
+    def shorten(self, count: int) -> None:
+        if count < self.repeat.count_:
+            self.kernel.cancel(self._timer)
+            self.repeat = self.repeat._replace(count_=count)
+            self._timer = self.kernel.at(self.repeat.end, self.finish)
+
+    def cancel(self) -> None:
+        self.kernel.cancel(self._timer)

@@ -1,0 +1,115 @@
+"""The GPUs of a node and the link between them. Each serves one request at a time."""
+
+from __future__ import annotations
+
+from collections import deque
+
+from elastisim_py.core.kernel import Activity, Kernel, Priority, Timer
+
+
+class Tally:
+    """The seconds that one of a job's GPUs has been `busy` for it `since` some time."""
+
+    __slots__ = ("busy", "since")
+
+    def __init__(self, since: float) -> None:
+        self.since = since
+        self.busy = 0.0
+
+
+class Device:
+    """`looks_free` guides the choice of GPUs.
+
+    As in ElastiSim, it turns true when any request ends, even if a queued one then takes over.
+    """
+
+    def __init__(self, kernel: Kernel, tallies: dict[int, list[Tally]]) -> None:
+        self.looks_free = True
+        self._tallies = tallies
+        self._counted_until = 0.0
+        self._kernel = kernel
+        self._queue: deque[tuple[Request, float]] = deque()
+        self._timer: Timer | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._queue)
+
+    def enqueue(self, request: Request, duration: float) -> None:
+        self.looks_free = False
+        self._queue.append((request, duration))
+        if len(self._queue) == 1:
+            self._serve_next()
+
+    def withdraw(self, request: Request) -> None:
+        if self._queue and self._queue[0][0] is request:
+            self._kernel.cancel(self._timer)
+            self._release()
+        else:
+            self._queue = deque(entry for entry in self._queue if entry[0] is not request)
+
+    def count_work(self, until: float) -> None:
+        if self._queue and self._tallies:
+            request = self._queue[0][0]
+            gpu = request.chosen.index(self)
+            self._tallies[request.job][gpu].busy += until - self._counted_until
+            self._counted_until = until
+
+    def _serve_next(self) -> None:
+        if self._queue:
+            self._counted_until = self._kernel.now
+            self._timer = self._kernel.at(self._kernel.now + self._queue[0][1], self._served)
+
+    def _served(self) -> None:
+        self._queue[0][0].part_served()
+        self._release()
+
+    def _release(self) -> None:
+        self.count_work(self._kernel.now)
+        self._queue.popleft()
+        self.looks_free = True
+        self._serve_next()
+
+
+class Request(Activity):
+    """Holds `number` of the `devices` for `duration` each, free ones first.
+
+    The choice waits for the end of the instant, so that jobs on one node claim in a fixed order.
+    """
+
+    __slots__ = ("_devices", "_duration", "_left", "chosen", "job")
+
+    def __init__(
+        self, kernel: Kernel, devices: list[Device], number: int, duration: float, job: int
+    ) -> None:
+        super().__init__(kernel)
+        self._devices = devices
+        self._duration = duration
+        self._left = number
+        self.job = job
+        self.chosen: list[Device] = []
+        kernel.defer(Priority.GPU_CLAIM, self._claim, job)
+
+    def _claim(self) -> None:
+        self.chosen = sorted(self._devices, key=lambda device: not device.looks_free)[: self._left]
+        for device in self.chosen:
+            device.enqueue(self, self._duration)
+
+    def part_served(self) -> None:
+        self._left -= 1
+        if not self._left:
+            self.finish()
+
+    def cancel(self) -> None:
+        self._left = 0
+        for device in self.chosen:
+            device.withdraw(self)
+
+
+class NodeGpus:
+    """`tallies` has each metered job's GPUs, which it numbers from 0 whichever devices serve it."""
+
+    def __init__(self, kernel: Kernel, count: int) -> None:
+        self.tallies: dict[int, list[Tally]] = {}
+        self.gpus = [Device(kernel, self.tallies) for _ in range(count)]
+        self.link = [Device(kernel, {})]

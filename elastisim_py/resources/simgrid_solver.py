@@ -1,0 +1,241 @@
+"""Everything that touches SimGrid: routes, and the parallel tasks that contend for hosts and links.
+
+There is a single actor, which runs the kernel. With one actor SimGrid's `raw` contexts are safe for
+Python, since the interpreter only ever sees one nested call, and they spare each call into SimGrid
+two switches between threads.
+"""
+
+from __future__ import annotations
+
+import math
+import signal
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from heapq import heappop, heappush
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from elastisim_py.core.kernel import Activity, Kernel
+from elastisim_py.model.errors import InputError, SimulationError
+from elastisim_py.model.platform import Platform
+
+Transfer = tuple[int, int, float]
+
+
+class Link(NamedTuple):
+    name: str
+    bandwidth: float
+    is_fat_pipe: bool
+
+
+class Gauge(Protocol):
+    """A link of SimGrid's, whose figures are always current."""
+
+    load: float
+    bandwidth: float
+
+
+class Route(NamedTuple):
+    links: tuple[Link, ...]
+    latency: float
+
+
+class ParallelTask(NamedTuple):
+    """The arguments of SimGrid's `exec_init`."""
+
+    hosts: list[Any]
+    flops: list[float]
+    matrix: list[float]
+
+
+def _solvable(amount: float) -> float:
+    """SimGrid's solver never ends if capacity / amount overflows."""
+    return amount and max(amount, 1e-100)
+
+
+class _Running(Activity):
+    __slots__ = ("_simgrid", "handle", "least_time", "started", "twins")
+
+    def __init__(self, simgrid: SimGrid, handle: Any, twins: list[Any], least_time: float) -> None:
+        super().__init__(simgrid.kernel)
+        self._simgrid = simgrid
+        self.handle = handle
+        self.twins = twins
+        self.least_time = least_time
+        self.started = simgrid.kernel.now
+
+    def cancel(self) -> None:
+        self._simgrid.cancel(self)
+
+
+class SimGrid:
+    """A `kernel.Solver`. A process can make only one."""
+
+    def __init__(self, kernel: Kernel, platform: Platform, flags: Iterable[str]) -> None:
+        import simgrid
+
+        self.kernel = kernel
+        self._module = simgrid
+        self._platform = platform
+        self._engine = self._load(flags)
+        self._host = cache(simgrid.Host.by_name)
+        self._links: dict[str, Link] = {}
+        self._waited_for = simgrid.ActivitySet()
+        self._running: dict[Any, _Running] = {}
+        # A heap, by the time before which each cannot end. It may hold some that have ended.
+        self._soonest: list[tuple[float, int, _Running]] = []
+        self._sequence = count()
+        self._is_fine = False
+        kernel.solver = self
+
+    def _load(self, flags: Iterable[str]) -> Any:
+        interrupt = signal.getsignal(signal.SIGINT)
+        with tempfile.TemporaryDirectory() as folder:
+            copy = Path(folder, "platform.xml")
+            copy.write_text(self._platform.xml, encoding="utf-8")
+            try:
+                ours = ["--log=root.thresh:warning", "--cfg=contexts/factory:raw"]
+                engine = self._module.Engine(["elastisim", *ours, *flags])
+                engine.set_config("host/model:ptask_L07")
+                engine.load_platform(str(copy))
+                engine.netzone_root.seal()  # routes are known only then
+            except Exception as error:
+                cause = str(error).replace(str(copy), self._platform.source).partition("\n")[0]
+                raise InputError(
+                    f"SimGrid refuses {' '.join([self._platform.source, *flags])}: {cause}"
+                ) from None
+            finally:
+                signal.signal(signal.SIGINT, interrupt)  # SimGrid's own handler ends the process
+        return engine
+
+    def run(self, main: Callable[[], None]) -> None:
+        """Calls `main` inside the actor, where alone activities can start."""
+        errors: list[BaseException] = []
+
+        def act() -> None:
+            try:
+                main()
+            except BaseException as error:  # it must not pass through SimGrid's frames
+                errors.append(error)
+
+        self._host(self._platform.steady_host).add_actor("batch system", act)
+        self._engine.run()
+        for error in errors:
+            if isinstance(error, self._module.ActorKilled):
+                raise SimulationError("the running jobs wait for a host or link that never serves")
+            raise error
+
+    def resolve_picoseconds(self) -> None:
+        """By default, any event ends the latencies that have less than a nanosecond left."""
+        if not self._is_fine:
+            self._is_fine = True
+            self._engine.set_config("precision/timing:1e-13")
+
+    def route(self, source: str, destination: str) -> Route:
+        links, latency = self._host(source).route_to(self._host(destination))
+        return Route(tuple(self.link(link.name) for link in links), latency)
+
+    def link(self, name: str) -> Link:
+        """Raises KeyError for an unknown name."""
+        if name not in self._links:
+            link = self._module.Link.by_name_or_null(name)
+            if link is None or link.get_sharing_policy().name == "SPLITDUPLEX":
+                raise KeyError(name)
+            is_fat_pipe = link.get_sharing_policy().name == "FATPIPE"
+            self._links[name] = Link(name, link.bandwidth, is_fat_pipe)
+        return self._links[name]
+
+    def gauge(self, name: str) -> Gauge:
+        gauge: Gauge = self._module.Link.by_name(name)
+        return gauge
+
+    def gauges(self, keep: Callable[[str], bool]) -> list[Gauge]:
+        return [link for link in self._engine.all_links if keep(link.name)]
+
+    def host_load(self, name: str) -> float:
+        return float(self._host(name).load)
+
+    def parallel_task(
+        self, hosts: Sequence[str], flops: Sequence[float] = (), transfers: Iterable[Transfer] = ()
+    ) -> ParallelTask:
+        size = len(hosts)
+        matrix = [0.0] * (size * size)
+        for sender, receiver, amount in transfers:
+            matrix[sender * size + receiver] += _solvable(amount)
+        return ParallelTask(
+            list(map(self._host, hosts)), list(map(_solvable, flops)) or [0.0] * size, matrix
+        )
+
+    def start(
+        self, *tasks: ParallelTask, latency: float = 0.0, least_time: float = 0.0
+    ) -> Activity:
+        """Several tasks must be so alike that they end together. Only the first is waited for.
+
+        A caller that knows the latency, and the least time after it, spares `may_finish_by` work.
+        """
+        if not self._running and self._engine.clock < self.kernel.now:
+            self.advance(self.kernel.now)  # SimGrid's clock stands still while it has no work
+        create = self._module.this_actor.exec_init
+        handle, *twins = (create(*task).start() for task in tasks)
+        self._waited_for.push(handle)
+        activity = self._running[handle] = _Running(self, handle, twins, least_time)
+        if len(self._soonest) > 2 * len(self._running) + 64:
+            self._soonest = sorted(e for e in self._soonest if e[2].handle in self._running)
+        self._watch(activity, self.kernel.now + latency + least_time)
+        return activity
+
+    def _watch(self, activity: _Running, soonest: float) -> None:
+        heappush(self._soonest, (soonest, next(self._sequence), activity))
+
+    def cancel(self, activity: _Running) -> None:
+        del self._running[activity.handle]
+        self._waited_for.erase(activity.handle)
+        for handle in (activity.handle, *activity.twins):
+            handle.cancel()
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._running)
+
+    def advance(self, until: float) -> float:
+        timeout = -1.0 if until == math.inf else max(0.0, until - self._engine.clock)
+        try:
+            handle = self._waited_for.wait_any_for(timeout)
+        except self._module.TimeoutException:
+            return until
+        except (self._module.HostFailureException, self._module.CancelException):
+            raise SimulationError(
+                "a profile turned off a host or link that a job uses; failures are not modelled"
+            ) from None
+        while handle is not None:
+            activity = self._running.pop(handle)
+            activity.finish()
+            for twin in activity.twins:
+                twin.cancel()  # it is through; this only makes SimGrid let go of it
+            handle = self._waited_for.test_any()
+        return min(until, float(self._engine.clock))
+
+    def may_finish_by(self, time: float) -> bool:
+        return self.one_finishing_by(time) is not None
+
+    def one_finishing_by(self, time: float) -> Activity | None:
+        """Judged by each activity's mean rate so far: to ask SimGrid would move its clock."""
+        now, soonest, found = self.kernel.now, self._soonest, None
+        asked = []
+        while soonest and soonest[0][0] <= time and not found:
+            activity = heappop(soonest)[2]
+            if activity.handle in self._running:
+                left = activity.handle.remaining_ratio
+                asked.append((activity, now + left * activity.least_time))
+                if left < 1 and left * (now - activity.started) <= (1 - left) * (time - now):
+                    found = activity
+        for entry in asked:
+            self._watch(*entry)
+        return found
+
+    def update_loads(self) -> None:
+        """Makes SimGrid share the resources anew, which it otherwise does only as time passes."""
+        if self._running:
+            self.advance(self._engine.clock)

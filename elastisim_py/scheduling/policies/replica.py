@@ -1,0 +1,191 @@
+"""A copy of the simulator's state, for a built-in policy that runs behind the protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from operator import attrgetter
+from typing import Any
+
+from elastisim_py.adapters.elastisim import view
+from elastisim_py.adapters.elastisim.cluster import Cluster
+from elastisim_py.adapters.elastisim.protocol import InvocationType
+from elastisim_py.core.commands import Command, Reject, Resize, Start, WakeAt, WatchIo
+from elastisim_py.core.events import AtStop, DecisionPoint, Event, PfsLoad, Resized, Wake
+from elastisim_py.core.job import Execution, Job, Plan
+from elastisim_py.core.nodes import Nodes, OversubscribedNodes
+from elastisim_py.core.state import ClusterState
+from elastisim_py.model.errors import SimulationError
+from elastisim_py.model.iterations import IterationIndex
+from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobState
+from elastisim_py.model.nodes import Allocation
+from elastisim_py.model.site_info import SiteInfo, renumbered
+
+Choose = Callable[[view.Job, list[view.Node], int], Iterable[view.Node]]
+
+_AT_A_STOP = (InvocationType.INVOKE_SCHEDULING_POINT, InvocationType.INVOKE_EVOLVING_REQUEST)
+_PFS_KEYS = ("pfs_read_bw", "pfs_write_bw", "pfs_read_utilization", "pfs_write_utilization")
+
+
+class Replica:
+    """Steps like a `Simulation`: `advance` follows a call's news, and `apply` answers it."""
+
+    def __init__(self, nodes: list[view.Node], cluster: Cluster) -> None:
+        self.cluster = cluster
+        self._nodes = sorted(nodes, key=attrgetter("position"))
+        self._numbers = [node.position for node in sorted(nodes, key=attrgetter("identifier"))]
+        settings = cluster.site.get("settings", {})
+        self.site = SiteInfo(
+            [node.num_gpus for node in self._nodes],
+            lambda: [node.locality for node in self._nodes],
+            settings,
+            renumbered(cluster.site.get("partitions", []), self._numbers),
+            renumbered(cluster.site.get("maintenance", []), self._numbers),
+        )
+        may_share = settings.get("allow_oversubscription", True)
+        self.state = ClusterState((OversubscribedNodes if may_share else Nodes)(len(nodes)))
+        self._views: dict[int, view.Job] = {}
+        self._planned_at: dict[int, int] = {}  # the progress of jobs resized while reconfiguring
+        self._now = 0.0
+        self._asking: Job | None = None
+
+    def advance(self, system: dict[str, Any]) -> DecisionPoint:
+        self._now = float(system["time"])
+        for seen in sorted(self.cluster.changed_jobs):
+            self._follow(seen)
+        # A function that wraps the policy may just have killed waiting jobs.
+        for seen in self.cluster._decided_jobs():
+            if seen.kill_flag and seen.state is JobState.PENDING and seen.identifier in self._views:
+                self._end(self.state.jobs[seen.identifier], "killed", self._now)
+        point = DecisionPoint(self._now, self._cause(system), self.state.take_events())
+        self._asking = point.cause.job if isinstance(point.cause, AtStop) else None
+        if _PFS_KEYS[0] in system:
+            point.pfs = PfsLoad(*(float(system[key]) for key in _PFS_KEYS))
+        return point
+
+    def apply(self, commands: list[Command]) -> None:
+        resizes = [command for command in commands if isinstance(command, Resize)]
+        for resize in resizes:
+            self.state.drop_plan(resize.job)
+        asking = self._asking
+        for resize in resizes:
+            if resize.job is asking:
+                self._plan(resize)
+        if asking and asking.plan:
+            self.state.resize(asking, asking.plan, self._now)
+        for command in commands:
+            if isinstance(command, Start):
+                self.state.start(command.job, command.allocation, self._now)
+                self._assign(command.job, command.allocation)
+            elif isinstance(command, Resize) and command.job is not asking:
+                self._plan(command)
+            elif isinstance(command, Reject):
+                self._views[command.job.id].reject(command.reason)
+            elif isinstance(command, WakeAt):
+                self.cluster.wake_at(command.time)
+            elif isinstance(command, WatchIo):
+                self.cluster.watch_io()
+
+    def sort_key(self, function: Callable[[view.Job], Any]) -> Callable[[int], Any]:
+        """A user's order, as a function of a job's id."""
+        return lambda job: function(self._views[job])
+
+    def choice(self, function: Choose) -> Callable[[int, list[int], int], list[int]]:
+        """A user's placement, as a function of a job's id and of node numbers."""
+
+        def choose(job: int, free: list[int], count: int) -> list[int]:
+            offered = sorted((self._nodes[node] for node in free), key=attrgetter("identifier"))
+            ids = [node.identifier for node in function(self._views[job], offered, count)]
+            chosen = [self._numbers[node] for node in ids]
+            if len(chosen) != count or len(set(chosen).intersection(free)) != count:
+                raise ValueError(f"the placement must return {count} of the free nodes, not {ids}")
+            return chosen
+
+        return choose
+
+    def _follow(self, seen: view.Job) -> None:
+        if seen.identifier >= self.state.submitted:
+            self._submit(seen)
+        job = self.state.jobs.get(seen.identifier)
+        if job is None:
+            return
+        if seen.state in view.ENDED:
+            self._end(job, seen.state.name.lower(), seen.end_time)
+        elif seen.state is JobState.PENDING:
+            if seen._is_eligible and not job.is_eligible:
+                self.state.make_eligible(job)
+        elif job.attempt is None:
+            raise SimulationError(f"job {job.id} runs, but this policy did not start it")
+        elif job.plan and not self._still_waits(seen):
+            self.state.resize(job, job.plan, self._now)
+
+    def _still_waits(self, seen: view.Job) -> bool:
+        """The state alone cannot tell one reconfiguration from the next, but the progress can."""
+        if seen.state is JobState.IN_RECONFIGURATION:
+            return seen.completed_phases == self._planned_at.get(seen.identifier)
+        return seen.state is JobState.PENDING_RECONFIGURATION
+
+    def _submit(self, seen: view.Job) -> None:
+        job = Job(seen.identifier, _spec_of(seen), seen.depends_on)
+        job.is_eligible = seen._is_eligible
+        job.iterations = IterationIndex((), [0, seen.total_phase_count], seen.last_scheduling_point)
+        job.pfs_bytes = None if seen.pfs_bytes is None else float(seen.pfs_bytes)
+        job.execution = _ReportedProgress(job, seen)
+        self._views[job.id] = seen
+        self.state.submit(job)
+
+    def _end(self, job: Job, outcome: str, time: float) -> None:
+        self.state.end(job, outcome, time)
+        del self._views[job.id]
+        self._planned_at.pop(job.id, None)
+
+    def _cause(self, system: dict[str, Any]) -> Event:
+        kind, job = system["invocation_type"], self.state.jobs.get(system.get("job_id", -1))
+        if job and kind in _AT_A_STOP:
+            return AtStop(job, system.get("evolving_request"))
+        if job and job.attempt and kind is InvocationType.INVOKE_RECONFIGURATION:
+            return Resized(job, job.attempt)
+        return Wake()
+
+    def _plan(self, resize: Resize) -> None:
+        job, seen = resize.job, self._views[resize.job.id]
+        if not resize.allocation.equals(job.allocation):
+            self.state.plan(job, Plan(job.allocation.nodes, resize.allocation))
+        if seen.state is JobState.IN_RECONFIGURATION:
+            self._planned_at[job.id] = seen.completed_phases
+        if not seen.kill_flag:
+            seen.remove(seen.assigned_nodes)
+            seen.assign(self._nodes[node] for node in resize.allocation.nodes)
+
+    def _assign(self, job: Job, allocation: Allocation) -> None:
+        seen = self._views[job.id]
+        seen.assign(self._nodes[node] for node in allocation.nodes)
+        seen.assign_num_gpus_per_node(allocation.gpus)
+
+
+class _ReportedProgress(Execution):
+    def __init__(self, job: Job, seen: view.Job) -> None:
+        self._job = job
+        self._seen = seen
+
+    def progress(self) -> tuple[int, float | None]:
+        self._job.measured_iteration = self._seen.measured_iteration
+        return self._seen.completed_phases, None
+
+
+def _spec_of(seen: view.Job) -> JobSpec:
+    """All but the work, which a policy must not know."""
+    return JobSpec(
+        position=seen.identifier,
+        type=seen.type,
+        submit_time=float(seen.submit_time),
+        eligible_time=float(seen.eligible_time),
+        walltime=float(seen.walltime),
+        num_nodes_min=seen.num_nodes or seen.num_nodes_min or 1,
+        num_nodes_max=seen.num_nodes or seen.num_nodes_max or 1,
+        num_nodes_pref=seen.num_nodes_pref or 0,
+        num_gpus_per_node_min=seen.num_gpus_per_node or seen.num_gpus_per_node_min or 0,
+        num_gpus_per_node_max=seen.num_gpus_per_node or seen.num_gpus_per_node_max or 0,
+        work=0.0,
+        own_arguments=NO_ARGUMENTS,
+        attributes=seen.attributes,
+    )
