@@ -262,10 +262,8 @@ def test_a_smaller_machine_is_compared_job_by_job(compare, browser, tmp_path):
     assert compare(write_log(tmp_path / "log.swf", jobs), *machines) == (
         "From easy on 100 cores to easy on 64 cores, the mean wait of the same jobs rose by 200%, "
         "from 5 min to 15 min. The longest wait rose from 10 min to 30 min. This leaves out 2 "
-        "jobs of old/results that new/results does not have."
+        "jobs of old/results that new/results does not have. Over all jobs of each run, the mean "
+        "rose by 350%, from 3.3 min to 15 min."
     )
     assert browser.texts("h2")[0] == "Job by job"
-    assert "No change in the waits" not in (text := browser.texts("main")[0])
-    assert (
-        "Counting also the jobs that one run lacks, the mean wait went from 3.3 min to 15" in text
-    )
+    assert "No change in the waits" not in browser.texts("main")[0]

@@ -88,6 +88,13 @@ def _paired_answer(analysis: Analysis, changes: JobByJob) -> Iterator[str]:
             yield f"This leaves out {jobs} of {own.label} that {other.label} does not have."
     if lost := changes.started_only_in_first + changes.started_only_in_second:
         yield f"It leaves out {counted(lost, 'job')} that started in one run only."
+    means = changes.mean_wait_first, changes.mean_wait_second
+    is_partial = lost or changes.only_in_first or changes.only_in_second
+    if is_partial and means[0] is not None and means[1] is not None:
+        own_means = pd.Series(
+            {"first": means[0], "second": means[1], "change": means[1] - means[0]}
+        )
+        yield f"Over all jobs of each run, the mean {_moved(own_means, with_share=True)}."
 
 
 def _moved(waits: pd.Series[float], *, with_share: bool = False) -> str:
@@ -240,9 +247,6 @@ def _job_by_job(analysis: Analysis) -> Iterator[str]:
         f"On average, a job's wait changed by {signed_duration(changes.wait_change.mean)} and its "
         f"turnaround by {signed_duration(changes.turnaround_change.mean)}."
     )
-    if changes.only_in_first or changes.only_in_second:
-        means = changes.mean_wait_first, changes.mean_wait_second
-        yield f"Counting also the jobs that one run lacks, the mean wait went {from_to(*means)}."
     stretches = changes_over_time(analysis.pairs)
     if len(stretches) > 1 and stretches.any():
         yield (
