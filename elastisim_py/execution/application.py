@@ -45,7 +45,7 @@ class ApplicationRun(Execution):
         # The ranks on new nodes run on_expansion among themselves.
         self._newcomers: RankSet | None = None
         self._expansions: list[Activity] = []
-        self._expansion_of: dict[int, int] = {}  # by node, where ranks go on one by one
+        self._expansion_of: dict[int, int] = {}  # a new node's cohort, if no barrier follows
         if added is not None and added.size and self._application.on_expansion:
             self._gather_newcomers(added)
         apart = self._expansion_of.get if self._expansion_of else None

@@ -52,7 +52,7 @@ class RankLayout:
         self, application: Application, apart: Callable[[int], Hashable] | None
     ) -> list[Cohort]:
         machine = self.machine
-        # Ranks meet for their traffic, so a shared network alone does not part them.
+        # All ranks meet before they communicate, so a shared network alone splits no cohort.
         is_contended = any(
             resource is not Resource.NETWORK and resource in application.resources
             for resource in self.shared

@@ -26,14 +26,14 @@ _MOST_REQUESTS_FORESEEN = 4096
 
 
 class Stops(Protocol):
-    """What a job reports to between two iterations."""
+    """What a `PhaseWalk` asks and tells between two iterations."""
 
     @property
     def has_decision(self) -> bool:
         """Whether a reconfiguration waits for the next stop."""
 
     def stop(self, index: int, request: int | None) -> Activity:
-        """Halts the job before an iteration, until the activity ends or the ranks are disbanded."""
+        """Halts the job before an iteration, until the activity ends or the ranks are stopped."""
 
 
 class _Bindings:
@@ -64,7 +64,7 @@ class _Position:
 
 
 class PhaseWalk:
-    """Leads each cohort of a rank set through the iterations."""
+    """Leads each cohort of a `RankSet` through the iterations."""
 
     def __init__(
         self,

@@ -229,4 +229,4 @@ class Binder:
 
 
 class BindError(Exception):
-    """A task or phase cannot run as the job is configured. The catcher adds the job."""
+    """A task or phase cannot run as the job is configured. Whoever catches it names the job."""

@@ -130,9 +130,9 @@ class Machine:
         return list(map(numbers.__getitem__, keys))
 
     def shared_resources(self, application: Application, nodes: NodeList) -> dict[Resource, str]:
-        """Where others, or the job's own ranks, can get in the way of a rank; and why.
+        """The resources on which other jobs or ranks can delay a rank, each with the reason.
 
-        The PFS always is such a place, but is listed only if it can hold up some ranks alone.
+        The PFS is always one of them, but is listed only if it can hold up some ranks alone.
         """
         if self._everywhere:
             return dict.fromkeys(Resource, self._everywhere)

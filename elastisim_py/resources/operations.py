@@ -17,7 +17,7 @@ class SharedWork(NamedTuple):
 
 
 class TimedWork(Activity):
-    """Shared work that keeps timers of its own, which no gauge of SimGrid's shows."""
+    """Shared work with timers of its own, so that SimGrid does not know its load."""
 
     def loads(self) -> Iterator[Load]:
         """What those timers load at present."""
@@ -39,4 +39,4 @@ class Action(NamedTuple):
 
 
 class CannotRunError(Exception):
-    """A task cannot run where its job was placed. The catcher adds the job and the task."""
+    """A task cannot run where its job was placed. Whoever catches it names job and task."""

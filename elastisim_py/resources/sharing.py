@@ -48,7 +48,10 @@ class Flows(Activity):
 
 
 class Server:
-    """`rates` turns the number of flows in each lane into the rate of one flow in each."""
+    """A resource that flows share. A lane holds the flows of one kind, such as a disk's reads.
+
+    `rates` turns the number of flows in each lane into the rate of one flow in each.
+    """
 
     def __init__(self, kernel: Kernel, lanes: int, rates: Rates) -> None:
         self.kernel = kernel
