@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -36,10 +36,15 @@ _NUMBER_ATTRIBUTES = {
     "requested_cores": "requested_cores",
     "gpus": "unused_gpus",
 }
+_USED = (
+    *("submit", "eligible", "size", "limit", "gpus_per_node"),
+    *_TEXT_ATTRIBUTES.values(),
+    *_NUMBER_ATTRIBUTES.values(),
+)
 
 
 def workload_of_log(log: Log, target: Target, *, with_outages: bool = False) -> Workload:
-    """Raises `InputError`."""
+    """It empties the log's `rows`, whose memory the jobs need. Raises `InputError`."""
     peak = recorded_peak(log.rows)
     jobs, stages = join_parts(log.rows.copy(), log.tally, has_partitions=bool(target.partitions))
     nodes = target.nodes or log.capacity or max(peak, int(jobs["size"].max()))
@@ -68,14 +73,23 @@ def workload_of_log(log: Log, target: Target, *, with_outages: bool = False) -> 
     if with_outages:
         origin["outages"] = _outages(log, zero, notes)
     jobs["submit"], jobs["eligible"] = jobs["submit"] - zero, dependencies.eligible - zero
+    staged_rows = np.flatnonzero(jobs["job_line"]).tolist()
+    staged = {row: stages[jobs.lines[row]] for row in staged_rows if jobs.lines[row] in stages}
+    gpus_per_node = int(jobs["gpus_per_node"].max())
+    log.rows.columns.clear()
     specs = list(_replays(jobs, dependencies.names, dependencies.parents))
-    for row in np.flatnonzero(jobs["job_line"]).tolist():
-        if own := stages.get(jobs.lines[row]):
-            specs[row] = in_stages(specs[row], own)
+    for row, own in staged.items():
+        specs[row] = in_stages(specs[row], own)
     notes.sort(key=lambda note: not note.startswith("warning"))
-    return Workload(
-        specs, log.source, nodes, int(jobs["gpus_per_node"].max()), origin, tuple(notes)
-    )
+    return Workload(specs, log.source, nodes, gpus_per_node, origin, tuple(notes))
+
+
+def _return_freed_memory() -> None:
+    """The C library keeps what a log's columns took, and Python's objects cannot use it."""
+    import ctypes
+
+    with suppress(AttributeError):  # only glibc has it
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def recorded_peak(jobs: Rows) -> int:
@@ -153,9 +167,20 @@ def _add_partitions(jobs: Rows, target: Target, notes: list[str]) -> None:
 
 def _replays(jobs: Rows, names: list[str], parents: list[tuple[str, ...]]) -> Iterator[JobSpec]:
     """Equal values are one object, since a million jobs have few users, sizes and limits."""
-    for first in range(0, len(jobs), _ROWS_AT_ONCE):
-        part = slice(first, first + _ROWS_AT_ONCE)
-        rows = jobs.take(part)
+    jobs.columns = {name: jobs[name] for name in _USED}
+    firsts = range(0, len(jobs), _ROWS_AT_ONCE)
+    # Each piece owns its memory, which is given back as the jobs take more.
+    pieces = [
+        jobs.take(np.arange(first, min(first + _ROWS_AT_ONCE, len(jobs)))) for first in firsts
+    ]
+    jobs.columns.clear()
+    for first in firsts:
+        rows, part = pieces.pop(0), slice(first, first + _ROWS_AT_ONCE)
+        if len(firsts) > 1:
+            _return_freed_memory()
+        is_held = is_known(rows["eligible"])
+        eligible = np.full(len(rows), None)
+        eligible[is_held] = rows["eligible"][is_held]
         yield from map(
             replay_job,
             range(first, first + len(rows)),
@@ -167,7 +192,7 @@ def _replays(jobs: Rows, names: list[str], parents: list[tuple[str, ...]]) -> It
             _attributes(rows),
             names[part],
             parents[part],
-            [None if math.isnan(time) else time for time in rows["eligible"].tolist()],
+            eligible.tolist(),
         )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from elastisim_py.formats.files import InputFiles, is_parquet
 from elastisim_py.formats.findings import UnreadableError
 from elastisim_py.formats.jobs import read_jobs, read_origin
 from elastisim_py.formats.logs import read_log
+from elastisim_py.formats.logs.unusable import refuse_unusable
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.features import hooks
 from elastisim_py.model.job import JobSpec
@@ -27,7 +27,6 @@ from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.workload import Workload
 
 _HEAD = 1 << 16
-_LONG_LOG = 100_000
 _DOCUMENT = re.compile(
     r"""\A\s*(\{|\[\s*[{\]])|^["']?(jobs|generator|preset)["']?\s*:(\s*$|\s*[\[&#]|\s+\w+\s*$)""",
     re.M,
@@ -61,6 +60,7 @@ def open_file(path: Path, options: WorkloadOptions, files: InputFiles) -> Source
     try:
         document = parse_document(path, text)
     except UnreadableError as error:
+        refuse_unusable(str(path), text[:_HEAD])
         raise InputError(f"{path}{error.position}: {error}") from None
     if _is_log(document):
         del document
@@ -122,20 +122,9 @@ def _open_log(path: Path, text: str | None, options: WorkloadOptions) -> Source:
 
     def build(target: Target) -> Workload:
         # Popped, so that the log is freed at once.
-        workload = workload_of_log(logs.pop(), target, with_outages=options.replays_outages)
-        if len(workload.jobs) > _LONG_LOG:
-            _return_freed_memory()
-        return workload
+        return workload_of_log(logs.pop(), target, with_outages=options.replays_outages)
 
     return Source(build, logs[0].unit)
-
-
-def _return_freed_memory() -> None:
-    """The C library keeps what a log's columns took, and Python's objects cannot use it."""
-    import ctypes
-
-    with suppress(AttributeError):  # only glibc has it
-        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _generated(

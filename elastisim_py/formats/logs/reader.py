@@ -59,8 +59,6 @@ def _read_format(text: str | None, reading: Reading) -> Log:
     head = re.sub("\r\n?", "\n", (text or "")[:_HEAD])
     has_columns = options.names or options.mapping
     records = next((kind for kind in _RECORD_FORMATS if kind.mark.search(head)), None)
-    if not (records or has_columns):
-        refuse_unusable(reading.source, head)
     if text and re.match(r"\s*(\{|\[\s*[{\]])", head):
         from elastisim_py.formats.logs import json_logs
 
@@ -76,6 +74,8 @@ def _read_format(text: str | None, reading: Reading) -> Log:
     else:
         from elastisim_py.formats.logs import tabular
 
+        if not has_columns:
+            refuse_unusable(reading.source, head)
         rows = tabular.read(text, reading)
     dialect = reading.dialect
     log = Log(reading.source, dialect.name, rows, reading.tally, zone=options.zone)

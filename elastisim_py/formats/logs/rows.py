@@ -112,6 +112,8 @@ def number_texts(column: Array) -> Array:
     """Each number as its shortest text, which is empty for NaN."""
     texts = np.empty(len(column), object)
     texts.fill("")
+    if np.isnan(column).all():
+        return texts
     is_whole = (np.abs(column) < 1e15) & (column == np.floor(column))
     texts[is_whole] = mapped(column[is_whole].astype("int64"), str)
     is_other = is_known(column) & ~is_whole

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import warnings
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -68,14 +69,14 @@ def _header(text: str) -> dict[str, str]:
 def _plain_rows(text: str) -> Rows | None:
     """None unless each row is 18 plain numbers between blanks, which need no library of tables."""
     lines = text.split("\n")
-    numbers = [n for n, line in enumerate(lines, 1) if line.lstrip()[:1] not in ("", ";")]
-    lines = [lines[number - 1] for number in numbers]
+    is_row = [line.lstrip()[:1] not in ("", ";") for line in lines]
+    lines = list(compress(lines, is_row))
     table = _parse(lines, "int64")  # several times as fast as decimals
     if table is None:
         table = _parse(lines, "float64")
     if table is None or not all(np.isfinite(table[name]).all() for name in _NUMBERS + _LABELS):
         return None
-    rows = Rows(np.array(numbers), {name: table[name].astype(float) for name in _NUMBERS})
+    rows = Rows(np.flatnonzero(is_row) + 1, {name: table[name].astype(float) for name in _NUMBERS})
     for name in _LABELS:
         rows[name] = number_texts(only_where(table[name] != -1, table[name]))
     return rows
