@@ -241,6 +241,7 @@ def test_acmes_duration_and_queue_are_not_what_they_seem(read):
         (TABLE.splitlines()[0], {}, "it has no rows"),
         ("submit,run_time,nodes\n0,-1,1\n", {}, r"run time -1 \(1, from line 2\)"),
         ("submit,run_time,nodes\n45000.25,1,1\n", {}, "spreadsheet's count of days"),
+        ("submit,start,end,nodes\n45000,45000.5,45001,1\n", {}, "spreadsheet's count of days"),
         ("submit;run_time;nodes\n0;1,500;1\n", {}, "thousands or decimals"),
         ('submit,run_time,nodes,name\n0,1,1,"open\n0,1,1,x\n', {}, "log:2: a quote opens"),
         (b"\x1f\x8b broken", {}, "broken gzip"),
@@ -360,3 +361,8 @@ def test_swf_reads_alike_with_and_without_a_row_that_is_out_of_order(read, run_t
     text = SWF.replace("5 100  8", f"5 {run_time}  8")
     assert read(text.rpartition("6  50")[0]).jobs == read(text).jobs
     assert shapes(read(text))[0][2] == float(run_time)
+
+
+def test_a_row_of_totals_is_no_job(read):
+    workload = read("id,submit,run_time,nodes\n1,0,5,1\n2,9,5,2\nTotal,9,10,3\n")
+    assert lines(workload, "skips") == {"a row of totals": "4"}

@@ -104,7 +104,6 @@ KNOWN = (
         {"timelimit": 60},
         _SLURM_CODES,
         is_accounting=True,
-        limit_may_be_seconds=True,
     ),
     Dialect(
         "PM100 or Adastra",

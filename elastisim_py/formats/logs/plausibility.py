@@ -78,9 +78,9 @@ def _check_limits(jobs: Rows, reading: Reading) -> None:
 
 
 def _are_seconds(numbers: Array, run_times: Array) -> bool:
-    """Slurm's limits are whole minutes, and as minutes these would be over ten days."""
+    """Slurm's limits are whole minutes, and as minutes these would be over a day."""
     is_kept = run_times <= numbers + _GRACE
-    return bool((numbers % 60 == 0).all() and is_kept.mean() > 0.99 and numbers.max() > 14_400)
+    return bool((numbers % 60 == 0).all() and is_kept.mean() > 0.99 and numbers.max() > 1440)
 
 
 def _too_short(limits: Array, run_times: Array, reading: Reading) -> str:

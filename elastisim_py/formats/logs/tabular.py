@@ -18,6 +18,8 @@ from elastisim_py.formats.logs.rows import Rows
 from elastisim_py.formats.text_tables import NoHeaderError, table_chunks
 from elastisim_py.model.errors import InputError
 
+_TOTAL = r"(?i)(?:grand |sub)?totals?:?|sum:?"
+
 
 def read(text: str | None, reading: Reading) -> Rows:
     """`text` is None for Parquet."""
@@ -58,6 +60,9 @@ def _cells_of_jobs(text: str | None, reading: Reading) -> Iterator[pd.DataFrame]
         cells = pd.DataFrame({field: rows[name] for field, (name, *_) in reading.columns.items()})
         tally.read += len(cells)
         if "id" in cells:
+            is_total = cells["id"].str.fullmatch(_TOTAL)
+            tally.skip_lines(cells.index[is_total], "a row of totals")
+            cells = cells[~is_total] if is_total.any() else cells
             cells["id"] = _plain_ids(cells["id"])
             if reading.dialect is ANY_TABLE and _has_steps(cells["id"]):
                 reading.dialect = SACCT

@@ -34,7 +34,8 @@ def read_values(cells: pd.DataFrame, reading: Reading) -> Iterator[tuple[str, pd
         day_first = is_day_first((named[field] for field in TIMES if field in named), source)
     reading.has_dates = bool(named["submit"].head(100).str.contains(r"\d:\d").any())
     mark = decimal_mark(named.values())
-    for field in fields:
+    may_be_days = False
+    for field in sorted(fields, key=lambda field: field != "submit"):
         text, scale = named.pop(field), columns[field].scale
         whole = field in _COUNTS or reading.dialect is SACCT
         if field in LENGTHS:
@@ -48,8 +49,10 @@ def read_values(cells: pd.DataFrame, reading: Reading) -> Iterator[tuple[str, pd
         else:
             numbers = as_numbers(plain_counts(text), source, strict=False, whole=whole, mark=mark)
             values = (numbers * scale).round(9)
-        if field == "submit" and "submit" not in options.mapping:
-            _refuse_spreadsheet_days(values.dropna(), text, source)
+        if field == "submit":
+            may_be_days = "submit" not in options.mapping and _look_like_days(values)
+        if field in TIMES and may_be_days:
+            _refuse_spreadsheet_days(values.dropna(), text, reading)
         yield field, values
 
 
@@ -61,8 +64,14 @@ def _lengths_of_lists(nodes: pd.Series[str]) -> pd.Series[str]:
     return nodes.where(~is_list, nodes.str.count(r"[^\[\],\s]+").astype("str"))
 
 
-def _refuse_spreadsheet_days(submits: pd.Series[float], text: pd.Series[str], source: str) -> None:
-    if submits.between(*_SPREADSHEET_DAYS).all() and (submits % 1).any():
+def _look_like_days(times: pd.Series[float]) -> bool:
+    return bool(times.dropna().between(*_SPREADSHEET_DAYS).all())
+
+
+def _refuse_spreadsheet_days(
+    times: pd.Series[float], text: pd.Series[str], reading: Reading
+) -> None:
+    if _look_like_days(times) and (times % 1).any():
         cause = "which may be a spreadsheet's count of days; save it as a date, or confirm that "
-        cause += f"it is in seconds with --columns submit={text.name}"
-        refuse_first(text[submits.index], source, cause)
+        cause += f"it is in seconds with --columns submit={reading.name_of('submit')}"
+        refuse_first(text[times.index], reading.source, cause)
