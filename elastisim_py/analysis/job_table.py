@@ -26,6 +26,7 @@ _TEXTS = ("original_id", "name", "type", "user", "account", "queue", "status")
 _NUMBERS = (
     *("submit", "start", "end", "wait", "run_time", "limit", "size", "requested_size"),
     *("requested_cores", "node_seconds", "gpu_seconds", "resizes", "resize_time", "recorded_wait"),
+    "hold_time",
 )
 _STATISTICS = {
     "ID": "id",
@@ -52,6 +53,7 @@ _DETAILS = {
     "Queue": "queue",
     "Requested cores": "requested_cores",
     "Recorded wait": "recorded_wait",
+    "Eligible time": "eligible",
 }
 
 
@@ -63,6 +65,7 @@ class JobTable:
     are seconds from `epoch`, a Unix time. `size` (at the start), `node_seconds` and `capacity` are
     in `unit`: "node", "core" or "gpu". `resizes` has `id`, `time` and the `change` in size.
     `tells_kills` is false for a log that has no state for a job that reached its limit.
+    `hold_time` is the part of a job's wait before its eligible time.
     `covered` is the period of which an extract of a log, or its replay, has all jobs.
     """
 
@@ -131,6 +134,7 @@ def _of_log(path: Path, options: LogOptions | None) -> JobTable:
         gpu_seconds=rows["gpus"] * rows["run_time"],
         resizes=0.0,
         resize_time=0.0,
+        hold_time=rows["eligible"] - rows["submit"],
     )
     notes = [*log.notes, *_notes_on_skips(log.tally.account())]
     if unknown := rows["wait"].isna().sum():
@@ -158,6 +162,7 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
     if "job_details" in results.paths:
         details = results.read("job_details")[list(_DETAILS)].rename(columns=_DETAILS)
         jobs = jobs.merge(details.drop_duplicates("id"), on="id", how="left")
+        jobs["hold_time"] = jobs["eligible"] - jobs["submit"]
     intervals, resizes = None, None
     if "size" not in jobs and (intervals := results.read_node_intervals()):
         sizes, resizes = _sizes_and_resizes(intervals.jobs)

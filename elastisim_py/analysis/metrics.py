@@ -46,6 +46,7 @@ METRICS = {
         for key, (label, unit) in _SPREAD.items()
         for statistic, words in _STATISTICS.items()
     },
+    "mean_eligible_wait_time": Metric("Mean wait from eligibility", "s"),
     "mean_run_time": Metric("Mean run time", "s"),
     "reconfigurations": Metric("Resizes", "count"),
     "resize_time": Metric("Time spent resizing", "s"),
@@ -92,6 +93,7 @@ def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, fl
             for key in _SPREAD
             for statistic, value in _spread(measures[key]).items()
         },
+        **_wait_from_eligibility(jobs),
         "mean_run_time": jobs["run_time"].mean(),
         "reconfigurations": _total(jobs["resizes"]),
         "resize_time": resize_time,
@@ -116,6 +118,14 @@ def gpu_holdings(table: JobTable) -> pd.DataFrame | None:
         return None
     per_node = (jobs["gpu_seconds"] / jobs["node_seconds"]).fillna(0)
     return table.holdings.assign(size=lambda rows: rows["size"] * rows["id"].map(per_node))
+
+
+def _wait_from_eligibility(jobs: pd.DataFrame) -> dict[str, float]:
+    """Only if some job was held, since it is the mean wait otherwise."""
+    if not (jobs["hold_time"] > 0).any():
+        return {}
+    waits = (jobs["wait"] - jobs["hold_time"].fillna(0)).clip(lower=0)
+    return {"mean_eligible_wait_time": waits.mean()}
 
 
 def _counts(table: JobTable, status: pd.Series[str], unfinished: int) -> dict[str, float]:

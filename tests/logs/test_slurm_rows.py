@@ -4,9 +4,12 @@ import json
 import random
 
 import pytest
+from support.inputs import SHARED, needs_shared
 from support.logs import T0, attribute, lines, sacct, shapes, warnings
 
 from elastisim_py import InputError, cut_window, read_workload, scale_load, simulate, write_project
+from elastisim_py.analysis.job_table import read_job_table
+from elastisim_py.analysis.metrics import metrics
 from elastisim_py.formats import files
 
 HEADER = "JobID|State|Submit|Start|End|ElapsedRaw|Timelimit|NNodes|SubmitLine"
@@ -38,6 +41,33 @@ def test_eligible_counts_unless_a_simulated_dependency_or_requeue_explains_it(re
     )
     assert eligible(read(text)) == [None, 50, None, 900, 30, None, None, None]
     assert set(eligible(read(text, dependencies="drop"))) == {None}
+
+
+def test_no_job_starts_before_it_is_eligible_and_reports_count_from_then(read, tmp_path):
+    rows = ["1|COMPLETED|0|10|10|40|1|", "2|COMPLETED|0|20|44|50|1|"]
+    results = simulate(jobs=read(sacct(HELD, *rows), nodes=1), out=tmp_path / "run")
+    assert results.job_statistics["Start Time"].tolist() == [10, 40]
+    assert results.job_details["Eligible time"].tolist() == [10, 20]
+    waits = [metrics(read_job_table(tmp_path / name)) for name in ("run", "log")]
+    assert [(m["mean_wait_time"], m["mean_eligible_wait_time"]) for m in waits] == [
+        (25, 10),
+        (27, 12),
+    ]
+
+
+def test_age_counts_from_the_end_of_a_dependency(read):
+    rows = ["1|COMPLETED|0|0|76|76||4|", "2|FAILED|2|86|96|10||4|sbatch -d afterok:1 a"]
+    workload = read(sacct(HEADER, *rows, "3|COMPLETED|6|76|86|10||4|"), nodes=4)
+    runs = schedule(workload, "easy:order=multifactor,max_age=600,calc_period=60")
+    assert [start for start, _, _ in runs] == [0, 86, 76]
+
+
+@needs_shared
+def test_a_real_slurm_held_and_started_its_jobs_at_the_replayed_times():
+    workload = read_workload(SHARED / "slurm-recordings" / "depend_1" / "sacct.txt", nodes=8)
+    recorded = [job.submit_time + float(job.attributes["recorded_wait"]) for job in workload.jobs]
+    assert [start for start, _, _ in schedule(workload)] == pytest.approx(recorded, abs=1)
+    assert sum(bool(job.depends_on) for job in workload.jobs) == 5
 
 
 def test_a_hold_survives_an_import_a_window_and_another_load(read, tmp_path):

@@ -128,6 +128,7 @@ def _moved(log: JobTable, run: JobTable, shift: float) -> JobTable:
         submit=jobs["submit"].clip(lower=first),
         start=jobs["start"].clip(lower=first),
         wait=(jobs["wait"] - (first - jobs["submit"]).clip(lower=0)).clip(lower=0),
+        hold_time=(jobs["hold_time"] - (first - jobs["submit"]).clip(lower=0)).clip(lower=0),
         run_time=jobs["run_time"] - (first - jobs["start"]).clip(lower=0),
     )
     notes = list(log.notes)

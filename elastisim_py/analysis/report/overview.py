@@ -18,8 +18,8 @@ from elastisim_py.formats.windows import Window
 _ALWAYS_SHOWN = ("jobs", "killed", "rejected")
 _HEADLINE = (
     *(*_ALWAYS_SHOWN, "unfinished", "makespan", "node_utilization", "gpu_utilization"),
-    *("mean_wait_time", "p95_wait_time", "mean_turnaround_time", "mean_bounded_slowdown"),
-    *("reconfigurations", "user_fairness"),
+    *("mean_wait_time", "mean_eligible_wait_time", "p95_wait_time", "mean_turnaround_time"),
+    *("mean_bounded_slowdown", "reconfigurations", "user_fairness"),
 )
 _LOSSES = ("killed", "rejected", "failed", "unfinished")
 _FORMATS: dict[str, Callable[[float | None], str]] = {"s": duration, "share": percent}

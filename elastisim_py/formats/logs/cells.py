@@ -25,6 +25,7 @@ from elastisim_py.model.errors import InputError, listed
 
 _NO_VALUE = ("unlimited", "infinite", "partition_limit", "partition_+", "invalid", "\\n")
 _STATUSES = {"timeout": "killed", "pass": "completed", "succeeded": "completed"}
+_DISPENSABLE = ("eligible", "suspended", "part")
 _RECORDS_AT_ONCE = 50_000
 
 
@@ -76,8 +77,12 @@ def _add_values(jobs: Rows, cells: pd.DataFrame, reading: Reading) -> Array:
         unknown = np.flatnonzero(np.isnan(jobs[field]) & is_read)
         text = cells.pop(field).iloc[unknown]
         wrong = unknown[~is_missing(text) & ~text.str.lower().isin(_NO_VALUE)]
-        reading.tally.skip_lines(jobs.lines[wrong], f"{reading.name_of(field)} cannot be read")
-        is_read[wrong] = False
+        reason = f"{reading.name_of(field)} cannot be read"
+        if field in _DISPENSABLE:
+            reading.tally.repair_lines(jobs.lines[wrong], f"{reason}: it is not used")
+        else:
+            reading.tally.skip_lines(jobs.lines[wrong], reason)
+            is_read[wrong] = False
         release_memory()
     return is_read
 

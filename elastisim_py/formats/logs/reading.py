@@ -59,4 +59,6 @@ class Reading:
         if field not in self.unitless:
             return ""
         name = re.sub(r"\W", "_", self.name_of(field))
+        if self.options.names or self.options.mapping:
+            return f"; if so, add {field}={name}:{unit} to --columns"
         return f"; if so, give --columns {field}={name}:{unit}"

@@ -68,6 +68,8 @@ def find_header(head: list[str], is_header: HeaderTest | None) -> Layout | None:
         following = [later for later in head[index + 1 : index + 21] if later.strip()]
         for layout in _candidates(line, following):
             names = layout.split(line.lstrip("#") if not layout.spans else line)
+            if layout.spans and len(names) > len(layout.spans):
+                continue  # the ruler does not fit this line
             if is_header(names) if is_header else _heads_the_rows(layout, names, following):
                 trails = not names[-1]
                 while names and not names[-1]:
