@@ -104,3 +104,10 @@ def test_warnings_come_before_other_notes_and_skips_before_repairs(tmp_path):
     told = elastisim("run", "--jobs", "log", "--nodes", "2", "--out", "a", cwd=tmp_path).stderr
     places = [told.index(word) for word in ("skipped 1:", "repaired 1:", "warning", "UTF-8")]
     assert places == sorted(places)
+
+
+@pytest.mark.parametrize(("count", "outages"), [(2, 1), (200, 0)])
+def test_the_empty_machine_after_a_long_logs_last_submission_is_no_outage(read, count, outages):
+    jobs = [(10 * n, 10 * n, 10 * n + 1000, 1) for n in range(count)]
+    late = (10 * count, 50_000, 50_010, 1)
+    assert len(read(log_of([*jobs, late]), outages="recorded").origin["outages"]) == outages

@@ -9,7 +9,7 @@ import numpy as np
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.rows import Array, filled, is_known
 
-SHORTEST_OUTAGE = 600.0
+SHORTEST_OUTAGE = 900.0  # shorter gaps are mostly the time that a batch system takes to start a job
 
 # Edges count if a whole log would look so by this chance at most, and if they take this share of
 # the submissions' span. SWF and logs without dates are mostly whole, so these need more of both.
@@ -87,4 +87,9 @@ def recorded_outages(log: Log) -> list[tuple[float, float]]:
     first, last = log.covered or (-np.inf, np.inf)
     since, until = np.maximum(np.maximum(empty_since, ready_since), first), starts[order]
     is_outage = (until - since >= SHORTEST_OUTAGE) & (since < last)
+    # Well after a long log's last submission, the machine only seems empty: later jobs are missing.
+    span = float(np.ptp(jobs["submit"]))
+    for at in np.flatnonzero(is_outage & (since > jobs["submit"][-1])):
+        lull = min(since[at] - jobs["submit"][-1], span)
+        is_outage[at] = _chance_of_none(lull, len(jobs), span) > _WITHOUT_DATES[0]
     return list(zip(since[is_outage].tolist(), until[is_outage].tolist(), strict=True))
