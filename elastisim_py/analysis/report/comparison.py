@@ -20,8 +20,8 @@ CLOCK = "time"
 UNIT_NAMES = {"node": "Node", "core": "Core", "gpu": "GPU"}
 
 _COVERED = (
-    "the log is an extract, so the figures are of the period that it fully covers; "
-    "--window 0.. counts all jobs"
+    "the log is an extract, so the figures are of the period that it fully covers "
+    "({:.0f}..{:.0f} s); --window 0.. counts all jobs"
 )
 _SAME_TIME = 1e-3
 _LEAST_UNIX_TIME = 5e8  # in 1985; a clock that began with the log never gets so far
@@ -56,7 +56,7 @@ class Comparison:
             if table.covered and not window:
                 own, table = (
                     window_of(*table.covered),
-                    replace(table, notes=(_COVERED, *table.notes)),
+                    replace(table, notes=(_COVERED.format(*table.covered), *table.notes)),
                 )
             selection = select(table, own)
             if window and selection.jobs.empty:
