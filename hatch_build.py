@@ -38,6 +38,7 @@ def compiled_folder():
         source, made = Path(scratch, "source"), Path(scratch, "made")
         ignored = shutil.ignore_patterns(COMPILED["FOLDER_NAME"], "__pycache__")
         shutil.copytree(PACKAGE, source / PACKAGE.name, ignore=ignored)
+        (source / PACKAGE.name / "__init__.py").write_text("")  # or mypy would read all the rest
         files = [f"{PACKAGE.name}/{name}" for name in COMPILED["sources"]()]
         (source / "setup.py").write_text(SETUP.format(files=files))
         command = [sys.executable, "setup.py", "-q", "build_ext", "-j2", "--build-lib", made]

@@ -19,6 +19,13 @@ FOLDER_NAME = "_compiled"
 _PACKAGES = ("core", "policies")
 _MODULES = (
     "adapters/elastisim/server",
+    "execution/application",
+    "execution/engine",
+    "execution/layout",
+    "execution/phase_walk",
+    "execution/program",
+    "execution/ranks",
+    "execution/tasks",
     "experiments/stepping",
     "formats/table_writer",
     "formats/tables",
@@ -29,6 +36,8 @@ _MODULES = (
     "recording/headline",
     "recording/jobs",
     "recording/nodes",
+    "resources/folding",
+    "resources/operations",
 )
 
 

@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from typing import Any, Final, Protocol, final
 
 from mypy_extensions import mypyc_attr
@@ -22,6 +22,7 @@ from elastisim_py.model.errors import SimulationError
 Callback = Callable[[], object]
 # Time, sequence number, callback, priority and job; a list, so that it can be cancelled in place.
 Timer = list[Any]
+_FEW_TIMERS: Final = 256
 
 
 def window(time: float) -> float:
@@ -111,6 +112,7 @@ class Kernel:
         self.solver: Solver | None = None
         self._timers: list[Timer] = []
         self._agenda: list[tuple[int, int, int, Timer]] = []
+        self._most_timers = _FEW_TIMERS
         self._sequence = 0
         self._solver_settled = False
         self._paused = False
@@ -126,7 +128,15 @@ class Kernel:
         self._sequence += 1
         timer: Timer = [time, self._sequence, callback, priority, job]
         heappush(self._timers, timer)
+        if len(self._timers) > self._most_timers:
+            self._drop_cancelled_timers()
         return timer
+
+    def _drop_cancelled_timers(self) -> None:
+        """Each resize cancels one that is far ahead, and a large heap is slow."""
+        self._timers[:] = [timer for timer in self._timers if timer[2] is not None]
+        heapify(self._timers)
+        self._most_timers = 2 * len(self._timers) + _FEW_TIMERS
 
     def defer(self, priority: int, callback: Callback, job: int = 0) -> None:
         """Puts a call on the agenda of the present instant."""
@@ -177,6 +187,7 @@ class Kernel:
                 self.now = due
             timer = heappop(timers)
             if timer[3] == Priority.PROGRESS:
-                timer[2]()
+                callback, timer[2] = timer[2], None  # or it would keep its owner in a cycle
+                callback()
             else:
                 self._put_on_agenda(timer)

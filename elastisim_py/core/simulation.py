@@ -11,8 +11,6 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Final, final
 
-from mypy_extensions import mypyc_attr
-
 from elastisim_py.core.commands import (
     Adjust,
     Command,
@@ -23,7 +21,7 @@ from elastisim_py.core.commands import (
     WakeAt,
     WatchIo,
 )
-from elastisim_py.core.events import AtStop, DecisionPoint, Event, Observer, PfsLoad, Resized, Wake
+from elastisim_py.core.events import AtStop, DecisionPoint, Event, PfsLoad, Resized, Wake
 from elastisim_py.core.job import Execution, Job, Plan
 from elastisim_py.core.kernel import Kernel, Priority, Timer
 from elastisim_py.core.nodes import Nodes, OversubscribedNodes
@@ -42,12 +40,15 @@ _INTERVAL_TOLERANCE: Final = 1e-3
 _WAKE: Final = Wake()
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
-class Applications(Observer):
+class Applications:
     """What runs the jobs' applications on the machine. `execution` has the one implementation."""
 
     def prepare(self, job: Job, added: NodeList | None) -> Execution:
         """The job's work on its present allocation. After a resize, it has the `added` nodes."""
+        raise NotImplementedError
+
+    def forget(self, job: Job) -> None:
+        """The job has ended."""
         raise NotImplementedError
 
     def pfs_load(self) -> PfsLoad:
@@ -297,7 +298,7 @@ class Simulation:
         self.state.drop_plan(job)  # of several resizes of one job, the last counts
         if not allocation.equals(job.allocation):
             plan = Plan(job.allocation.nodes, allocation)
-            self._validator.check_available(job, plan.added)
+            self._validator.check_plan(job, plan)
             self.state.plan(job, plan)
             _execution_of(job).interrupt(new_arguments=False)
 
@@ -355,6 +356,9 @@ class Simulation:
             job.observe_progress()
             job.execution.end()
             job.execution = None
+            self.applications.forget(job)
+        if job.attempt is not None:
+            self.totals.jobs_run += 1
         return self.state.end(job, outcome, self.kernel.now)
 
     def _is_idle(self) -> bool:

@@ -15,6 +15,7 @@ class Totals:
     def __init__(self) -> None:
         self.invocations = 0
         self.reconfigurations = 0
+        self.jobs_run = 0  # that have started and ended
         self.timers = 0
         self.folded_task_runs = 0
         self.unfolded_task_runs: dict[str, int] = {}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import final
 
-from elastisim_py.core.job import Job
+from elastisim_py.core.job import Job, Plan
 from elastisim_py.core.state import ClusterState
 from elastisim_py.model.errors import SchedulerError, listed
 from elastisim_py.model.job import RESIZABLE
@@ -30,6 +30,8 @@ class Validator:
         if job.attempt is not None or job.has_ended:
             raise refusal(job, "a start, but it is not pending")
         self._check_allocation(job, allocation)
+        if allocation.nodes.has_repeats():
+            raise self._twice(job, allocation.nodes)
         hint = "(see job.is_held, or --dependencies drop)"
         for parent in job.parents:
             if not self._state.has_ended(parent):
@@ -38,21 +40,29 @@ class Validator:
         if not job.is_eligible:
             cause = f"it may not start before {job.eligible_time:.15g} s"
             raise refusal(job, f"nodes, but {cause} {hint}")
-        self.check_available(job, allocation.nodes)
+        self._check_available(job, allocation.nodes)
 
     def check_resize(self, job: Job, allocation: Allocation) -> None:
         if job.attempt is None or job.has_ended:
             raise refusal(job, "a resize, but it does not run")
         self._check_allocation(job, allocation)
         if job.spec.type not in RESIZABLE and not allocation.equals(job.allocation):
+            self._check_known(job, allocation.nodes)
             ids = listed(self._platform.node_ids[node] for node in allocation.nodes)
             kind = job.spec.type.name.lower()
             raise refusal(job, f"the nodes {ids}, but a {kind} job cannot change")
 
-    def check_available(self, job: Job, nodes: NodeList) -> None:
+    def check_plan(self, job: Job, plan: Plan) -> None:
+        nodes, kept = plan.allocation.nodes, job.allocation.nodes.size - plan.dropped.size
+        if plan.added.has_repeats() or nodes.size != kept + plan.added.size:
+            raise self._twice(job, nodes)
+        self._check_available(job, plan.added)
+
+    def _check_available(self, job: Job, nodes: NodeList) -> None:
         if self._state.nodes.can_give(nodes):
             return
-        node = next(node for node in nodes if not self._state.nodes.free.has(node))
+        self._check_known(job, nodes)
+        node = next(node for node in nodes.numbers() if not self._state.nodes.free.has(node))
         for other in self._state.jobs.values():
             if node in other.allocation.nodes.numbers():
                 raise refusal(job, f"{self._named(node)}, which is busy with job {other.id}")
@@ -62,23 +72,28 @@ class Validator:
 
     def _check_allocation(self, job: Job, allocation: Allocation) -> None:
         spec, nodes, gpus = job.spec, allocation.nodes, allocation.gpus
+        if nodes.size > spec.num_nodes_max and nodes.has_repeats():
+            raise self._twice(job, nodes)
+        _check_bounds(job, nodes.size, "node(s)", spec.num_nodes_min, spec.num_nodes_max)
+        least, most = spec.num_gpus_per_node_min, spec.num_gpus_per_node_max
+        _check_bounds(job, gpus, "GPU(s) per node", least, most)
+        if gpus > self._fewest_gpus:
+            self._check_known(job, nodes)
+            for node in nodes.numbers():
+                has = self._platform.nodes[node].hardware.num_gpus
+                if has < gpus:
+                    raise refusal(job, f"{self._named(node)}, which has {has} of its {gpus} GPUs")
+
+    def _check_known(self, job: Job, nodes: NodeList) -> None:
         count = self._state.nodes.count
         for start, stop in nodes.spans:
             if start < 0 or stop > count:
                 unknown = start if start < 0 else max(start, count)
                 raise refusal(job, f"the unknown node {unknown}; the ids run from 0 to {count - 1}")
-        if nodes.has_repeats():
-            raise refusal(
-                job, f"{self._named(Counter(nodes.numbers()).most_common(1)[0][0])} twice"
-            )
-        _check_bounds(job, nodes.size, "node(s)", spec.num_nodes_min, spec.num_nodes_max)
-        least, most = spec.num_gpus_per_node_min, spec.num_gpus_per_node_max
-        _check_bounds(job, gpus, "GPU(s) per node", least, most)
-        if gpus > self._fewest_gpus:
-            for node in nodes.numbers():
-                has = self._platform.nodes[node].hardware.num_gpus
-                if has < gpus:
-                    raise refusal(job, f"{self._named(node)}, which has {has} of its {gpus} GPUs")
+
+    def _twice(self, job: Job, nodes: NodeList) -> SchedulerError:
+        self._check_known(job, nodes)
+        return refusal(job, f"{self._named(Counter(nodes.numbers()).most_common(1)[0][0])} twice")
 
     def _named(self, node: int) -> str:
         return f"node {self._platform.node_ids[node]} ({self._platform.nodes[node].name})"

@@ -8,7 +8,7 @@ from elastisim_py.core.job import Execution, Job
 from elastisim_py.core.kernel import Activity, Steps
 from elastisim_py.core.simulation import Simulation
 from elastisim_py.execution.layout import RankLayout
-from elastisim_py.execution.phase_walk import PhaseWalk
+from elastisim_py.execution.phase_walk import PhaseWalk, Stops
 from elastisim_py.execution.program import BindError, Step
 from elastisim_py.execution.ranks import CohortProcess, Context, RankSet
 from elastisim_py.model.application import Application, Phase
@@ -21,18 +21,23 @@ from elastisim_py.resources.folding import Load
 
 
 @final
-class ApplicationRun(Execution):
-    """Runs a job from the iteration `position` on. After a resize, it is told the `added` nodes."""
+class ApplicationRun(Execution, Stops):
+    """Runs a job from the iteration `position` on.
+
+    After a resize, it is told the run `before` and the `added` nodes.
+    """
 
     def __init__(
         self,
         context: Context,
         simulation: Simulation,
         job: Job,
-        position: int,
+        before: ApplicationRun | None,
         added: NodeList | None,
     ) -> None:
-        self.position = position
+        self.position: int = 0 if before is None else before.position
+        # By nodes and GPUs. A job often returns to a size, whose formulas are then worked out.
+        self._scopes: dict[tuple[int, int], Scope] = {} if before is None else before._scopes
         self._context = context
         self._simulation = simulation
         self._job = job
@@ -52,7 +57,7 @@ class ApplicationRun(Execution):
         layout = RankLayout(context.machine, job.id, self._application, job.allocation, apart)
         self._ranks = RankSet(context, layout)
         self._walk: PhaseWalk | None = PhaseWalk(
-            self._ranks, job.spec, job.iterations, position, job.all_arguments(), self
+            self._ranks, job.spec, job.iterations, self.position, self._scope_of(layout), self
         )
 
     def _gather_newcomers(self, nodes: NodeList) -> None:
@@ -81,8 +86,11 @@ class ApplicationRun(Execution):
         self._walk = None  # without the cycle, the memory is free at once
 
     def interrupt(self, *, new_arguments: bool) -> None:
-        arguments = self._job.all_arguments() if new_arguments else None
-        self._phase_walk().interrupt(self._context.kernel.horizon, arguments)
+        scope = None
+        if new_arguments:
+            self._scopes.clear()
+            scope = self._scope_of(self._ranks.layout)
+        self._phase_walk().interrupt(self._context.kernel.horizon, scope)
 
     def progress(self) -> tuple[int, float | None]:
         return self._phase_walk().progress(self._context.kernel.horizon)
@@ -107,15 +115,21 @@ class ApplicationRun(Execution):
         assert self._walk is not None
         return self._walk
 
+    def _scope_of(self, layout: RankLayout) -> Scope:
+        size = layout.nodes.size, layout.gpus
+        scope = self._scopes.get(size)
+        if scope is None:
+            scope = self._scopes[size] = Scope(self._job.all_arguments(), size_values(*size))
+        return scope
+
     def _bind_once(self, phase: Phase | None, ranks: RankSet) -> Step | None:
         if phase is None:
             return None
-        sizes = size_values(ranks.layout.nodes.size, ranks.layout.gpus)
         try:
             count = iterations_of(phase, self._job.spec)
             if not count:
                 return None
-            body = ranks.binder(Scope(self._job.all_arguments(), sizes)).bind(phase.tasks)
+            body = ranks.binder(self._scope_of(ranks.layout)).bind(phase.tasks)
         except (BindError, FormulaError) as error:
             raise self._failure(error) from None
         return Step(body, count, awaits_io=False)

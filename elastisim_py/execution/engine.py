@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import final
 
-from elastisim_py.core.events import Ended, JobEvent, PfsLoad
+from elastisim_py.core.events import PfsLoad
 from elastisim_py.core.job import Execution, Job
 from elastisim_py.core.simulation import Applications, Simulation
 from elastisim_py.execution.application import ApplicationRun
@@ -51,8 +51,7 @@ class Engine(Applications):
         for extension in self.extensions:
             extension.attach(machine, sink)
         simulation.applications = self
-        simulation.state.observers.append(self)
-        simulation.state.observers.extend(self.extensions)
+        simulation.state.observers += [each for each in self.extensions if each.observes]
 
     def run(self, step_through: Callable[[], None]) -> None:
         """Calls a function that steps the simulation; inside SimGrid's actor, if there is one."""
@@ -69,19 +68,21 @@ class Engine(Applications):
             main()
 
     def prepare(self, job: Job, added: NodeList | None) -> Execution:
-        position = 0 if added is None else self._running[job.id].position
-        run = ApplicationRun(self._context, self.simulation, job, position, added)
+        run = ApplicationRun(self._context, self.simulation, job, self._running.get(job.id), added)
         self._running[job.id] = run
         return run
 
     def pfs_load(self) -> PfsLoad:
         return self.monitor.pfs_load()
 
-    def observe(self, event: JobEvent) -> None:
-        if self._running and isinstance(event, Ended):
-            self._running.pop(event.job.id, None)
+    def forget(self, job: Job) -> None:
+        del self._running[job.id]
 
     def close(self) -> dict[str, object]:
+        """Ends the run, also after a failure. Returns the observers' figures for the summary."""
         if self._context.task_log is not None:
             self._context.task_log.catch_up(self._context.kernel.now)
-        return {}
+        figures: dict[str, object] = {}
+        for observer in self.simulation.state.observers:
+            figures.update(observer.close())
+        return figures

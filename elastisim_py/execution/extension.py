@@ -30,6 +30,8 @@ class Extension(Observer):
     A feature's `engine` hook names a function that makes one for a scenario, or returns None.
     """
 
+    observes = True  # false spares a run in which it has nothing to do the cost of each event
+
     def needs_routes(self) -> bool:
         """Whether SimGrid must load the platform for it, even if no job communicates."""
         return False

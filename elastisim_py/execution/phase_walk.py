@@ -10,7 +10,8 @@ from __future__ import annotations
 
 import math
 from functools import partial
-from typing import Protocol
+
+from mypy_extensions import trait
 
 from elastisim_py.core.kernel import Activity, Steps
 from elastisim_py.execution.program import BindError, Body, ListBody, SteadyState
@@ -19,43 +20,44 @@ from elastisim_py.model.application import Phase
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.iterations import IterationIndex
 from elastisim_py.model.job import JobSpec
-from elastisim_py.model.scope import Scope, size_values
+from elastisim_py.model.scope import Scope
 from elastisim_py.resources.folding import Fold
 
 _MOST_REQUESTS_FORESEEN = 4096
 
 
-class Stops(Protocol):
+@trait
+class Stops:
     """What a `PhaseWalk` asks and tells between two iterations."""
 
     @property
     def has_decision(self) -> bool:
         """Whether a reconfiguration waits for the next stop."""
+        raise NotImplementedError
 
     def stop(self, index: int, request: int | None) -> Activity:
         """Halts the job before an iteration, until the activity ends or the ranks are stopped."""
+        raise NotImplementedError
 
 
 class _Bindings:
     """The phases under one set of arguments, each bound when it is first reached."""
 
-    def __init__(self, ranks: RankSet, arguments: dict[str, str]) -> None:
-        layout = ranks.layout
-        self.arguments = arguments
-        self.sizes = size_values(len(layout.nodes), layout.gpus)
-        self._binder = ranks.binder(Scope(arguments, self.sizes))
+    def __init__(self, ranks: RankSet, scope: Scope) -> None:
+        self.scope = scope
+        self._binder = ranks.binder(scope)
         self._bodies: dict[int, ListBody] = {}
 
-    def body(self, phase: Phase) -> ListBody:
-        if id(phase) not in self._bodies:
-            self._bodies[id(phase)] = self._binder.bind(phase.tasks)
-        return self._bodies[id(phase)]
+    def body(self, phase: Phase, first: int) -> ListBody:
+        """`first` is the phase's first iteration."""
+        body = self._bodies.get(first)
+        if body is None:
+            body = self._bodies[first] = self._binder.bind(phase.tasks)
+        return body
 
 
 class _Position:
     """Where a cohort is: before or in iteration `index`, or in a fold that began with it."""
-
-    __slots__ = ("duration", "fold", "index")
 
     def __init__(self, index: int) -> None:
         self.index = index
@@ -72,7 +74,7 @@ class PhaseWalk:
         job: JobSpec,
         iterations: IterationIndex,
         first: int,
-        arguments: dict[str, str],
+        scope: Scope,
         stops: Stops,
     ) -> None:
         self._ranks = ranks
@@ -80,7 +82,7 @@ class PhaseWalk:
         self._iterations = iterations
         self._stops = stops
         self._settings = ranks.context.settings
-        self._bindings = [(first, _Bindings(ranks, arguments))]
+        self._bindings = [(first, _Bindings(ranks, scope))]
         self._positions = [_Position(first) for _ in ranks.cohorts]
         self._begun = first
         self._asking = (-1, 0)
@@ -94,20 +96,23 @@ class PhaseWalk:
             longest = max(longest, at.fold.repeat.work.length if at.fold and ended else at.duration)
         return completed, longest if longest < math.inf else None
 
-    def interrupt(self, time: float, arguments: dict[str, str] | None) -> None:
-        """Ends the folds with the iterations under way; `arguments`, if any, hold after those."""
-        folds = [(at.index, at.fold) for at in self._positions if at.fold]
-        unbegun = max([self._begun, *(index + fold.repeat.begun_by(time) for index, fold in folds)])
-        for index, fold in folds:
-            fold.shorten(unbegun - index)
-        if folds:
+    def interrupt(self, time: float, scope: Scope | None) -> None:
+        """Ends the folds with the iterations under way; a new `scope` holds after those."""
+        unbegun, hindmost, has_folds = self._begun, self._iterations.total, False
+        for at in self._positions:
+            hindmost = min(hindmost, at.index)
+            if at.fold is not None:
+                unbegun, has_folds = max(unbegun, at.index + at.fold.repeat.begun_by(time)), True
+        for at in self._positions:
+            if at.fold is not None:
+                at.fold.shorten(unbegun - at.index)
+        if has_folds:
             self._note_break("the scheduler decided on the job")
         bindings = self._bindings
-        bound = bindings[-1][1] if arguments is None else _Bindings(self._ranks, arguments)
+        bound = bindings[-1][1] if scope is None else _Bindings(self._ranks, scope)
         if bindings[-1][0] == unbegun:
             bindings.pop()
         bindings.append((unbegun, bound))
-        hindmost = min(at.index for at in self._positions)
         while len(bindings) > 1 and bindings[1][0] <= hindmost:
             del bindings[0]
 
@@ -115,8 +120,8 @@ class PhaseWalk:
         at, resumed, kernel = self._positions[cohort.index], True, self._ranks.context.kernel
         learnt: tuple[Body, SteadyState | None] | None = None
         while at.index < self._iterations.total:
-            phase, _, end = self._iterations.locate(at.index)
-            has_points = self._job.has_points_in(phase)
+            phase, first, end = self._iterations.locate(at.index)
+            has_points = self._iterations.has_points.get(first, False)
             stop = None if resumed else self._stop_before(at.index, phase, has_points)
             resumed = False
             has_met = phase.barrier or stop is not None
@@ -124,7 +129,7 @@ class PhaseWalk:
                 yield from cohort.await_started()
                 yield self._ranks.meet(stop)
             bound, limit = self._bindings_at(at.index)
-            body = bound.body(phase)
+            body = bound.body(phase, first)
             self._begun = max(self._begun, at.index + 1)
 
             always_meets = phase.barrier or has_points
@@ -140,7 +145,7 @@ class PhaseWalk:
                 count = self._foldable(at.index, min(end, limit), phase, has_points)
                 at.fold = fold = cohort.start_fold(steady_state, count)
                 yield from cohort.await_fold(fold)
-                at.index, at.fold = at.index + fold.repeat.count_, None
+                at.index, at.fold = at.index + fold.repeat.count, None
                 at.duration = fold.repeat.work.length
                 self._begun = max(self._begun, at.index)
             else:
@@ -185,11 +190,13 @@ class PhaseWalk:
 
     def _request(self, index: int) -> int:
         phase, first, _ = self._iterations.locate(index)
-        bound, formula = self._bindings_at(index)[0], phase.evolving_request
+        bound, formula = self._bindings_at(index)[0].scope, phase.evolving_request
         assert formula is not None
         least, most = self._job.num_nodes_min, self._job.num_nodes_max
         values = {"num_nodes_min": least, "num_nodes_max": most, "phase_iteration": index - first}
-        scope = Scope(bound.arguments, bound.sizes | {k: float(v) for k, v in values.items()})
+        scope = Scope(
+            bound.arguments, {**bound.built_in, **{k: float(v) for k, v in values.items()}}
+        )
         try:
             request = int(scope.finite(formula, "evolving_request"))
         except FormulaError as error:
@@ -211,7 +218,7 @@ class PhaseWalk:
         if not (formula := self._job.request_in(phase)):
             return end - index
         # An argument may be a formula, and name phase_iteration in its turn.
-        texts = [formula.text, *self._bindings_at(index)[0].arguments.values()]
+        texts = [formula.text, *self._bindings_at(index)[0].scope.arguments.values()]
         varies = any("phase_iteration" in text for text in texts)
         last = min(end, index + (_MOST_REQUESTS_FORESEEN if varies else 2))
         stop = next(filter(self._may_ask, range(index + 1, last)), None)

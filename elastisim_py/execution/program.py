@@ -12,7 +12,7 @@ fold as soon as they are known to have reached a `SteadyState`, which holds
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import final
 
 from elastisim_py.execution.extension import ActionMaker
 from elastisim_py.execution.layout import RankLayout
@@ -27,11 +27,13 @@ _EQUAL_WITHIN = 1e-13
 _MOST_UNSTEADY_ITERATIONS = 4
 
 
-class SteadyState(NamedTuple):
+@final
+class SteadyState:
     """For each cohort, its work and the time from one start to the next."""
 
-    works: list[FixedWork]
-    periods: list[float]
+    def __init__(self, works: list[FixedWork], periods: list[float]) -> None:
+        self.works = works
+        self.periods = periods
 
 
 class Body:
@@ -88,14 +90,23 @@ def _if_steady(works: list[FixedWork] | None) -> SteadyState | None:
     return SteadyState(works, [period] * len(works)) if is_steady else None
 
 
-class Step(NamedTuple):
-    """`count_` iterations of `body`. A step without a `name` writes no row in `task_times`."""
+@final
+class Step:
+    """`count` iterations of `body`. A step without a `name` writes no row in `task_times`."""
 
-    body: Body
-    count_: int
-    name: str | None = None
-    synchronized: bool = False
-    awaits_io: bool = True
+    def __init__(
+        self,
+        body: Body,
+        count: int,
+        name: str | None = None,
+        synchronized: bool = False,
+        awaits_io: bool = True,
+    ) -> None:
+        self.body = body
+        self.count = count
+        self.name = name
+        self.synchronized = synchronized
+        self.awaits_io = awaits_io
 
 
 class TaskBody(Body):
@@ -173,10 +184,10 @@ def _trace_step(step: Step, builders: list[_WorkBuilder]) -> bool:
         release = max(builder.entry + builder.elapsed for builder in builders)
         for builder in builders:
             builder.elapsed = max(builder.elapsed, release - builder.entry)
-    left = step.count_
+    left = step.count
     steady_state = step.body.steady_state(synchronized=step.synchronized)
     while steady_state is None and left:
-        if step.synchronized or step.count_ - left == _MOST_UNSTEADY_ITERATIONS:
+        if step.synchronized or step.count - left == _MOST_UNSTEADY_ITERATIONS:
             return False
         clocks = [builder.entry + builder.elapsed for builder in builders]
         first = min(clocks)
@@ -188,7 +199,9 @@ def _trace_step(step: Step, builders: list[_WorkBuilder]) -> bool:
             for builder, work in zip(builders, works, strict=True):
                 builder.repeat(work, work.length, 1)
     if steady_state:
-        for builder, work, period in zip(builders, *steady_state, strict=True):
+        for builder, work, period in zip(
+            builders, steady_state.works, steady_state.periods, strict=True
+        ):
             builder.repeat(work, period, left)
     return True
 

@@ -137,7 +137,7 @@ class CohortProcess:
 
     def run_step(self, step: Step) -> Steps:
         kernel, body = self._context.kernel, step.body
-        began, left = kernel.now, step.count_
+        began, left = kernel.now, step.count
         steady_state = body.steady_state(synchronized=step.synchronized)
         while left:
             if step.synchronized:

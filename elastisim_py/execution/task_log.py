@@ -23,7 +23,7 @@ class _FoldRows:
     @property
     def next(self) -> TaskEnd | None:
         # The fold may have been shortened since we looked ahead.
-        if self._upcoming and self._upcoming[0] < self._fold.repeat.count_:
+        if self._upcoming and self._upcoming[0] < self._fold.repeat.count:
             return self._upcoming[1]
         return None
 

@@ -1,7 +1,8 @@
 """A run in a child process. SimGrid needs one: it loads one platform, and its errors abort.
 
 The command line forks the child. A caller's process may have threads, so it leaves that to a *fork
-server*: a process of ours that has imported all that a run needs, and serves run after run.
+server*: a process of ours that has imported all that a run needs, and serves run after run. A
+script that runs in the simulator's process gets a new interpreter, which ends as a script expects.
 """
 
 from __future__ import annotations
@@ -15,10 +16,9 @@ import subprocess
 import sys
 import tempfile
 import threading
-import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import IO, NoReturn
 
 from elastisim_py.experiments.pipe import Listener, Notice, Order, Outcome, Pipe
@@ -28,6 +28,7 @@ from elastisim_py.project.loading import Project
 from elastisim_py.recording.results import clean_up
 
 _HEARTBEAT = 0.1
+_COMMAND = [sys.executable, "-P", "-m", "elastisim_py.experiments.child"]
 
 Exchange = Callable[[bytes], bytes]
 
@@ -61,18 +62,24 @@ class _Child:
         ours, theirs = socket.socketpair()
         self._pipe = Pipe(ours)
         self._is_through = False
-        self._server = None if fork else _ForkServer.take()
+        self._server: _ForkServer | None = None
+        self._process: subprocess.Popen[bytes] | None = None
         with theirs:
-            if self._server:
+            if order.runs_script:
+                files = [theirs.fileno(), native_log.fileno()]
+                self._process = subprocess.Popen([*_COMMAND, *map(str, files)], pass_fds=files)
+                self._pid = self._process.pid
+            elif not fork:
+                self._server = _ForkServer.take()
                 self._pid = self._server.start_child(theirs, native_log)
-            elif pid := _fork():
-                self._pid = pid
             else:
-                self._pipe.close()
-                _work(Pipe(theirs), order, with_simgrid, native_log.fileno())
-        if self._server:
-            with suppress(ConnectionError):
-                self._pipe.send((dict(os.environ), os.getcwd(), order, with_simgrid))
+                self._pid = _fork()
+                if not self._pid:
+                    self._pipe.close()
+                    _work_and_exit(Pipe(theirs), order, with_simgrid, native_log.fileno())
+                return
+        with suppress(ConnectionError):
+            self._pipe.send((dict(os.environ), os.getcwd(), order, with_simgrid))
 
     def attend(self, listener: Listener, exchange: Exchange | None) -> Outcome | None:
         """After one Ctrl-C the child may write its results; a second one ends it at once."""
@@ -111,6 +118,8 @@ class _Child:
             with suppress(ProcessLookupError):
                 os.kill(self._pid, signal.SIGKILL)
         self._pipe.close()
+        if self._process:
+            return self._process.wait()
         return self._server.await_child() if self._server else _exit_status(self._pid)
 
 
@@ -144,7 +153,7 @@ def _abort(status: int, said: str, project: Project) -> SimulationError:
 # The child's side.
 
 
-def _work(pipe: Pipe, order: Order, with_simgrid: bool, native_log: int) -> NoReturn:
+def _work(pipe: Pipe, order: Order, with_simgrid: bool, native_log: int) -> None:
     """SimGrid's own output goes to `native_log`, so that the parent can put an abort into words."""
 
     def exchange(message: bytes) -> bytes:
@@ -158,19 +167,27 @@ def _work(pipe: Pipe, order: Order, with_simgrid: bool, native_log: int) -> NoRe
         with suppress(OSError):
             pipe.send(message)
 
-    status = 1
-    try:
+    if order.keeps_stdout_clean:
+        os.dup2(2, 1)
+    if with_simgrid:
         sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
-        if order.keeps_stdout_clean:
-            os.dup2(2, 1)
         os.dup2(native_log, 2)
         order = order._replace(stderr=sys.stderr.fileno())
-        run = Run(order, tell, exchange if order.calls_back else None)
-        threading.Thread(target=_keep_in_touch, args=(pipe, run), daemon=True).start()
-        outcome = run.perform(with_simgrid=with_simgrid, owns_process=True)
-        with suppress(OSError):
-            sys.stdout.flush()
-        tell(outcome)
+    run = Run(order, tell, exchange if order.calls_back else None)
+    is_over = threading.Event()
+    threading.Thread(target=_keep_in_touch, args=(pipe, run, is_over), daemon=True).start()
+    outcome = run.perform(with_simgrid=with_simgrid, owns_process=True)
+    is_over.set()
+    with suppress(OSError):
+        sys.stdout.flush()
+    tell(outcome)
+
+
+def _work_and_exit(pipe: Pipe, order: Order, with_simgrid: bool, native_log: int) -> NoReturn:
+    """For a forked child, which must not return into its parent's frames."""
+    status = 1
+    try:
+        _work(pipe, order, with_simgrid, native_log)
         status = 0
     except BaseException:
         traceback.print_exc()
@@ -178,13 +195,22 @@ def _work(pipe: Pipe, order: Order, with_simgrid: bool, native_log: int) -> NoRe
         os._exit(status)  # SimGrid's destructors take seconds on a large platform
 
 
-def _keep_in_touch(pipe: Pipe, run: Run) -> None:
+def _take_order(pipe: Pipe) -> tuple[Order, bool]:
+    environment, folder, order, with_simgrid = pipe.receive()
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(folder)
+    return order, with_simgrid
+
+
+def _keep_in_touch(pipe: Pipe, run: Run, is_over: threading.Event) -> None:
     """Reports progress between the scheduler's calls, and ends the run if nobody listens."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     try:
-        while True:
+        while not is_over.wait(_HEARTBEAT):
             pipe.send(run.progress())
-            time.sleep(_HEARTBEAT)
     except OSError:
+        run.is_abandoned = True
         os.kill(os.getpid(), signal.SIGTERM)
 
 
@@ -200,7 +226,7 @@ class _ForkServer:
         self._answers = Pipe(self._socket)
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                [*_COMMAND, str(theirs.fileno())],
                 pass_fds=[theirs.fileno()],
                 stdout=subprocess.DEVNULL,  # it must not hold our pipes open
                 stderr=subprocess.DEVNULL,
@@ -225,7 +251,7 @@ class _ForkServer:
         pid: int | None = self._answers.receive()
         if pid is None:
             self.close()
-            raise SimulationError(f"`{sys.executable} -m {__name__}` does not start")
+            raise SimulationError(f"`{' '.join(_COMMAND)}` does not start")
         return pid
 
     def await_child(self) -> int:
@@ -261,16 +287,21 @@ def _serve_forks(requests: socket.socket) -> None:
             os.dup2(stdout, 1)
             os.dup2(stderr, 2)
             pipe = Pipe(socket.socket(fileno=end))
-            environment, folder, order, with_simgrid = pipe.receive()
-            os.environ.clear()
-            os.environ.update(environment)
-            os.chdir(folder)
-            _work(pipe, order, with_simgrid, native_log)
+            _work_and_exit(pipe, *_take_order(pipe), native_log)
         for file in files:
             os.close(file)
         answers.send(pid)
         answers.send(_exit_status(pid))
 
 
+def _main(end: int, native_log: int | None = None) -> None:
+    os.set_inheritable(end, False)
+    if native_log is None:
+        _serve_forks(socket.socket(fileno=end))
+    else:
+        with closing(Pipe(socket.socket(fileno=end))) as pipe:
+            _work(pipe, *_take_order(pipe), native_log)
+
+
 if __name__ == "__main__":
-    _serve_forks(socket.socket(fileno=int(sys.argv[1])))
+    _main(*map(int, sys.argv[1:]))

@@ -25,6 +25,11 @@ class Order(NamedTuple):
     keeps_stdout_clean: bool = False
     stderr: int = 2
 
+    @property
+    def runs_script(self) -> bool:
+        """Whether a script is to run in the simulator's process."""
+        return bool(self.project.script) and self.project.scenario.settings.scheduler_in_process
+
 
 class Notice(NamedTuple):
     """Something to tell the user."""

@@ -52,7 +52,7 @@ def run(
         )
     function = Function(schedule) if schedule else None
     exchange = function.exchange if function else None
-    if with_simgrid or isolated:
+    if with_simgrid or isolated or order.runs_script:
         from elastisim_py.experiments.child import run_in_child
 
         outcome = run_in_child(order, listener, exchange, with_simgrid, fork=owns_process)

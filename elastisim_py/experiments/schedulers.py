@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from elastisim_py.adapters.elastisim.client import Client, Schedule, decode_message
@@ -144,18 +144,14 @@ class ScriptInProcess(Connection):
 
     def _run_script(self, script: Path, host: Callable[[Schedule, str | None], None]) -> str:
         """Returns how it failed, if it did."""
-        folder = os.getcwd()
         try:
-            with redirect_stdout(sys.stderr if self._order.keeps_stdout_clean else sys.stdout):
-                run_script(script, host)
+            run_script(script, host)
         except SystemExit as stop:
             return f": it exited with {stop.code!r}" if stop.code else ""
         except InputError as error:
             return f": {error}"
         except Exception as error:
             return f":\n{users_traceback(error)}"
-        finally:
-            os.chdir(folder)
         return ""
 
     def close(self, error: str | None) -> None:
@@ -193,12 +189,16 @@ class OverSocket(Connection):
                 self._channel = Channel(self._url, "scheduler", bind=True)
             except SimulationError as error:
                 raise InputError(str(error)) from None
-            self._held = held.pop_all()
+            self._address = held.pop_all()
+        self._held = ExitStack()
+        self._held.enter_context(self._address)
 
     def run(self, step_through: Callable[[Decide], None]) -> None:
         if self._script:
             self._start(self._script)
         self._channel.await_peer(self._timeout, self._say, self._require_script)
+        if not self._order.project.url:
+            self._address.close()  # nobody else is to connect, and a kill now leaves no folder
         step_through(self._by_messages(self._exchange))
 
     def _start(self, script: Path) -> None:

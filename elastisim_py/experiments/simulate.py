@@ -56,6 +56,7 @@ def simulate(
             out=scratch if out is None else out,
         )
         project = prepare(request, calls_back=function is not None)
+        folder = project.outputs.summary.parent.absolute()  # a function may change the directory
         for note in project.notes:
             _log.warning(note)
         outcome = run(Order(project, function is not None), _report, function, owns_process=False)
@@ -63,7 +64,7 @@ def simulate(
             raise KeyboardInterrupt
         if outcome.error:
             raise outcome.error
-        return read_results(project.outputs.summary.parent)
+        return read_results(folder)
 
 
 def _report(message: Notice | Progress) -> None:

@@ -50,28 +50,42 @@ class Run:
         self._engine: Engine | None = None
         self._stepper: Stepper | None = None
         self._scheduler: Connection | None = None
+        self.is_abandoned = False  # its caller was killed, so it must write nothing
 
     def perform(self, *, with_simgrid: bool, owns_process: bool) -> Outcome:
-        error: ElastisimError | None = None
-        interrupted = False
-        with _rare_collections(owns_process):
-            try:
-                with _interruptible(owns_process):
-                    self._simulate(with_simgrid)
-            except KeyboardInterrupt:
-                error, interrupted = self._with_time("interrupted"), True
-            except (InputError, BrokenScriptError) as refusal:
-                error = refusal
-            except SimulationError as failure:
-                error = self._with_time(str(failure))
-            except OSError as failure:
-                error = self._with_time(f"cannot write the results: {failure}")
-            except MemoryError:
-                error = self._with_time("out of memory")
-            except Exception:
-                fault = f"this is a fault in elastisim-py:\n{traceback.format_exc()}"
-                error = self._with_time(fault)
-            return self._finish(error, interrupted)
+        """Only a run that `owns_process` may set its signal handlers and its garbage collector."""
+        if owns_process:
+            # A run makes few cycles, and a full collection walks all of the jobs.
+            gc.freeze()
+            gc.set_threshold(50_000, 20, 100)
+            gc.enable()
+        try:
+            return self._finish(*self._try_to_simulate(with_simgrid, owns_process))
+        finally:
+            self._files.discard()
+
+    def _try_to_simulate(
+        self, with_simgrid: bool, owns_process: bool
+    ) -> tuple[ElastisimError | None, bool]:
+        """Returns why it stopped early, if it did, and whether that was an interrupt."""
+        try:
+            with _interruptible(owns_process):
+                self._simulate(with_simgrid)
+        except KeyboardInterrupt:
+            return self._with_time("interrupted"), True
+        except (InputError, BrokenScriptError) as refusal:
+            return refusal, False
+        except SimulationError as failure:
+            cause = str(failure)
+        except OSError as failure:
+            cause = f"cannot write the results: {failure}"
+        except MemoryError:
+            cause = "out of memory"
+        except Exception:
+            cause = f"this is a fault in elastisim-py:\n{traceback.format_exc()}"
+        else:
+            return None, False
+        return self._with_time(cause), False
 
     def progress(self) -> Progress:
         if self._engine is None:
@@ -106,7 +120,7 @@ class Run:
             return function
         if self._project.policy:
             return NamedPolicy(*given)
-        if self._project.script and self._project.scenario.settings.scheduler_in_process:
+        if self._order.runs_script:
             return ScriptInProcess(*given)
         return OverSocket(*given)
 
@@ -120,21 +134,18 @@ class Run:
 
     def _finish(self, error: ElastisimError | None, interrupted: bool) -> Outcome:
         summary = None
-        try:
-            if self._engine is None or isinstance(error, InputError):
-                pass
-            elif error and not self.progress().jobs_ended and self._files.would_replace_any:
-                kind = InputError if isinstance(error, BrokenScriptError) else SimulationError
-                separator = "\n" if "\n" in str(error) else "; "
-                error = kind(f"{error}{separator}the earlier results are untouched")
-            else:
-                written = self._summary(self._engine, error)
-                self._files.commit(written)
-                summary = written
-        except OSError as failure:
-            error = SimulationError(f"cannot write the results: {failure}")
-        finally:
-            self._files.discard()
+        engine = None if self.is_abandoned or isinstance(error, InputError) else self._engine
+        has_nothing = error and engine and not engine.simulation.totals.jobs_run
+        if has_nothing and self._files.would_replace_any:
+            kind = InputError if isinstance(error, BrokenScriptError) else SimulationError
+            separator = "\n" if "\n" in str(error) else "; "
+            error = kind(f"{error}{separator}the earlier results are untouched")
+        elif engine:
+            try:
+                summary = self._summary(engine, error)
+                self._files.commit(summary)
+            except OSError as failure:
+                summary, error = None, SimulationError(f"cannot write the results: {failure}")
         try:
             if self._scheduler:
                 self._scheduler.close(None if error is None else str(error))
@@ -147,9 +158,6 @@ class Run:
     def _summary(self, engine: Engine, error: ElastisimError | None) -> Summary:
         project, totals = self._project, engine.simulation.totals
         nodes = project.scenario.platform.nodes
-        metrics: dict[str, object] = {}
-        for observer in engine.simulation.state.observers:
-            metrics |= observer.close()
         return {
             "format_version": FORMAT_VERSION,
             "simulator": f"elastisim-py {VERSION}",
@@ -163,7 +171,7 @@ class Run:
             "node_names": self._files.node_names,
             "gpus": sum(node.hardware.num_gpus for node in nodes),
             **({"workload": project.origin} if project.origin else {}),
-            "metrics": metrics,
+            "metrics": engine.close(),
             "shortcuts": {
                 "folded_task_runs": totals.folded_task_runs,
                 "timers": totals.timers,
@@ -173,20 +181,6 @@ class Run:
             "notices": self._notices,
             "tables": self._files.table_files(),
         }
-
-
-@contextmanager
-def _rare_collections(owns_process: bool) -> Iterator[None]:
-    """A run makes few cycles, and a full collection walks all of the jobs."""
-    if owns_process:
-        gc.freeze()
-        gc.enable()
-    thresholds = gc.get_threshold()
-    gc.set_threshold(50_000, 20, 100)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 @contextmanager

@@ -6,21 +6,30 @@ import fcntl
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from elastisim_py.model.errors import InputError
 
-_LEFTOVER = re.compile(r"\.(?P<name>.+)\.(?P<pid>[0-9]+)\.(?P<kind>partial|previous)")
+_LEFTOVER = re.compile(r"\.(?P<name>.+)\.(?P<run>[0-9a-f]+)\.(?P<kind>partial|previous)")
+
+
+def new_token() -> str:
+    """What tells one run's staged files from another's, even within one process."""
+    return os.urandom(6).hex()
 
 
 class StagedFile:
-    """Written beside its target, then renamed: a run that crashes costs no earlier result."""
+    """Written beside its target, then renamed: a run that crashes costs no earlier result.
 
-    def __init__(self, path: Path) -> None:
+    Files that are committed together share a `token`.
+    """
+
+    def __init__(self, path: Path, token: str = "") -> None:
+        self.token = token or new_token()
         self.is_device = path.exists() and not path.is_file()  # such as /dev/null, or a pipe
         self.target = path if self.is_device else path.resolve()
-        self._staged = path if self.is_device else _beside(self.target, os.getpid(), "partial")
+        self._staged = path if self.is_device else _beside(self.target, self.token, "partial")
         self._file = self._staged.open("w", encoding="utf-8", newline="", buffering=1 << 18)
         self.write = self._file.write
         # The lock tells other runs that the file is no leftover. It must outlast `close`.
@@ -55,13 +64,28 @@ def commit_together(files: Sequence[StagedFile], obsolete: Sequence[Path]) -> No
     """
     for file in files:
         file.close()  # a full disk shows here at the latest
+    with _one_at_a_time(files[-1].target.parent):
+        _swap(files, obsolete)
+
+
+@contextmanager
+def _one_at_a_time(folder: Path) -> Iterator[None]:
+    with ExitStack() as held:
+        with suppress(OSError):  # no locks here, or a folder that may only be written to
+            descriptor = os.open(folder, os.O_RDONLY)
+            held.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+
+
+def _swap(files: Sequence[StagedFile], obsolete: Sequence[Path]) -> None:
     targets = [file.target for file in reversed(files) if not file.is_device]
     aside: dict[Path, Path] = {}
     placed: list[Path] = []
     try:
         for path in (*targets, *obsolete):
             if path.is_file():
-                aside[path] = path.replace(_beside(path, os.getpid(), "previous"))
+                aside[path] = path.replace(_beside(path, files[-1].token, "previous"))
         for file in files:
             file.commit()
             if not file.is_device:
@@ -95,7 +119,7 @@ def clean_up_after_crashes(paths: Sequence[Path], other_names: Collection[str]) 
         key=lambda each: (each[1]["kind"] == "partial", each[1]["name"] == paths[-1].name)
     )
     for path, match in leftovers:
-        last = _beside(targets[-1], int(match["pid"]), "partial")
+        last = _beside(targets[-1], match["run"], "partial")
         with suppress(OSError):
             if match["kind"] == "partial":
                 if not _is_locked(path):
@@ -123,8 +147,8 @@ def _is_locked(path: Path) -> bool:
     return False
 
 
-def _beside(target: Path, pid: int, kind: str) -> Path:
-    return target.with_name(f".{target.name}.{pid}.{kind}")
+def _beside(target: Path, token: str, kind: str) -> Path:
+    return target.with_name(f".{target.name}.{token}.{kind}")
 
 
 @contextmanager
@@ -135,7 +159,7 @@ def replacing(path: Path) -> Iterator[Path]:
             yield path
             return
         path.parent.mkdir(parents=True, exist_ok=True)
-        staged = _beside(path.resolve(), os.getpid(), "partial")
+        staged = _beside(path.resolve(), new_token(), "partial")
         try:
             yield staged
             staged.replace(path.resolve())

@@ -52,6 +52,8 @@ class HostLists:
         return number >= 0 and digits == str(number + 1).zfill(len(self._digits[-1]))
 
     def text(self, nodes: NodeList) -> str:
+        if self._stops[0] == len(self._stops) and nodes.size > 1:  # the usual machine
+            return self._text_in_one_series(nodes)
         items: list[str] = []
         series = "", ""
         ranges: list[str] = []
@@ -70,6 +72,17 @@ class HostLists:
         if ranges:
             items.append(_item(series, ranges))
         return ",".join(items)
+
+    def _text_in_one_series(self, nodes: NodeList) -> str:
+        parts: list[str] = []
+        for start, stop in nodes.spans:
+            parts.append("," if parts else "[")
+            parts.append(self._digits[start])
+            if stop - start > 1:
+                parts.append("-")
+                parts.append(self._digits[stop - 1])
+        before, after = self._series[0]
+        return f"{before}{''.join(parts)}]{after}"
 
 
 def _escape(text: str) -> str:

@@ -18,6 +18,7 @@ class IterationIndex:
     def __init__(self, phases: tuple[Phase, ...], starts: list[int], last_point: int) -> None:
         self._phases = phases
         self._starts = starts
+        self.has_points: dict[int, bool] = {}  # for each phase, by its first iteration
         self.total = starts[-1]
         self.last_scheduling_point = last_point
 
@@ -30,7 +31,10 @@ class IterationIndex:
             starts.append(starts[-1] + count)
             if count and job.has_points_in(phase):
                 last_point = starts[-1] - 1
-        return IterationIndex(job.application.phases, starts, last_point)
+        index = IterationIndex(job.application.phases, starts, last_point)
+        for first, phase in zip(starts, job.application.phases, strict=False):
+            index.has_points[first] = job.has_points_in(phase)
+        return index
 
     def locate(self, index: int) -> tuple[Phase, int, int]:
         """The phase of an iteration, that phase's first iteration, and the one after its last."""

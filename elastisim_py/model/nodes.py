@@ -86,12 +86,22 @@ class NodeList:
     def without(self, other: NodeList) -> NodeList:
         if not (self.size and other.size):
             return self
-        # A resize mostly keeps the low ranks, which are then passed over.
+        # A resize mostly keeps the low ranks. So `other` has our first nodes, or our last ones.
         ours, theirs, common = self.spans, other.spans, 0
+        may_be_last = other.size < self.size and theirs[-1][1] == ours[-1][1]
+        if may_be_last and self.last(other.size).spans == theirs:
+            return self._without_last(other)
         most = min(len(ours), len(theirs))
         while common < most and ours[common] == theirs[common]:
             common += 1
         return NodeSet.of_spans(theirs[common:]).select(ours[common:], inside=False)
+
+    def _without_last(self, last: NodeList) -> NodeList:
+        spans = self.spans[: len(self.spans) - len(last.spans) + 1]
+        start, _ = spans.pop()
+        if start < last.first:
+            spans.append((start, last.first))
+        return NodeList(spans, self.size - last.size)
 
     def has_repeats(self) -> bool:
         if len(self.spans) < 2:
@@ -165,18 +175,19 @@ class NodeSet:
         self.size -= nodes.size
 
     def _flip(self, nodes: NodeList) -> None:
-        for start, stop in nodes.spans:
-            self._flip_edge(start)
-            self._flip_edge(stop)
-
-    def _flip_edge(self, edge: int) -> None:
-        """Two ranges that meet at an edge become one."""
+        """Each range's two edges come or go; ranges that meet at an edge become one."""
         edges = self.edges
-        index = bisect_left(edges, edge)
-        if index < len(edges) and edges[index] == edge:
-            edges.pop(index)
-        else:
-            edges.insert(index, edge)
+        for start, stop in nodes.spans:
+            index: int = bisect_left(edges, start)
+            if index < len(edges) and edges[index] == start:
+                edges.pop(index)
+            else:
+                edges.insert(index, start)
+                index += 1
+            if index < len(edges) and edges[index] == stop:
+                edges.pop(index)
+            else:
+                edges.insert(index, stop)
 
     def select(self, spans: list[Span], *, inside: bool) -> NodeList:
         """The nodes of `spans` that are inside this set, or those outside it, in their order."""

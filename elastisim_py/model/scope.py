@@ -27,20 +27,21 @@ def size_values(num_nodes: int, num_gpus_per_node: int) -> dict[str, float]:
 class Scope(dict[str, float]):
     """Arguments are text, as on the wire. Each is read when a formula first names it."""
 
-    __slots__ = ("_arguments", "_built_in", "_reading")
+    __slots__ = ("_reading", "_results", "arguments", "built_in")
 
     def __init__(self, arguments: Mapping[str, str], built_in: Mapping[str, float]) -> None:
-        self._arguments = arguments
-        self._built_in = built_in
+        self.arguments = arguments
+        self.built_in = built_in
         self._reading = 0
+        self._results: dict[str, float] = {}
 
     def __missing__(self, name: str) -> float:
-        if name in self._arguments:
-            value = self._read(name, self._arguments[name])
-        elif name in self._built_in:
-            value = self._built_in[name]
+        if name in self.arguments:
+            value = self._read(name, self.arguments[name])
+        elif name in self.built_in:
+            value = self.built_in[name]
         else:
-            hint = did_you_mean(name, [*self._arguments, *self._built_in])
+            hint = did_you_mean(name, [*self.arguments, *self.built_in])
             raise FormulaError(f"'{name}' is neither an argument nor a runtime argument{hint}")
         self[name] = value
         return value
@@ -63,7 +64,9 @@ class Scope(dict[str, float]):
             self._reading -= 1
 
     def finite(self, formula: Formula, field: str) -> float:
-        value = formula.evaluate(self)
+        value = self._results.get(formula.text)
+        if value is None:
+            value = self._results[formula.text] = formula.evaluate(self)
         if not math.isfinite(value):
             raise FormulaError(f"{field} '{formula.text}' is {value}, but must be finite")
         return value

@@ -26,6 +26,8 @@ def number_text(value: float) -> str:
     """The shortest text that reads back as the same number."""
     if 0 < value < 1e15 and value == math.floor(value):
         return str(math.floor(value))  # the same text, several times as fast
+    if value == 0 and math.copysign(1.0, value) > 0:
+        return "0"
     return repr(value).removesuffix(".0")
 
 

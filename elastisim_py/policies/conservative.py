@@ -15,7 +15,7 @@ from elastisim_py.policies.queue import Queue
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.resize import ResizeRule
 from elastisim_py.policies.scheduling_pass import Reservations, SchedulingPass
-from elastisim_py.policies.site import Counts, add_to, slack, take_in_order, total, total_in
+from elastisim_py.policies.site import Counts, Site, add_to, slack, take_in_order, total, total_in
 
 
 @final
@@ -30,6 +30,55 @@ class _Slot:
     @property
     def end(self) -> float:
         return self.start + self.job.estimate
+
+
+@final
+class _Lasting:
+    """The nodes of each class that stay free throughout a job's run, as its start moves later.
+
+    Enough nodes at each step is not all: the job needs the same ones throughout. A class has a
+    *bottleneck*, the last step at which it has fewest. Until the start has passed that, its count
+    cannot rise, so most classes need no new look.
+    """
+
+    def __init__(self, site: Site, times: list[float], free: list[Counts], job: QueuedJob) -> None:
+        self.counts = [0] * len(site.classes)  # exact if `is_enough`; otherwise they are bounds
+        self._site = site
+        self._times = times
+        self._free = free
+        self._job = job
+        self._total = 0
+        self._passed = -1
+        self._by_bottleneck: dict[int, list[int]] = {-1: list(job.classes)}
+
+    def is_enough(self, first: int, last: int) -> bool:
+        """For the steps from `first` to before `last`. Neither may fall from call to call."""
+        while self._passed < first:
+            for number in self._by_bottleneck.pop(self._passed, ()):
+                bottleneck = self._look_at(number, first, last)
+                self._by_bottleneck.setdefault(bottleneck, []).append(number)
+            self._passed += 1
+        for number in self._job.classes:
+            if self._total < self._job.start_least:
+                return False
+            if self.counts[number]:
+                self._look_at(number, first, last)
+        return self._total >= self._job.start_least
+
+    def _look_at(self, number: int, first: int, last: int) -> int:
+        """Updates a class's count, and returns its bottleneck."""
+        bottleneck = step = last - 1
+        least = self._free[step][number]
+        while least > 0 and step > first:
+            step -= 1
+            if self._free[step][number] < least:
+                least, bottleneck = self._free[step][number], step
+        start = self._times[first]
+        if least > 0 and self._site.is_closed(number, start, start + self._job.estimate):
+            least, bottleneck = 0, first
+        self._total += max(0, least) - self.counts[number]
+        self.counts[number] = max(0, least)
+        return bottleneck
 
 
 @final
@@ -85,30 +134,23 @@ class Profile(Reservations):
         times, totals, size = self._times, self._totals, job.start_least
         if len(job.classes) < len(self._site.classes):
             totals = [total_in(counts, job.classes) for counts in self._free]
+        lasting = _Lasting(self._site, times, self._free, job)
         first = last = 0  # the steps from `first` to before `last` have enough nodes
         while first < len(times):
             end = times[first] + job.estimate
-            while last < len(times) and (last == first or times[last] < end - slack(end)):
+            end -= slack(end)
+            while last < len(times) and (last == first or times[last] < end):
                 if totals[last] < size:
+                    first = last + 1
                     break
                 last += 1
+            if last < first:
+                last = first
+            elif lasting.is_enough(first, last):
+                return _Slot(job, times[first], take_in_order(lasting.counts, size))
             else:
-                # Enough at each step is not all: the job needs the same classes throughout.
-                offer = self._lasting(job, first, last)
-                if total(offer) >= size:
-                    return _Slot(job, times[first], take_in_order(offer, size))
                 first += 1
-                continue
-            first = last = last + 1
         return _Slot(job, math.inf, [])
-
-    def _lasting(self, job: QueuedJob, first: int, last: int) -> Counts:
-        offer, start = [0] * len(self._site.classes), self._times[first]
-        for number in job.classes:
-            least = self._least(number, first, last)
-            if least and self._site.usable((number,), start, start + job.estimate):
-                offer[number] = least
-        return offer
 
     def _least(self, number: int, first: int, last: int) -> int:
         """The nodes of a class that are free in all of these steps."""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from heapq import heapify, heappop, heapreplace
+from typing import final
 
 from mypy_extensions import mypyc_attr
 
@@ -53,12 +53,15 @@ class NodeByNode(Resizing):
         return givers.accepted, takers.accepted
 
 
+@final
 class _Bids:
     """The jobs' next nodes by falling worth (`way` +1), or their last ones by rising worth (-1)."""
 
     def __init__(self, resize: NodeByNode, limits: Shares, way: int) -> None:
-        self.accepted: Counter[QueuedJob] = Counter()
-        self._worth, self._limits, self._way = resize.worth, limits, way
+        self.accepted: dict[QueuedJob, int] = {}
+        self._worth = resize.worth
+        self._limits = limits
+        self._way = way
         self._heap = [self._bid(job, 0) for job, limit in limits.items() if limit]
         heapify(self._heap)
 
@@ -75,7 +78,7 @@ class _Bids:
 
     def accept(self) -> None:
         job = self._heap[0][2]
-        moved = self.accepted[job] = self.accepted[job] + 1
+        moved = self.accepted[job] = self.accepted.get(job, 0) + 1
         if moved < self._limits[job]:
             heapreplace(self._heap, self._bid(job, moved))
         else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -13,7 +13,7 @@ from elastisim_py.policies.scheduling_pass import SchedulingPass
 from elastisim_py.policies.site import Classes, total, total_in
 
 Size = Callable[[QueuedJob], int]
-Shares = Mapping[QueuedJob, int]
+Shares = dict[QueuedJob, int]
 
 
 def least_size(job: QueuedJob) -> int:

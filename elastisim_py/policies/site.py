@@ -58,9 +58,6 @@ class NodeClass:
         self.gpus = gpus
         self.windows = [(float(window["start"]), float(window["end"])) for window in windows]
 
-    def is_closed_between(self, start: float, end: float) -> bool:
-        return any(opens < end and start < closes for opens, closes in self.windows)
-
 
 @final
 class Site:
@@ -120,8 +117,16 @@ class Site:
         """The classes without maintenance between two times."""
         if not self.window_ends:
             return classes
-        start, end = start + slack(start), max(start + 2 * slack(start), end - slack(end))
-        return tuple([n for n in classes if not self.classes[n].is_closed_between(start, end)])
+        return tuple([number for number in classes if not self.is_closed(number, start, end)])
+
+    def is_closed(self, number: int, start: float, end: float) -> bool:
+        """Whether a class has maintenance between two times."""
+        for opens, closes in self.classes[number].windows:
+            if start + slack(start) < closes and opens < max(
+                start + 2 * slack(start), end - slack(end)
+            ):
+                return True
+        return False
 
     def next_window_end(self, time: float) -> float:
         """Infinity if no maintenance window ends after that time."""

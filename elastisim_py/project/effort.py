@@ -115,7 +115,7 @@ class _Estimate:
         for job in scenario.jobs:
             if isinstance(job.work, float):
                 seconds = min(job.work, _limit(job))
-                end = max(end, job.submit_time + seconds)
+                end = max(end, _earliest_start(job) + seconds)
                 node_seconds += seconds * job.num_nodes_min
         if scenario.settings.allow_oversubscription:
             return end
@@ -135,7 +135,7 @@ class _Estimate:
             task_runs += iterations * work.task_runs
             if job.has_points_in(phase):
                 points += iterations
-        self._last_end = max(self._last_end, job.submit_time + seconds)
+        self._last_end = max(self._last_end, _earliest_start(job) + seconds)
         self._node_seconds += weight * seconds * job.num_nodes_min
         self.scheduling_points += weight * points
         self.rank_runs += weight * task_runs * job.num_nodes_min
@@ -164,6 +164,10 @@ class _Estimate:
                     return amount / (max(gpus, 1) * self._gpu_speed)
                 return amount / self._cpu_speed
         return 0.0
+
+
+def _earliest_start(job: JobSpec) -> float:
+    return max(job.submit_time, job.eligible_time or 0.0)
 
 
 def _limit(job: JobSpec) -> float:

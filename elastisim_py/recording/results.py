@@ -8,7 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from elastisim_py.core.simulation import Simulation
-from elastisim_py.formats.staged_file import StagedFile, clean_up_after_crashes, commit_together
+from elastisim_py.formats.staged_file import (
+    StagedFile,
+    clean_up_after_crashes,
+    commit_together,
+    new_token,
+)
 from elastisim_py.formats.summary import Summary, read_summary, summary_text
 from elastisim_py.formats.table_writer import TableWriter
 from elastisim_py.formats.tables import TABLES
@@ -36,6 +41,7 @@ class ResultFiles:
         self._tables = {name: path.absolute() for name, path in tables.items()}
         self._summary = summary.absolute()  # a scheduler in this process may change the folder
         self._files: list[StagedFile] = []
+        self._token = new_token()
 
     @property
     def would_replace_any(self) -> bool:
@@ -46,7 +52,7 @@ class ResultFiles:
             path.parent.mkdir(parents=True, exist_ok=True)
         clean_up(self._tables, self._summary)
         for path in self._tables.values():
-            self._files.append(StagedFile(path))
+            self._files.append(StagedFile(path, self._token))
         writes = {name: file.write for name, file in zip(self._tables, self._files, strict=True)}
         self._writer = TableWriter(writes, scenario.platform)
         return self._writer
@@ -72,7 +78,7 @@ class ResultFiles:
         }
 
     def commit(self, summary: Summary) -> None:
-        self._files.append(StagedFile(self._summary))
+        self._files.append(StagedFile(self._summary, self._token))
         self._files[-1].write(summary_text(summary))
         commit_together(self._files, self._obsolete_tables())
 

@@ -9,50 +9,60 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Final, final
 
 from elastisim_py.core.kernel import Activity, Kernel, Timer
 from elastisim_py.model.nodes import NO_NODES, NodeList
 from elastisim_py.model.tasks import Resource
 
 
-class Load(NamedTuple):
+@final
+class Load:
     """The share of each node's CPU, the busy GPUs of each node, or the summed shares of links."""
 
-    resource: Resource
-    start: float
-    end: float
-    value: float
-    nodes: NodeList = NO_NODES
+    def __init__(
+        self, resource: Resource, start: float, end: float, value: float, nodes: NodeList = NO_NODES
+    ) -> None:
+        self.resource = resource
+        self.start = start
+        self.end = end
+        self.value = value
+        self.nodes = nodes
 
     def later(self, delay: float) -> Load:
         return Load(self.resource, self.start + delay, self.end + delay, self.value, self.nodes)
 
 
-class TaskEnd(NamedTuple):
-    offset: float
-    name: str
-    duration: float
+@final
+class TaskEnd:
+    """A row for `task_times`, `offset` seconds into a piece of work."""
+
+    def __init__(self, offset: float, name: str, duration: float) -> None:
+        self.offset = offset
+        self.name = name
+        self.duration = duration
 
 
-class Repeat(NamedTuple):
+@final
+class Repeat:
     """`count` runs of `work`, one every `period`. A run may end early and wait for others."""
 
-    offset: float
-    period: float
-    count_: int
-    work: FixedWork
+    def __init__(self, offset: float, period: float, count: int, work: FixedWork) -> None:
+        self.offset = offset
+        self.period = period
+        self.count = count
+        self.work = work
 
     @property
     def end(self) -> float:
-        return self.offset + (self.count_ - 1) * self.period + self.work.length
+        return self.offset + (self.count - 1) * self.period + self.work.length
 
     def begun_by(self, time: float) -> int:
         """How many runs have begun. The quotient only proposes; the runs' own times decide."""
         if time < self.offset:
             return 0
-        if time >= self.offset + (self.count_ - 1) * self.period:
-            return self.count_
+        if time >= self.offset + (self.count - 1) * self.period:
+            return self.count
         last = int((time - self.offset) / self.period)
         if self.offset + last * self.period > time:
             last -= 1
@@ -91,7 +101,7 @@ class Repeat(NamedTuple):
 
     def task_ends(self, origin: float = 0.0) -> Iterator[tuple[int, TaskEnd]]:
         """Each end, in order, with the number of the run that it belongs to."""
-        for run in range(self.count_ if self.work.logs else 0):
+        for run in range(self.count if self.work.logs else 0):
             start = origin + self.offset + run * self.period
             for part in self.work.parts:
                 if isinstance(part, Repeat):
@@ -100,17 +110,26 @@ class Repeat(NamedTuple):
                     yield run, TaskEnd(start + part.offset, part.name, part.duration)
 
 
-class FixedWork(NamedTuple):
+@final
+class FixedWork:
     """Work of known length: a task with its `loads`, or `parts` that follow each other.
 
     `task_runs` counts the iterations of tasks in it; `logs` is whether any `TaskEnd` is in it.
     """
 
-    length: float
-    loads: tuple[Load, ...] = ()
-    parts: tuple[Repeat | TaskEnd, ...] = ()
-    task_runs: int = 0
-    logs: bool = False
+    def __init__(
+        self,
+        length: float,
+        loads: tuple[Load, ...] = (),
+        parts: tuple[Repeat | TaskEnd, ...] = (),
+        task_runs: int = 0,
+        logs: bool = False,
+    ) -> None:
+        self.length = length
+        self.loads = loads
+        self.parts = parts
+        self.task_runs = task_runs
+        self.logs = logs
 
     def seconds_of(
         self, resource: Resource, start: float, end: float
@@ -123,13 +142,12 @@ class FixedWork(NamedTuple):
                 yield from part.seconds_of(resource, start, end)
 
 
-NOTHING = FixedWork(0.0)
+NOTHING: Final = FixedWork(0.0)
 
 
+@final
 class Fold(Activity):
     """Runs of one piece of fixed work, under one timer."""
-
-    __slots__ = ("_timer", "repeat")
 
     def __init__(
         self, kernel: Kernel, work: FixedWork, period: float = 0.0, count: int = 1
@@ -139,9 +157,9 @@ class Fold(Activity):
         self._timer: Timer = kernel.at(self.repeat.end, self.finish)
 
     def shorten(self, count: int) -> None:
-        if count < self.repeat.count_:
+        if count < self.repeat.count:
             self.kernel.cancel(self._timer)
-            self.repeat = self.repeat._replace(count_=count)
+            self.repeat = Repeat(self.repeat.offset, self.repeat.period, count, self.repeat.work)
             self._timer = self.kernel.at(self.repeat.end, self.finish)
 
     def cancel(self) -> None:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import final
+
+from mypy_extensions import mypyc_attr
 
 from elastisim_py.core.kernel import Activity
 from elastisim_py.resources.folding import FixedWork, Load
 
 
-class SharedWork(NamedTuple):
+@final
+class SharedWork:
     """Work whose length depends on what else runs. `reason` says why, for `summary.json`."""
 
-    start: Callable[[], Activity]
-    reason: str
+    def __init__(self, start: Callable[[], Activity], reason: str) -> None:
+        self.start = start
+        self.reason = reason
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class TimedWork(Activity):
     """Shared work with timers of its own, so that SimGrid does not know its load."""
 
@@ -27,15 +32,17 @@ class TimedWork(Activity):
 Operation = FixedWork | SharedWork
 
 
-class Action(NamedTuple):
+@final
+class Action:
     """One iteration of a task.
 
     Each cohort starts its `own` operations on arrival. If there is a `joint` one, all ranks then
     meet and run it together. A cohort is through when both kinds are.
     """
 
-    own: Sequence[Sequence[Operation]]
-    joint: Operation | None = None
+    def __init__(self, own: Sequence[Sequence[Operation]], joint: Operation | None = None) -> None:
+        self.own = own
+        self.joint = joint
 
 
 class CannotRunError(Exception):

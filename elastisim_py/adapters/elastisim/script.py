@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import runpy
 import sys
+import threading
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
@@ -28,52 +27,36 @@ _SUBMODULES = {
 
 
 def run_script(path: Path, host: serving.Host) -> None:
-    """Runs a script as the main program. `host` gets the `schedule` that it passes or defines."""
-    has_passed = False
+    """Runs a script as this process's program. `host` gets the `schedule` that it has."""
+    passing_threads: list[threading.Thread] = []
 
     def take(schedule: Schedule, url: str | None) -> None:
-        nonlocal has_passed
-        has_passed = True
+        passing_threads.append(threading.current_thread())
         host(schedule, url)
 
-    with _as_main_program(path, take):
-        names = runpy.run_path(str(path), run_name="__main__")
-        if not has_passed:
-            if not callable(names.get("schedule")):
-                raise InputError(f"{path}: it neither calls pass_algorithm nor defines schedule()")
-            host(names["schedule"], None)
-
-
-@contextmanager
-def _as_main_program(path: Path, host: serving.Host) -> Iterator[None]:
-    """All is undone afterwards, so that an installed `elastisim_python` is never shadowed."""
-    modules = _elastisim_python()
-    shadowed = {name: sys.modules[name] for name in modules if name in sys.modules}
-    arguments, search_path = sys.argv, sys.path.copy()
-    sys.modules.update(modules)
+    serving.script_host = take
+    _offer_as_elastisim_python()
     sys.argv = [str(path)]
     sys.path.insert(0, str(path.resolve().parent))
-    serving.hosts.append(host)
-    try:
-        yield
-    finally:
-        serving.hosts.pop()
-        sys.argv, sys.path[:] = arguments, search_path
-        for name in modules:
-            sys.modules.pop(name, None)
-        sys.modules.update(shadowed)
+    names = runpy.run_path(str(path), run_name="__main__")
+    for thread in passing_threads:
+        if thread is not threading.current_thread():
+            thread.join()
+    if not passing_threads:
+        if not callable(names.get("schedule")):
+            raise InputError(f"{path}: it neither calls pass_algorithm nor defines schedule()")
+        host(names["schedule"], None)
 
 
-def _elastisim_python() -> dict[str, ModuleType]:
-    package = ModuleType("elastisim_python")
+def _offer_as_elastisim_python() -> None:
+    """Only in this process, so that an installed copy of that package is never shadowed."""
+    package = sys.modules["elastisim_python"] = ModuleType("elastisim_python")
     package.__path__ = []
-    modules = {package.__name__: package}
     for name, members in _SUBMODULES.items():
         module = ModuleType(f"{package.__name__}.{name}")
         vars(module).update({member.__name__: member for member in members})
         vars(package).update({member.__name__: member for member in members}, **{name: module})
-        modules[module.__name__] = module
-    return modules
+        sys.modules[module.__name__] = module
 
 
 def users_traceback(error: BaseException) -> str:

@@ -242,8 +242,9 @@ class Server:
             else:
                 # A script for ElastiSim knows nothing of this, and must still run.
                 self._notify_once(
-                    "the scheduler started jobs before their eligible_time; they stay pending "
-                    "until it starts them again after that time (see job.is_held)"
+                    "the scheduler gives nodes to jobs before their eligible_time. Those starts "
+                    "are left out, so the nodes idle and other jobs wait longer. Let it pass over "
+                    "jobs with job.is_held, or give --dependencies drop"
                 )
         return commands
 

@@ -15,7 +15,7 @@ USUAL_URL = "ipc:///tmp/elastisim.ipc"
 
 # Takes a script's `schedule` function, and the URL that the script names, if any.
 Host = Callable[[Schedule, str | None], None]
-hosts: list[Host] = []  # the last one runs the script that is under way
+script_host: Host | None = None  # set while we run a script, whose URL we then choose
 
 
 def pass_algorithm(schedule: Schedule, url: str | None = None) -> None:
@@ -23,8 +23,8 @@ def pass_algorithm(schedule: Schedule, url: str | None = None) -> None:
 
     Exits with a message if the simulator dies or stops early.
     """
-    if hosts:
-        hosts[-1](schedule, url)
+    if script_host:
+        script_host(schedule, url)
         return
     try:
         serve(schedule, url or USUAL_URL)

@@ -56,6 +56,7 @@ class Accelerators(Extension):
         self._settings = scenario.settings.of(AcceleratorSettings)
         self._mapping = self._settings.accelerator_mapping
         self._is_used = Resource.ACCELERATOR in scenario.resources
+        self.observes = self._is_used
         self.tenants: dict[int, Tenant] = {}
         self._assigned: dict[int, int] = {}  # by job, from the first choice on
         self._demands: dict[int, float | None] = {}
@@ -85,7 +86,7 @@ class Accelerators(Extension):
 
     def observe(self, event: JobEvent) -> None:
         job = event.job
-        if not (self._is_used and _uses_one(job)):
+        if not _uses_one(job):
             return
         if isinstance(event, Started):
             self._admit(job)
@@ -182,8 +183,6 @@ class Accelerators(Extension):
         return {"accelerators": described}
 
     def close(self) -> dict[str, object]:
-        if not self._is_used:
-            return {}
         span = max(0.0, self._kernel.now - self._scenario.jobs[0].submit_time)
         sink, departed = self._sink, self._departed
         for job in sorted(departed):
