@@ -1,14 +1,26 @@
 """Schedulers in other processes: ElastiSim's scripts, the wire, and faults on each side."""
 
 import json
+import re
 import signal
 import sys
 
 import pytest
 import zmq
-from support.inputs import GPUS, flexible, idle, model, phase, platform_xml, timed, write_project
+from support.inputs import (
+    GPUS,
+    flexible,
+    gpu,
+    idle,
+    model,
+    phase,
+    platform_xml,
+    rigid,
+    timed,
+    write_project,
+)
 from support.processes import elastisim, finish, launch, summary_in, wait_until
-from support.schedulers import acting
+from support.schedulers import acting, recording
 
 from elastisim_py import SimulationError, read_results
 
@@ -229,7 +241,7 @@ def test_a_scheduler_that_dies(tmp_path, project, at_ten, shown):
     assert result.returncode == 1
     assert "at simulated time 10 s: the scheduler has closed" in result.stderr
     assert shown in result.stderr
-    assert "mirror.py" not in result.stderr
+    assert "client.py" not in result.stderr
     assert_holds_the_first_job_only(tmp_path)
 
 
@@ -302,3 +314,74 @@ def test_a_socket_in_use_is_not_taken_over(tmp_path, project):
     assert "another run is using" in second.stderr
     assert elastisim("schedule", "algorithm.py", cwd=tmp_path).returncode == 0
     assert finish(first)[0] == 0
+
+
+def test_a_waiting_scheduler_ends_when_the_input_is_refused(tmp_path, project):
+    project()
+    server = launch("schedule", "algorithm.py", cwd=tmp_path)
+    assert "waiting for a simulator" in server.stderr.readline()
+    (tmp_path / "jobs.json").write_text("{")
+    assert elastisim("configuration.json", cwd=tmp_path).returncode == 2
+    status, errors = finish(server)
+    assert status == 1
+    assert "jobs.json" in errors
+
+
+def test_with_a_node_come_the_jobs_that_hold_or_expect_it(run):
+    """ElastiSim's own client links a node that it is sent only to the jobs that come with it."""
+    checked = []
+
+    def look(jobs, nodes, system):
+        sent = {job["id"] for job in system["jobs"]}
+        for node in system["nodes"]:
+            users = [j for j in system["cluster"].running_jobs if node["id"] in j.assigned_node_ids]
+            checked.extend(job.identifier in sent for job in users)
+
+    # Its GPUs are at work in every other task, which changes its nodes but not the job.
+    jobs = [rigid(2, model(gpu(1e13), idle(3), gpu(1e13), idle(3)), num_gpus_per_node=1)]
+    run(jobs, platform_xml(props=GPUS), recording([], look), scheduling_interval=1)
+    assert len(checked) > 4
+    assert all(checked)
+
+
+IN_PROCESS = """
+import atexit, os, params
+from elastisim_python import JobState, pass_algorithm
+
+log = open(os.path.join(os.path.dirname(__file__), "log.txt"), "w")
+atexit.register(log.write, "exit")
+
+def schedule(jobs, nodes, system):
+    log.write(f"{system['time']} ")
+    for job in jobs:
+        if job.state == JobState.PENDING:
+            job.assign(nodes[params.NODE])
+
+pass_algorithm(schedule, "ipc://named_in_script")
+log.write("after ")
+"""
+
+
+def test_a_script_in_process_acts_as_in_its_own(run, tmp_path):
+    (tmp_path / "script.py").write_text(IN_PROCESS)
+    for node, in_process in [(1, False), (2, True), (10, True)]:
+        (tmp_path / "params.py").write_text(f"NODE = {node}" + " " * node)
+        results = run(
+            JOBS, platform_xml(12), tmp_path / "script.py", scheduler_in_process=in_process
+        )
+        name = sorted(f"n{number}" for number in range(12))[node]
+        assert list(results.attempts["Node list"]) == [name, name]
+        assert (tmp_path / "log.txt").read_text() == "0.0 5.0 10.0 60.0 after exit"
+
+
+@pytest.mark.parametrize("at_ten", ["pass", "1 / 0"])
+def test_in_process_gives_the_same_bytes_and_says_the_schedulers_share(tmp_path, project, at_ten):
+    project(at_ten)
+    words = "configuration.json", "--scheduler", "algorithm.py", "--out"
+    apart = elastisim(*words, "a", cwd=tmp_path)
+    inside = elastisim(*words, "b", "--in-process", cwd=tmp_path)
+    assert apart.returncode == inside.returncode == (at_ten != "pass")
+    assert re.search(r"Time in scheduler +\d+%", inside.stdout)
+    assert ('algorithm.py", line 8' in inside.stderr) == (at_ten != "pass")
+    for path in (tmp_path / "a").glob("*" if at_ten == "pass" else "*.csv"):
+        assert path.read_bytes() == (tmp_path / "b" / path.name).read_bytes()

@@ -157,3 +157,37 @@ def test_a_moldable_job_keeps_the_gpus_it_is_given(ends):
     bounds = {"num_gpus_per_node_min": 1, "num_gpus_per_node_max": 2}
     job = flexible(1, 1, model(gpu(8e9)), 0, "MOLDABLE", **bounds)
     assert ends([job], platform_xml(props=GPUS)) == [4]
+
+
+@pytest.mark.parametrize("barrier", [True, False])
+def test_resize_time_counts_reconfiguration_and_expansion(run_both, barrier):
+    steps = phase(idle(10), iterations=3, barrier=barrier)
+    application = model(steps, on_reconfiguration=phase(idle(2)), on_expansion=phase(idle(7)))
+    results = run_both(
+        [flexible(1, 3, application)], None, acting({5: lambda j, n: j[0].assign(n[1:3])})
+    )
+    assert list(results.job_details["Resize time"]) == [9]
+    assert results.attempts.values.tolist() == [
+        [0, 1, 0, 10, 1, 0, "n0", "resized"],
+        [0, 2, 10, 39, 3, 0, "n[0-2]", "completed"],
+    ]
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_the_nodes_of_a_killed_job_can_go_to_another_in_the_same_reply(run, victim):
+    def schedule(jobs, nodes, system):
+        if system["time"] == 1:
+            jobs[victim].assign(nodes)
+            system["cluster"].wake_at(5)
+        elif system["time"] == 5:
+            jobs[victim].kill()
+            jobs[1 - victim].assign(nodes)
+
+    ends = run([timed(4, 20), timed(4, 20, 1)], None, schedule).job_statistics["End Time"]
+    assert (ends[victim], ends[1 - victim]) == (5, 25)
+
+
+def test_a_script_that_starts_a_job_before_it_is_eligible_is_told_so(run):
+    results = run([timed(1, 5, eligible_time=30)], None, start_narrow)
+    assert list(results.job_statistics["Start Time"]) == [30]
+    assert "before their eligible_time" in results.summary["notices"][-1]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support.inputs import platform_xml
+from support.inputs import model, platform_xml, rigid, traffic
 
 from elastisim_py import InputError
 from elastisim_py.formats.findings import Findings
@@ -54,3 +54,10 @@ def test_a_generated_platform_equals_its_file(gpus):
     assert generated.nodes == written.nodes
     assert generated.clusters == written.clusters
     assert generated.xml == written.xml.replace("\n", "") + "\n"
+
+
+def test_routes_without_links_take_their_latency_alone(ends):
+    platform = """<platform version="4.1"><zone id="z" routing="Vivaldi">
+        <host id="a" speed="1Gf" coordinates="0 0 0"/>
+        <host id="b" speed="1Gf" coordinates="100 0 0"/></zone></platform>"""
+    assert ends([rigid(2, model(traffic(2e9, "all_to_all")))], platform) == pytest.approx([0.1])

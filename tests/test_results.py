@@ -23,7 +23,7 @@ from support.processes import elastisim, summary_in
 from support.random_scenarios import Scenario
 from support.schedulers import stack_up
 
-from elastisim_py import InputError, read_results
+from elastisim_py import InputError, compiled, read_results
 
 STORED = ROOT / "tests" / "stored" / "version_1"
 
@@ -116,3 +116,18 @@ def test_a_summary_from_a_later_release_is_refused(tmp_path):
     (tmp_path / "summary.json").write_text('{"format_version": 99}')
     with pytest.raises(InputError, match="cannot read version 99"):
         read_results(tmp_path)
+
+
+@pytest.mark.skipif(not compiled.is_in_use(), reason="the core is not compiled here")
+@pytest.mark.parametrize("policy", ["conservative", "malleable_average:order=multifactor"])
+def test_compiled_and_plain_python_give_the_same_bytes(tmp_path, policy):
+    scenario = Scenario(1)
+    jobs = [job | {"arguments": {"factor": 1}} for job in scenario.jobs]
+    settings = scenario.settings | {"sensing": True, "log_task_times": True}
+    write_project(tmp_path, jobs, scenario.platform, scheduler=policy, **settings)
+    for out, pure in (("compiled", ""), ("plain", "1")):
+        environment = os.environ | {"ELASTISIM_PURE_PYTHON": pure}
+        elastisim("configuration.json", "--out", out, cwd=tmp_path, env=environment)
+    assert len(list((tmp_path / "plain").iterdir())) > 10
+    for path in (tmp_path / "plain").iterdir():
+        assert path.read_bytes() == (tmp_path / "compiled" / path.name).read_bytes()

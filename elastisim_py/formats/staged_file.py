@@ -64,12 +64,13 @@ def commit_together(files: Sequence[StagedFile], obsolete: Sequence[Path]) -> No
     """
     for file in files:
         file.close()  # a full disk shows here at the latest
-    with _one_at_a_time(files[-1].target.parent):
+    with one_at_a_time(files[-1].target.parent):
         _swap(files, obsolete)
 
 
 @contextmanager
-def _one_at_a_time(folder: Path) -> Iterator[None]:
+def one_at_a_time(folder: Path) -> Iterator[None]:
+    """Keeps other runs from staging, cleaning up or committing in a folder meanwhile."""
     with ExitStack() as held:
         with suppress(OSError):  # no locks here, or a folder that may only be written to
             descriptor = os.open(folder, os.O_RDONLY)

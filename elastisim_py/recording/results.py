@@ -13,6 +13,7 @@ from elastisim_py.formats.staged_file import (
     clean_up_after_crashes,
     commit_together,
     new_token,
+    one_at_a_time,
 )
 from elastisim_py.formats.summary import Summary, read_summary, summary_text
 from elastisim_py.formats.table_writer import TableWriter
@@ -31,7 +32,8 @@ _USUAL_NAMES = {table: f"{table}.csv" for table in TABLES}
 
 def clean_up(tables: Mapping[str, Path], summary: Path) -> None:
     """Removes what a killed run has left where these results go."""
-    clean_up_after_crashes([*tables.values(), summary], _USUAL_NAMES.values())
+    with one_at_a_time(summary.resolve().parent):
+        clean_up_after_crashes([*tables.values(), summary], _USUAL_NAMES.values())
 
 
 class ResultFiles:
@@ -51,9 +53,10 @@ class ResultFiles:
         for path in (*self._tables.values(), self._summary):
             path.parent.mkdir(parents=True, exist_ok=True)
         clean_up(self._tables, self._summary)
-        for path in self._tables.values():
-            self._files.append(StagedFile(path, self._token))
-        writes = {name: file.write for name, file in zip(self._tables, self._files, strict=True)}
+        with one_at_a_time(self._summary.resolve().parent):
+            for path in (*self._tables.values(), self._summary):
+                self._files.append(StagedFile(path, self._token))
+        writes = {name: file.write for name, file in zip(self._tables, self._files, strict=False)}
         self._writer = TableWriter(writes, scenario.platform)
         return self._writer
 
@@ -78,7 +81,6 @@ class ResultFiles:
         }
 
     def commit(self, summary: Summary) -> None:
-        self._files.append(StagedFile(self._summary, self._token))
         self._files[-1].write(summary_text(summary))
         commit_together(self._files, self._obsolete_tables())
 

@@ -15,7 +15,7 @@ from support.inputs import (
 )
 
 from elastisim_py import simulate
-from elastisim_py.scheduling.policies import Policy
+from elastisim_py.scheduling.policies import Policy, make_policy
 
 TREE = platform_xml(16, pfs=None, topology="FAT_TREE", topo_parameters="2;4,4;1,1;1,1")
 
@@ -112,3 +112,12 @@ def test_time_in_the_queue_does_not_use_up_the_hold(run):
     heavy = rigid(1, model(io("pfs_write", 98e9)))
     results = run([timed(4, 4000), heavy, heavy], scheduler="io_aware", **PFS_LINKS)
     assert list(results.job_statistics["Start Time"]) == pytest.approx([0, 4000, 4098])
+
+
+@pytest.mark.parametrize("policy", ["fcfs", "conservative", "malleable_min", "topology_aware"])
+@pytest.mark.parametrize("behind_protocol", [False, True])
+def test_placement_follows_the_natural_order_of_names(run, policy, behind_protocol):
+    schedule = make_policy(policy)
+    scheduler = (lambda *given: schedule(*given)) if behind_protocol else policy
+    results = run([timed(4, 10), timed(8, 10)], platform_xml(12), scheduler)
+    assert list(results.attempts["Node list"]) == ["n[0-3]", "n[4-11]"]

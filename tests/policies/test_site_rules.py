@@ -154,3 +154,17 @@ def test_joining_a_shared_node_does_not_delay_a_reservation(run, policy):
 def test_sharing_gpus_needs_oversubscription(run):
     with pytest.raises(SimulationError, match="share_gpus needs the setting allow_oversub"):
         run([timed(1, 1)], scheduler="easy:share_gpus=true")
+
+
+def test_conservative_keeps_out_of_rolling_maintenance_and_wastes_no_time(run):
+    """Each window has nodes of its own. A job alone in the queue starts as early as it can."""
+    windows = [{"nodes": f"n{n}", "start": 10 * n + 1, "end": 10 * n + 9} for n in range(20)]
+    for size, seconds in [(20, 3), (18, 15), (17, 25), (19, 9.5), (16, 45), (10, 100)]:
+        job = timed(size, seconds, walltime=seconds)
+        results = run([job], platform_xml(20), "conservative", maintenance=windows)
+        earliest = next(
+            time
+            for time in [0, *(window["end"] for window in windows)]
+            if sum(not (w["start"] < time + seconds and time < w["end"]) for w in windows) >= size
+        )
+        assert list(results.job_statistics["Start Time"]) == [earliest]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import runpy
 import sys
 import threading
 import traceback
@@ -24,6 +23,7 @@ _SUBMODULES = {
     "node": (Gpu, GpuState, Node, NodeState, NodeType),
     "interface": (Cluster, InvocationType, Job, Node, serving.pass_algorithm),
 }
+_programs: list[ModuleType] = []  # Python clears those modules in order that outlive their entry
 
 
 def run_script(path: Path, host: serving.Host) -> None:
@@ -38,7 +38,12 @@ def run_script(path: Path, host: serving.Host) -> None:
     _offer_as_elastisim_python()
     sys.argv = [str(path)]
     sys.path.insert(0, str(path.resolve().parent))
-    names = runpy.run_path(str(path), run_name="__main__")
+    # `runpy` would take the module away again, and files that it leaves open would lose their ends.
+    main = ModuleType("__main__")
+    main.__file__ = str(path)
+    _programs.extend([sys.modules["__main__"], main])
+    sys.modules["__main__"], names = main, vars(main)
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), names)
     for thread in passing_threads:
         if thread is not threading.current_thread():
             thread.join()
