@@ -6,7 +6,11 @@ is read in pieces, and neighbours that are taken and left together become one in
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,11 +24,14 @@ from elastisim_py.formats.table_reader import read_result_table, table_pieces
 from elastisim_py.formats.tables import cell_text
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.host_names import names_in, natural_key, spans_in
+from elastisim_py.model.nodes import Span
 
 Array = np.ndarray[Any, Any]
 
 _COLUMNS = {"Time": float, "Node": str, "Running jobs": str}
 _NOBODY = -1
+_JOBS_IN_PIECE = 4000
+_ONE_SERIES = re.compile(r"([^\[\],]*\[)([^\]]*)(\][^,]*)")  # such as node[0-3,8]
 
 
 class NodeIntervals(NamedTuple):
@@ -47,17 +54,30 @@ def intervals_of_attempts(path: Path, summary: Summary) -> NodeIntervals:
     # An attempt that a failed run left open ends at the latest time in the table.
     is_open = ~(attempts["End"] >= attempts["Start"])
     attempts.loc[is_open, "End"] = attempts[["Start", "End"]].max().max()
-    spans = _spans_of(attempts, names, path)
-    is_resized = spans["job"].isin(attempts["Job"][attempts["Job"].duplicated()])
-    resized = spans[is_resized]
-    # Each job's nodes get numbers of their own, so that only its own attempts cut its ranges.
-    offset = pd.factorize(resized["job"])[0] * (len(names) + 1)
-    stays = _joined_in_time(_cut_alike(resized.assign(first=resized["first"] + offset)))
-    stays["first"] %= len(names) + 1
-    jobs = _by_job(pd.concat([spans[~is_resized], stays], ignore_index=True))
+    read = _node_list_reader(names, path)
+    # Fragmented allocations make millions of ranges, so only some jobs' are in memory at once.
+    parts = [_stays(_spans_of(rows, read), len(names)) for rows in _in_pieces(attempts)]
+    jobs = pd.concat(parts, ignore_index=True)
     if summary["settings"].get("allow_oversubscription"):
-        spans = _joined_in_time(_cut_alike(spans.assign(job=0)))
-    return NodeIntervals(names, jobs, _busy(spans))
+        return NodeIntervals(names, jobs, _busy(_joined_in_time(_cut_alike(jobs.assign(job=0)))))
+    return NodeIntervals(names, jobs, _busy(jobs))
+
+
+def _in_pieces(attempts: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """In the order of the jobs. A job's rows stay together, and there is at least one piece."""
+    order = np.argsort(attempts["Job"].to_numpy(), kind="stable")
+    firsts = np.flatnonzero(_changes(attempts["Job"].to_numpy()[order]))
+    for rows in np.split(order, firsts[_JOBS_IN_PIECE::_JOBS_IN_PIECE]):
+        yield attempts.iloc[rows]
+
+
+def _stays(spans: pd.DataFrame, nodes: int) -> pd.DataFrame:
+    """Joins the ranges that a job keeps from one attempt to the next."""
+    # Each job's nodes get numbers of their own, so that only its own attempts cut its ranges.
+    offset = pd.factorize(spans["job"])[0] * (nodes + 1)
+    stays = _joined_in_time(_cut_alike(spans.assign(first=spans["first"] + offset)))
+    stays["first"] %= nodes + 1
+    return _by_job(stays)
 
 
 def _node_names(summary: Summary, path: Path) -> list[str]:
@@ -73,24 +93,36 @@ def _node_names(summary: Summary, path: Path) -> list[str]:
     return names_in(text)
 
 
-def _spans_of(attempts: pd.DataFrame, names: list[str], path: Path) -> pd.DataFrame:
-    """A row for each range of nodes in each attempt."""
+def _node_list_reader(names: list[str], path: Path) -> Callable[[str], list[Span]]:
+    """Whole lists seldom recur, but their single ranges do, so those are remembered."""
     numbers = {name: number for number, name in enumerate(names)}
-    kinds, texts = pd.factorize(attempts["Node list"])
-    ranges: list[tuple[int, int]] = []
-    ends = [0]
-    for text in texts.tolist():
-        try:
-            found = spans_in(text, numbers)
-        except (KeyError, ValueError):
-            found = []
+
+    @lru_cache(1 << 16)
+    def checked(text: str) -> list[Span]:
+        found = spans_in(text, numbers)
         if not found or not all(first < stop <= len(names) for first, stop in found):
-            raise InputError(f"{path}: Node list: {text[:40]!r} is no list of this run's nodes")
-        ranges += found
-        ends.append(len(ranges))
-    bounds = np.array(ends)
-    row, index = _each_between(bounds[kinds], bounds[kinds + 1])
-    first, stop = np.array(ranges, np.int64).reshape(-1, 2)[index].T
+            raise ValueError
+        return found
+
+    def read(text: str) -> list[Span]:
+        try:
+            if match := _ONE_SERIES.fullmatch(text):
+                before, ranges, after = match.groups()
+                return [checked(f"{before}{part}{after}")[0] for part in ranges.split(",")]
+            return checked(text)
+        except (KeyError, ValueError):
+            problem = f"{path}: Node list: {text[:40]!r} is no list of this run's nodes"
+            raise InputError(problem) from None
+
+    return read
+
+
+def _spans_of(attempts: pd.DataFrame, read: Callable[[str], list[Span]]) -> pd.DataFrame:
+    """A row for each range of nodes in each attempt."""
+    lists = [read(text) for text in attempts["Node list"].tolist()]
+    row = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64))
+    edges = np.fromiter(chain.from_iterable(chain.from_iterable(lists)), np.int64)
+    first, stop = edges[0::2], edges[1::2]
     job, start, end = (attempts[column].to_numpy()[row] for column in ("Job", "Start", "End"))
     columns = {"job": job, "start": start, "end": end, "first": first, "count": stop - first}
     return pd.DataFrame(columns, copy=False)
@@ -209,7 +241,8 @@ def _cut(spans: pd.DataFrame, cuts: Array) -> pd.DataFrame:
 
 def _cut_alike(spans: pd.DataFrame) -> pd.DataFrame:
     """Splits the ranges of nodes so that any two are either equal or apart."""
-    return _cut(spans, np.union1d(spans["first"], spans["first"] + spans["count"]))
+    edges = np.sort(np.concatenate([spans["first"], spans["first"] + spans["count"]]))
+    return _cut(spans, edges[_changes(edges)])
 
 
 def _renumbered(spans: pd.DataFrame, new_numbers: Array) -> pd.DataFrame:

@@ -74,7 +74,8 @@ def node_seconds(rows):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_both_tables_tell_the_same_of_a_run(tmp_path, seed):
+def test_both_tables_tell_the_same_of_a_run(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("elastisim_py.analysis.node_intervals._JOBS_IN_PIECE", 1 + seed)
     shared = bool(seed % 2)
     attempts, occupancy, busy = random_run(random.Random(seed), shared)
     new = write_run(tmp_path / "new", shared=shared, attempts=attempts).read_node_intervals()
