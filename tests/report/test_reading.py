@@ -255,6 +255,13 @@ def test_shortest_first_on_kth_lengthens_the_tail(compare, browser):
     assert [row[0] for row in sizes if row[-1].startswith("+")] == ["65-100"]
 
 
+def test_a_steep_rise_is_given_as_a_factor(compare, tmp_path):
+    # On 100 cores they wait 0, 0, 0, 0 and 10 min; on 25, 0, 10, 20, 30 and 40 min.
+    machines = ({"scheduler": "easy", "nodes": cores} for cores in (100, 25))
+    answer = compare(write_log(tmp_path / "log.swf", [(0, 600, 25, 1)] * 5), *machines)
+    assert "rose by a factor of 10, from 2 min to 20 min" in answer
+
+
 def test_a_smaller_machine_is_compared_job_by_job(compare, browser, tmp_path):
     # On 100 cores two run at once, and wait 0, 0, 10 and 10 min; on 64, 0, 10, 20 and 30 min.
     jobs = [*[(0, 600, 50, 1)] * 4, (5000, 60, 80, 1), (6000, 60, 90, 1)]

@@ -9,8 +9,9 @@ from support.inputs import ROOT
 from support.sweeps import sweep_of
 
 from elastisim_py import InputError, plot
-from elastisim_py.analysis.sweeps import as_json, as_text
+from elastisim_py.analysis.sweeps import Sweep, as_json, as_text
 from elastisim_py.cli import main
+from elastisim_py.formats.sweeps.folder import Entry, Index, Result
 
 STORED = ROOT / "tests/stored/sweep_version_1"
 TWO_KEYS = [["scheduler"], ["load"]]
@@ -55,7 +56,29 @@ def test_settings_are_ranked_apart_and_by_their_mean():
     assert list(sweep.ranking()["scheduler"]) == list("abba")
     overall = sweep.ranking(overall=True)[["scheduler", "mean", "difference"]]
     assert overall.to_numpy().tolist() == [["b", 9, 0], ["a", 13.5, 4.5]]
-    assert as_json(sweep)["answer"].endswith("In 1 setting, though, b is clearly behind another.")
+    assert as_json(sweep)["caveats"] == ["In 1 setting, b is clearly behind another."]
+
+
+@pytest.mark.parametrize("loads", [[1], [1, 2]])
+def test_a_winner_that_kills_jobs_or_has_a_long_tail_gets_caveats(loads):
+    runs = [
+        Entry(
+            {"scheduler": policy, "load": load},
+            seed,
+            Result(
+                status="done",
+                metrics={"mean_wait_time": mean + seed, "max_wait_time": most, "killed": killed},
+            ),
+        )
+        for policy, mean, most, killed in (("a", 10, 900, 3), ("b", 20, 50, 0))
+        for load in loads
+        for seed in (1, 2)
+    ]
+    index = Index(simulator="", axes=TWO_KEYS, baseline={}, metrics_window="", runs=runs)
+    assert as_text(Sweep(index, None)).splitlines()[-2:] == [
+        "Mind that a kills more jobs than another case does.",
+        "In greatest wait, a is clearly behind b.",
+    ]
 
 
 def test_a_setting_in_which_a_case_failed_counts_for_none():
@@ -79,6 +102,7 @@ def test_a_setting_in_which_a_case_failed_counts_for_none():
 )
 def test_the_answer_claims_no_more_than_the_seeds_show(waits, words):
     assert words in answer(waits)
+    assert answer(waits).count(". ") <= 1
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -97,6 +121,7 @@ def test_a_sweep_with_failures_and_ties_can_be_shown_in_every_way(seed, tmp_path
     sweep.write_report(tmp_path / "report.html")
     sweep.write_table(tmp_path / "table.tex", by_setting=True)
     json.dumps(as_json(sweep), allow_nan=False)
+    assert as_json(sweep)["answer"].count(". ") <= 1
     assert plot(sweep, difference=seed % 4 < 2).axes
     for text in (as_text(sweep), sweep._repr_html_(), (tmp_path / "table.tex").read_text()):
         assert "nan" not in text.lower()

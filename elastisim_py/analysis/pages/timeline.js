@@ -286,7 +286,8 @@ class Timeline {
     lines.push(`${this.columns[this.roles.lane].name}: ${this.laneNames(together)}`);
     const [start, end] = [this.start[bar], this.end[bar]];
     const period = `From ${this.moment(start)} to ${this.moment(end)} (${duration(end - start)})`;
-    return [...lines, period + (together.length > 1 ? " on this bar" : "")].join("\n");
+    const where = together.length > 1 ? ` on ${this.laneNames([bar])}` : "";
+    return [...lines, period + where].join("\n");
   }
 
   point(bar) {

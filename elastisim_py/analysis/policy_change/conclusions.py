@@ -13,6 +13,7 @@ from elastisim_py.analysis.pages.quantities import (
     counted,
     from_to,
     in_a_row,
+    number,
     rough_percent,
     signed_duration,
 )
@@ -26,6 +27,7 @@ _OF_TIMES = {"higher": "longer", "lower": "shorter"}
 _WORDS = {"iat": _OF_TIMES, "geo": {"higher": "larger", "lower": "smaller"}}
 _SUBJECTS = {"iat": "interarrival times", "geo": "job geometries"}
 _NOTABLE_WORK = 0.05
+_LEAST_FACTOR = 5  # beyond this, nobody would give a rise in percent
 
 
 class Conclusions(NamedTuple):
@@ -102,7 +104,9 @@ def _moved(waits: pd.Series[float], *, with_share: bool = False) -> str:
     if not waits["change"]:
         return f"stayed at {duration(waits['first'], 2)}"
     verb = "rose" if waits["change"] > 0 else "fell"
-    if with_share and waits["first"] > 0:
+    if with_share and 0 < _LEAST_FACTOR * waits["first"] <= waits["second"]:
+        verb += f" by a factor of {number(waits['second'] / waits['first'], 2)},"
+    elif with_share and waits["first"] > 0:
         verb += f" by {rough_percent(waits['change'] / waits['first'])},"
     return f"{verb} {from_to(waits['first'], waits['second'])}"
 

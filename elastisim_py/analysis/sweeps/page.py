@@ -20,7 +20,7 @@ from elastisim_py.analysis.sweeps.data import (
 )
 from elastisim_py.analysis.sweeps.layout import Layout, choose_layout
 from elastisim_py.analysis.sweeps.tables import case_table, ranking_table, winners_table
-from elastisim_py.analysis.sweeps.wording import answer, in_sentence, scale_of
+from elastisim_py.analysis.sweeps.wording import answer, caveats, in_sentence, scale_of
 from elastisim_py.formats.sweeps.folder import describe
 
 _LOSSES = ("killed", "rejected")
@@ -42,6 +42,7 @@ def add_sweep(page: Page, sweep: SweepData, metric: str | None = None) -> None:
     """The ranking is by `metric`."""
     page.define(_TERMS)
     page.answer(answer(sweep, metric))
+    page.paragraph(" ".join(caveats(sweep, metric)))
     is_measured = bool(measured_metrics(sweep))
     if is_measured and keys_of(sweep)[0]:
         _add_ranking(page, sweep, chosen_metric(sweep, metric))

@@ -17,7 +17,7 @@ from elastisim_py.analysis.paper_tables import table_text
 from elastisim_py.analysis.sweeps.data import SweepData, chosen_metric, keys_of, measured_metrics
 from elastisim_py.analysis.sweeps.page import add_sweep
 from elastisim_py.analysis.sweeps.tables import case_table, ranking_table, winners_table
-from elastisim_py.analysis.sweeps.wording import answer
+from elastisim_py.analysis.sweeps.wording import answer, caveats
 from elastisim_py.formats.frames import write_csv, write_parquet
 from elastisim_py.formats.staged_file import replacing
 from elastisim_py.formats.sweeps.folder import INDEX_NAME, REPORT_NAME, describe, read_index
@@ -70,6 +70,7 @@ class Sweep(SweepData):
         parts = [
             f"<p><b>{escape(self.title)}</b>: {escape(repr(self).strip('<>'))}</p>",
             f"<p>{escape(answer(self))}</p>",
+            *(f"<p>{escape(caveat)}</p>" for caveat in caveats(self)),
         ]
         if measured_metrics(self):
             parts.append(summary_table(self).to_html(index=False, border=0))
@@ -126,7 +127,10 @@ def as_records(table: pd.DataFrame) -> object:
 
 def as_json(sweep: SweepData, metric: str | None = None) -> dict[str, object]:
     """What `--json` prints of any sweep."""
-    document: dict[str, object] = {"answer": answer(sweep, metric)}
+    document: dict[str, object] = {
+        "answer": answer(sweep, metric),
+        "caveats": caveats(sweep, metric),
+    }
     for key, overall in (("ranking", False), ("overall_ranking", True)):
         document[key] = []
         if measured_metrics(sweep):
@@ -147,4 +151,6 @@ def as_text(sweep: SweepData, metric: str | None = None) -> str:
     text = textwrap.fill(answer(sweep, metric), 100, break_on_hyphens=False)
     if keys_of(sweep)[0] and measured_metrics(sweep):
         text += "\n\n" + summary_table(sweep, metric).to_string(index=False)
+    if remarks := caveats(sweep, metric):
+        text += "\n\n" + "\n".join(remarks)
     return text

@@ -96,19 +96,41 @@ def by_setting(sweep: SweepData, ranking: pd.DataFrame) -> list[pd.DataFrame]:
 
 
 def answer(sweep: SweepData, metric: str | None = None) -> str:
-    """Which case is best, and how sure that is."""
+    """Which case is best, and how sure that is, in one or two sentences."""
     if not measured_metrics(sweep):
         return "No run of this sweep is done, so there is nothing to compare."
-    ranking = sweep.ranking(metric)
-    compared, setting_keys = keys_of(sweep)
-    ranking["name"] = case_names(ranking, compared)
+    ranking = _named_ranking(sweep, metric)
     if len(ranking) == 1:
         return _of_one_case(ranking)
-    if setting_keys:
-        sentences = [*_of_many_settings(sweep, ranking)]
-    else:
-        sentences = [*_of_one_setting(ranking), *_other_winners(sweep, ranking)]
-    return " ".join([*sentences, *_lost_jobs(sweep, ranking)])
+    setting_keys = keys_of(sweep)[1]
+    if not setting_keys:
+        return " ".join(_of_one_setting(ranking))
+    overall = _named_ranking(sweep, metric, overall=True)
+    if len(overall) < 2:
+        return "Too many runs are missing to rank the cases over all settings."
+    count = counted(overall["settings"].iloc[0], "setting")
+    opening = f"Averaged over {count} of {in_a_row(setting_keys)}, "
+    return " ".join(_of_one_setting(overall, opening))
+
+
+def caveats(sweep: SweepData, metric: str | None = None) -> list[str]:
+    """What speaks against the case that the answer names: a sentence for each point."""
+    if not measured_metrics(sweep):
+        return []
+    ranking, overall = _named_ranking(sweep, metric), _named_ranking(sweep, metric, overall=True)
+    sentences = [*_lost_jobs(sweep, ranking)]
+    if len(overall) > 1:
+        leader = overall["name"].iloc[0]
+        if losses := ((ranking["name"] == leader) & (ranking["verdict"] == "worse")).sum():
+            settings = counted(losses, "setting")
+            sentences.append(f"In {settings}, {leader} is clearly behind another.")
+        sentences += _other_winners(sweep, leader)
+    return sentences
+
+
+def _named_ranking(sweep: SweepData, metric: str | None, *, overall: bool = False) -> pd.DataFrame:
+    ranking = sweep.ranking(metric, overall=overall)
+    return ranking.assign(name=case_names(ranking, keys_of(sweep)[0]))
 
 
 def _superlative(metric: str) -> str:
@@ -150,7 +172,6 @@ def _of_one_setting(ranking: pd.DataFrame, opening: str = "") -> Iterator[str]:
         yield f"Over {seeds}, the lead over all others is clear: {gap}."
     else:
         rivals = in_a_row(names["unclear"])
-        yield f"The next, {second['name']}, is {_gap(second)}."
         if "worse" in names:
             clear = in_a_row(names["worse"])
             text = f"Over {seeds}, the lead is clear over {clear}, but not over {rivals}"
@@ -158,7 +179,7 @@ def _of_one_setting(ranking: pd.DataFrame, opening: str = "") -> Iterator[str]:
             text = f"But {seeds} do not show a clear lead over {rivals}"
         unclear = behind[behind["verdict"] == "unclear"]
         if (unclear["seeds_behind"] == unclear["seeds"]).all():
-            text += ", although it holds in each seed. More seeds would tell"
+            text += ", although it holds in each seed; more seeds would tell"
         yield f"{text}."
 
 
@@ -179,30 +200,17 @@ def _gap(row: pd.Series) -> str:
     return text
 
 
-def _of_many_settings(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
-    compared, setting_keys = keys_of(sweep)
-    overall = sweep.ranking(ranking["metric"].iloc[0], overall=True)
-    if len(overall) < 2:
-        yield "Too many runs are missing to rank the cases over all settings."
-        return
-    overall["name"] = case_names(overall, compared)
-    count = counted(overall["settings"].iloc[0], "setting")
-    yield from _of_one_setting(overall, f"Averaged over {count} of {in_a_row(setting_keys)}, ")
-    leader = overall["name"].iloc[0]
-    if losses := ((ranking["name"] == leader) & (ranking["verdict"] == "worse")).sum():
-        yield f"In {counted(losses, 'setting')}, though, {leader} is clearly behind another."
-
-
-def _other_winners(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
-    """The main metrics by which the best case is clearly not the best."""
-    compared = keys_of(sweep)[0]
+def _other_winners(sweep: SweepData, leader: str) -> Iterator[str]:
+    """The main metrics by which `leader` is clearly not the best. A low mean can hide a tail."""
+    labels_by_winner: dict[str, list[str]] = {}
     for metric in differing_metrics(sweep):
-        if metric not in MAIN_METRICS or metric == ranking["metric"].iloc[0]:
-            continue
-        other = sweep.ranking(metric)
-        verdicts = dict(zip(case_names(other, compared), other["verdict"], strict=True))
-        if verdicts.get(ranking["name"].iloc[0]) == "worse":
-            yield f"The {_superlative(metric)}, though, is that of {next(iter(verdicts))}."
+        if metric in (*MAIN_METRICS, "max_wait_time"):
+            other = _named_ranking(sweep, metric, overall=True)
+            if ((other["name"] == leader) & (other["verdict"] == "worse")).any():
+                label = in_sentence(scale_of(metric).label)
+                labels_by_winner.setdefault(other["name"].iloc[0], []).append(label)
+    for winner, labels in labels_by_winner.items():
+        yield f"In {in_a_row(labels)}, {leader} is clearly behind {winner}."
 
 
 def _lost_jobs(sweep: SweepData, ranking: pd.DataFrame) -> Iterator[str]:
