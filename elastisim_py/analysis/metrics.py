@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
 
 from elastisim_py.analysis.job_table import STATUSES, STILL_RUNNING, JobTable
-from elastisim_py.formats.windows import Window
+from elastisim_py.formats.windows import Window, window_of
 from elastisim_py.model.features import features
 
 SLOWDOWN_BOUND = 10.0
@@ -62,6 +63,18 @@ class Selection(NamedTuple):
     jobs: pd.DataFrame
     start: float
     end: float
+
+
+def with_default_window(table: JobTable, option: str) -> tuple[JobTable, Window | None]:
+    """For a user who gives no window by `option`: that of an extract is its covered period."""
+    if not table.covered:
+        return table, None
+    start, end = table.covered
+    note = (
+        "the log is an extract, so the figures are of the period that it fully covers "
+        f"({start:.0f}..{end:.0f} s); {option} 0.. counts all jobs"
+    )
+    return replace(table, notes=(note, *table.notes)), window_of(start, end)
 
 
 def select(table: JobTable, window: Window | str | None) -> Selection:

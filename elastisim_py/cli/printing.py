@@ -18,6 +18,7 @@ BAD_INPUT, FAILED, INTERRUPTED = 2, 1, 130
 _FIGURES = {
     "Makespan": "makespan",
     "Mean wait": "mean_wait_time",
+    "  from eligibility": "mean_eligible_wait_time",
     "Mean run time": "mean_run_time",
     "Mean turnaround": "mean_turnaround_time",
 }
@@ -68,12 +69,16 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
     rows = {
         "Scheduler": summary["scheduler"],
         "Jobs": f"{metrics['jobs']:,} ({counts})",
-        **{label: _seconds(metrics[key]) for label, key in _FIGURES.items()},
+        **{label: _seconds(metrics[key]) for label, key in _FIGURES.items() if key in metrics},
         "Node utilization": "-" if utilization is None else f"{utilization:.1%}",
         "Reconfigurations": f"{metrics['reconfigurations']:,}",
     }
     if (recorded := metrics.get("mean_recorded_wait_time")) is not None:
         rows["Mean wait"] += f" (in the log: {_seconds(recorded)})"
+    if (covered := metrics.get("covered_node_utilization")) is not None:
+        rows["Node utilization"] = (
+            f"{covered:.1%} in the covered period ({rows['Node utilization']} over the whole run)"
+        )
     for summary_rows in hooks("summary_rows"):
         rows |= summary_rows(metrics)
     if scheduler_share is not None:

@@ -79,6 +79,7 @@ class Job:
         self.submit_time: float = spec.submit_time
         self.eligible_time: float = max(self.submit_time, spec.eligible_time or 0.0)
         self.is_eligible = True  # whether that time has come
+        self.ready_time = self.eligible_time  # or the end of its last parent, if that is later
         self.start_time = UNKNOWN
         self.end_time = UNKNOWN
         self.outcome = ""  # `completed`, `killed` or `rejected`

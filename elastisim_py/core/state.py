@@ -36,6 +36,7 @@ class ClusterState:
         self.failed: set[int] = set()
         self.observers: list[Observer] = []
         self._events: list[JobEvent] = []
+        self._children: dict[int, list[Job]] = {}  # of the jobs that have not ended
         self._busy_node_seconds = 0.0
         self._counted_until = 0.0
 
@@ -54,6 +55,9 @@ class ClusterState:
     def submit(self, job: Job) -> Submitted:
         self.jobs[job.id] = job
         self.submitted = job.id + 1
+        for parent in job.parents:
+            if not self.has_ended(parent):
+                self._children.setdefault(parent, []).append(job)
         event = Submitted(job)
         self._emit(event)
         return event
@@ -121,6 +125,10 @@ class ClusterState:
             self.running -= 1
         job.outcome, job.end_time = outcome, now
         del self.jobs[job.id]
+        if self._children:
+            for child in self._children.pop(job.id, ()):
+                if child.state is JobState.PENDING and outcome == "completed":
+                    child.ready_time = max(child.ready_time, now)
         if outcome == "completed":
             job.state = JobState.COMPLETED
         else:

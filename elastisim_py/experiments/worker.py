@@ -23,6 +23,7 @@ from elastisim_py.experiments.schedulers import (
 )
 from elastisim_py.experiments.stepping import Stepper
 from elastisim_py.formats.summary import FORMAT_VERSION, Summary
+from elastisim_py.formats.windows import as_period
 from elastisim_py.model.errors import ElastisimError, InputError, SimulationError
 from elastisim_py.model.version import VERSION
 from elastisim_py.recording.results import ResultFiles
@@ -101,7 +102,8 @@ class Run:
             return
         self._scheduler = self._connect(engine)
         engine.open(self._files.open(scenario))
-        self._files.record(scenario, engine.simulation)
+        covered = as_period(self._project.origin.get("covered"))
+        self._files.record(scenario, engine.simulation, covered)
         self._engine = engine
         stepper = Stepper(engine.simulation, lambda: self._listener(self.progress()))
         self._stepper = stepper

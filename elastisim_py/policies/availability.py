@@ -29,7 +29,7 @@ class Availability:
 
     def room_under_limit(self, job: QueuedJob) -> int:
         """How many more jobs its user may run, in a partition that limits that."""
-        return job.partition.max_running_jobs_per_user - self._running.get(job.account, 0)
+        return job.running_limit - self._running.get(job.account, 0)
 
     def start(self, job: QueuedJob, nodes: NodeList, now: float) -> None:
         """A job that shares may start on a node that others hold already."""
@@ -103,7 +103,7 @@ class Availability:
             self.revision += 1
 
     def _count_running(self, job: QueuedJob, change: int) -> None:
-        if job.partition.max_running_jobs_per_user:
+        if job.running_limit:
             self._running[job.account] = self._running.get(job.account, 0) + change
 
     def _recount(self, job: QueuedJob) -> None:

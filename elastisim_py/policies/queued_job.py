@@ -77,6 +77,11 @@ class QueuedJob:
         return self.nodes.size
 
     @property
+    def running_limit(self) -> int:
+        """How many jobs its user may run in its partition. 0 is any, as for a job without one."""
+        return self.partition.max_running_jobs_per_user if self.user else 0
+
+    @property
     def account(self) -> tuple[str, str]:
         """What the number of running jobs is limited by."""
         return self.partition.name, self.user

@@ -140,13 +140,13 @@ class SchedulingPass:
 
     def is_at_limit(self, job: QueuedJob) -> bool:
         """Whether its user runs as many jobs as the partition allows."""
-        if not job.partition.max_running_jobs_per_user:
+        if not job.running_limit:
             return False
         return self.availability.room_under_limit(job) <= 0
 
     def may_run(self, job: QueuedJob, *, later: bool = False) -> bool:
         """Jobs that are planned to start before this one would end count for the user's limit."""
-        if job.partition.max_running_jobs_per_user:
+        if job.running_limit:
             room = self.availability.room_under_limit(job)
             end = math.inf if later else self.end_of(job) - slack(self.end_of(job))
             for start in self._planned.get(job.account, ()):
@@ -162,7 +162,7 @@ class SchedulingPass:
     # Waiting jobs.
 
     def plan_for(self, job: QueuedJob, start: float) -> None:
-        if job.partition.max_running_jobs_per_user:
+        if job.running_limit:
             self._planned.setdefault(job.account, []).append(start)
 
     def may_be_promised(self, job: QueuedJob, count: int) -> bool:

@@ -21,12 +21,9 @@ def rules_without_data(jobs: list[JobSpec], settings: Settings, policy: str) -> 
     limits_users = any(partition.max_running_jobs_per_user for partition in settings.partitions)
     shares_fairly = is_multifactor and as_number(options.get("weight_fairshare", 1)) != 0
     if (limits_users or shares_fairly) and (count := lacking("user")):
-        who = "no job has a user" if count == len(jobs) else f"{count:,} jobs have no user"
+        who = "no job has a user" if count == len(jobs) else f"{count:,} of the jobs have no user"
         if limits_users:
-            yield (
-                f"warning: {who}, so they count as one user under max_running_jobs_per_user, "
-                "and wait for each other. Add the users, or leave out that limit"
-            )
+            yield f"warning: {who}, and max_running_jobs_per_user does not limit such jobs"
         if shares_fairly:
             yield f"warning: {who}, so fair share cannot tell them apart"
     weighs_qos = any(key.startswith("qos.") for key in options)

@@ -15,9 +15,15 @@ from elastisim_py.model.text import finite_number
 
 @final
 class Headline(Observer):
-    """Counts the jobs that end. A figure of no jobs is None, not 0."""
+    """Counts the jobs that end. A figure of no jobs is None, not 0.
 
-    def __init__(self, scenario: Scenario, simulation: Simulation) -> None:
+    `covered` is the period of which an extract of a log has all jobs.
+    """
+
+    def __init__(
+        self, scenario: Scenario, simulation: Simulation, covered: tuple[float, float] | None
+    ) -> None:
+        self._covered_use = _UseInPeriod(simulation, *covered) if covered else None
         self._simulation = simulation
         self._jobs = len(scenario.jobs)
         self._first_submission: float = scenario.jobs[0].submit_time if scenario.jobs else math.inf
@@ -26,8 +32,11 @@ class Headline(Observer):
         self._run_times = array("d")
         self._turnarounds = array("d")
         self._recorded_waits = array("d")
+        self._hold_times = array("d")
 
     def observe(self, event: JobEvent) -> None:
+        if self._covered_use is not None:
+            self._covered_use.count()
         if not isinstance(event, Ended):
             return
         job = event.job
@@ -36,6 +45,8 @@ class Headline(Observer):
             self._waits.append(job.start_time - job.submit_time)
             self._run_times.append(job.end_time - job.start_time)
             self._turnarounds.append(job.end_time - job.submit_time)
+            if job.ready_time > job.submit_time:
+                self._hold_times.append(job.ready_time - job.submit_time)
         attributes: dict[str, str] = job.spec.attributes
         recorded = finite_number(attributes.get("recorded_wait"))
         if recorded is not None and recorded >= 0:
@@ -57,9 +68,37 @@ class Headline(Observer):
             "reconfigurations": self._simulation.totals.reconfigurations,
             "invocations": self._simulation.totals.invocations,
         }
+        if self._hold_times:
+            from_eligibility = math.fsum(self._waits) - math.fsum(self._hold_times)
+            figures["mean_eligible_wait_time"] = max(0.0, from_eligibility / len(self._waits))
+        if self._covered_use is not None:
+            figures["covered_node_utilization"] = self._covered_use.utilization()
         if self._recorded_waits:
             figures["mean_recorded_wait_time"] = _mean(self._recorded_waits)
         return figures
+
+
+@final
+class _UseInPeriod:
+    """The busy node-seconds between two times. `count` must follow each change of the nodes."""
+
+    def __init__(self, simulation: Simulation, start: float, end: float) -> None:
+        self._simulation = simulation
+        self._start, self._end = start, end
+        self._counted_until = start
+        self._busy_nodes = 0
+        self._node_seconds = 0.0
+
+    def count(self) -> None:
+        until = min(max(self._simulation.kernel.now, self._start), self._end)
+        self._node_seconds += self._busy_nodes * (until - self._counted_until)
+        self._counted_until, self._busy_nodes = until, self._simulation.state.nodes.busy
+
+    def utilization(self) -> float | None:
+        """Over the part of the period that lies within the run."""
+        self.count()
+        offered = self._simulation.state.nodes.count * (self._counted_until - self._start)
+        return self._node_seconds / offered if offered else None
 
 
 def _mean(values: array[float]) -> float | None:

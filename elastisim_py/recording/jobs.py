@@ -92,7 +92,7 @@ def _details_row(job: Job) -> str:
     known: dict[str, str] = spec.attributes
     walltime: float = spec.walltime
     requested: int = spec.num_nodes_pref or spec.num_nodes_min
-    is_delayed = job.eligible_time > job.submit_time
+    is_delayed = job.ready_time > job.submit_time
     return (
         f"{job.id},{text_cell(known.get('job_name', spec.name))},{requested},"
         f"{first.nodes.size},{first.gpus},{number_text(walltime) if walltime else ''},"
@@ -102,7 +102,7 @@ def _details_row(job: Job) -> str:
         f"{text_cell(known.get('queue') or known.get('partition', ''))},"
         f"{_figure(known.get('requested_cores'))},{_figure(known.get('recorded_wait'))},"
         f"{_figure(known.get('recorded_run_time'))},"
-        f"{number_text(job.eligible_time) if is_delayed else ''}\n"
+        f"{number_text(job.ready_time) if is_delayed else ''}\n"
     )
 
 

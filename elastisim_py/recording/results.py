@@ -60,14 +60,16 @@ class ResultFiles:
         self._writer = TableWriter(writes, scenario.platform)
         return self._writer
 
-    def record(self, scenario: Scenario, simulation: Simulation) -> None:
+    def record(
+        self, scenario: Scenario, simulation: Simulation, covered: tuple[float, float] | None = None
+    ) -> None:
         """Sets the observers that every run has. The headline figures come first in a summary."""
         platform = scenario.platform
         host_lists = HostLists([node.name for node in platform.nodes])
         count = len(platform.nodes)
         self.node_names = host_lists.text(NodeList([(0, count)], count))
         recorder = JobRecorder(self._writer, host_lists, simulation.state)
-        simulation.state.observers[:0] = [Headline(scenario, simulation), recorder]
+        simulation.state.observers[:0] = [Headline(scenario, simulation, covered), recorder]
         if NODE_UTILIZATION.name in self._tables:
             node_recorder = NodeRecorder(self._writer, simulation.kernel, platform)
             simulation.state.nodes.observers.append(node_recorder)

@@ -11,6 +11,7 @@ import numpy as np
 from elastisim_py.formats.logs.coverage import recorded_outages
 from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.rows import Rows, filled, is_known, mapped, number_texts, only_where
+from elastisim_py.formats.windows import Clock, Window
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.text import counted
@@ -24,7 +25,7 @@ from elastisim_py.workloads.workload import Workload
 _ROWS_AT_ONCE = 50_000
 _MOST_SHARED_KEYS = 30
 _TEXT_ATTRIBUTES = {
-    "original_id": "id",
+    "original_id": "original_id",
     "job_name": "name",
     **{name: name for name in ("user", "account", "queue", "partition", "qos")},
 }
@@ -43,18 +44,24 @@ _USED = (
 )
 
 
-def workload_of_log(log: Log, target: Target, *, with_outages: bool = False) -> Workload:
-    """It empties the log's `rows`, whose memory the jobs need. Raises `InputError`."""
+def workload_of_log(
+    log: Log, target: Target, *, with_outages: bool = False, window: str = ""
+) -> Workload:
+    """It empties the log's `rows`, whose memory the jobs need. Raises `InputError`.
+
+    The `window` is cut later; here it only says which jobs a warning is about.
+    """
     peak = recorded_peak(log.rows)
-    jobs, stages = join_parts(log.rows.copy(), log.tally, has_partitions=bool(target.partitions))
+    jobs, stages = join_parts(
+        log.rows.copy(), log.tally, log.notes, has_partitions=bool(target.partitions)
+    )
     nodes = target.nodes or log.capacity or max(peak, int(jobs["size"].max()))
     notes = log_notes.on_machine(log, target, peak, nodes) + log.notes
     _add_gpus(jobs, log, target, notes)
-    jobs = _without_too_wide(jobs, log, target, nodes, notes)
+    jobs = _without_too_wide(jobs, log, target, nodes, window, notes)
     _add_partitions(jobs, target, notes)
     dependencies = Dependencies(jobs, log.tally)
-    # A clock of dates starts at the first submission; any other is kept.
-    zero = float(jobs["submit"][0]) if log.epoch == 0 else 0.0
+    zero = _zero(jobs, log)
     notes += log_notes.on_covered_period(log, nodes, zero)
     origin: dict[str, Any] = {
         "source": log.source,
@@ -101,17 +108,34 @@ def recorded_peak(jobs: Rows) -> int:
     return int(max(held.max(), jobs["size"].max()))
 
 
-def _without_too_wide(jobs: Rows, log: Log, target: Target, nodes: int, notes: list[str]) -> Rows:
+def _zero(jobs: Rows, log: Log) -> float:
+    """A clock of dates starts at the first submission; any other is kept."""
+    return float(jobs["submit"][0]) if log.epoch == 0 else 0.0
+
+
+def _without_too_wide(
+    jobs: Rows, log: Log, target: Target, nodes: int, window: str, notes: list[str]
+) -> Rows:
     room = mapped(jobs["gpus_per_node"], target.nodes_with, float) if target.gpus else nodes
     is_lost = (jobs["size"] > room) & (room == 0 if target.narrows_jobs else True)
     kept = log.tally.skip(jobs, is_lost, TOO_WIDE)
     if not len(kept):
         log.tally.refuse(log.source, log_notes.on_unit(log, target))
+    work = jobs["size"] * jobs["run_time"]
+    if window and is_lost.any():
+        zero = _zero(kept, log)
+        first, last = kept["submit"][[0, -1]] - zero
+        clock = Clock(first, last, None if log.epoch is None else log.epoch + zero, log.zone)
+        start, end = Window(window).bounds(clock, log.source)
+        submits = jobs["submit"] - zero
+        ends = submits + filled(jobs["wait"], 0) + jobs["run_time"]
+        is_inside = (submits < end) & ((submits >= start) | (ends > start))
+        is_lost, work = is_lost & is_inside, work * is_inside
     if is_lost.any():
-        work = jobs["size"] * jobs["run_time"]
         notes.append(
             f"warning: left out, as wider than the machine: {counted(is_lost.sum(), 'job')}, with "
             f"{work[is_lost].sum() / (work.sum() or 1):.0%} of the work"
+            + (" in the window" if window else "")
             + log_notes.on_unit(log, target)
         )
     return kept

@@ -62,8 +62,8 @@ def on_covered_period(log: Log, nodes: int, zero: float) -> list[str]:
     return [
         f"warning: it is an extract, and fully covers only {_length(end - start)} of its "
         f"{_length(whole)}: {window} s{dates}. The recorded utilization there is {use:.0%}. "
-        "Outside, jobs are missing, so figures over the whole run mislead; --load and reports go "
-        "by the covered period"
+        "Outside, jobs are missing, so figures over the whole run mislead; --load, reports and "
+        "sweeps go by the covered period"
     ]
 
 

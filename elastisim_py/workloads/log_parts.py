@@ -8,18 +8,23 @@ import numpy as np
 
 from elastisim_py.formats.logs.rows import Array, Rows
 from elastisim_py.formats.logs.tally import Tally
+from elastisim_py.model.text import counted
 from elastisim_py.workloads.replay import Stage
 
-_CHANGED = ("id", "raw_id", "size", "run_time", "suspended", "limit", "gpus", "requested_cores")
+_CHANGED = (
+    *("id", "original_id", "raw_id", "size", "run_time", "suspended", "limit", "gpus"),
+    "requested_cores",
+)
 
 
 def join_parts(
-    jobs: Rows, tally: Tally, *, has_partitions: bool
+    jobs: Rows, tally: Tally, notes: list[str], *, has_partitions: bool
 ) -> tuple[Rows, dict[int, list[Stage]]]:
     """A row for each job, with its greatest `size`, and by line the stages of resized jobs.
 
     One job cannot span partitions, so on a machine that has some, such components stay apart.
     """
+    jobs["original_id"] = jobs["id"]
     by_job: dict[int, list[int]] = {}
     for row in np.flatnonzero(jobs["job_line"]).tolist():
         by_job.setdefault(jobs["job_line"][row], []).append(row)
@@ -28,10 +33,11 @@ def join_parts(
     for name in _CHANGED:
         jobs[name] = jobs[name].copy()
     is_kept = np.ones(len(jobs), bool)
-    stages = {}
+    stages, split = {}, 0
     for rows in (np.array(rows) for rows in by_job.values() if len(rows) > 1):
         if has_partitions and len(set(jobs["queue"][rows])) > 1:
             tally.repair(jobs, rows, "heterogeneous across partitions: each component starts alone")
+            split += 1
             continue
         if len(set(jobs["id"][rows])) > 1:
             tally.repair(
@@ -42,6 +48,11 @@ def join_parts(
         is_kept[rows[1:]] = False
         if len(own := _join(jobs, rows)) > 1:
             stages[int(jobs.lines[rows[0]])] = own
+    if split:
+        notes.append(
+            f"warning: the components of {counted(split, 'heterogeneous job')} lie in several "
+            "partitions, and may start at different times"
+        )
     return jobs.take(is_kept), stages
 
 
@@ -59,11 +70,20 @@ def _join(jobs: Rows, rows: Array) -> list[Stage]:
             stages.append(Stage(size, until - since))
     widest = max((stage.size for stage in stages), default=jobs["size"][at_once].sum())
     gpus_per_unit = np.nansum(jobs["gpus"][at_once]) / jobs["size"][at_once].sum()
+    jobs["original_id"][first] = " ".join(dict.fromkeys(jobs["id"][rows]))
+    jobs["raw_id"][first] = " ".join(map(_own_number, jobs["id"][rows], jobs["raw_id"][rows]))
     jobs["id"][first] = jobs["id"][first].partition("+")[0]
-    jobs["raw_id"][first] = " ".join(jobs["raw_id"][rows])
     jobs["size"][first], jobs["gpus"][first] = widest, round(gpus_per_unit * widest, 9)
     jobs["run_time"][first] = sum(stage.seconds for stage in stages)
     jobs["suspended"][first] = jobs["suspended"][rows].max()
     jobs["limit"][first] = np.fmax.reduce(jobs["limit"][rows])
     jobs["requested_cores"][first] = jobs["requested_cores"][at_once].sum()
     return stages
+
+
+def _own_number(job_id: str, raw_id: str) -> str:
+    """Slurm numbers the components of a job in a row, so `7+1` is also job 8."""
+    job, _, offset = job_id.partition("+")
+    if raw_id or not (job.isdecimal() and offset.isdecimal()):
+        return raw_id
+    return str(int(job) + int(offset))

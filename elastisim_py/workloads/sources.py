@@ -65,6 +65,8 @@ def open_file(path: Path, options: WorkloadOptions, files: InputFiles) -> Source
     if _is_log(document):
         del document
         return _open_log(path, text, options)
+    if isinstance(document, Mapping) and "job_number" in document:
+        refuse_unusable(str(path), text[:_HEAD])
     del text  # that of a million jobs takes 300 MB
     if (fields := Fields.of(document, str(path), "", files.findings)) is None:
         raise files.findings.failure()
@@ -122,7 +124,9 @@ def _open_log(path: Path, text: str | None, options: WorkloadOptions) -> Source:
 
     def build(target: Target) -> Workload:
         # Popped, so that the log is freed at once.
-        return workload_of_log(logs.pop(), target, with_outages=options.replays_outages)
+        return workload_of_log(
+            logs.pop(), target, with_outages=options.replays_outages, window=options.window
+        )
 
     return Source(build, logs[0].unit)
 

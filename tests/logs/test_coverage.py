@@ -7,7 +7,19 @@ import pytest
 from support.logs import sacct, warnings
 from support.processes import elastisim
 
-from elastisim_py import InputError, cut_window, read_workload, scale_load, simulate, write_project
+from elastisim_py import (
+    InputError,
+    cut_window,
+    read_results,
+    read_workload,
+    scale_load,
+    simulate,
+    sweep,
+    write_project,
+)
+from elastisim_py.analysis.job_table import read_job_table
+from elastisim_py.analysis.policy_change.analysis import analyze_change, analyze_two
+from elastisim_py.formats.windows import Window
 
 DAY = 86400
 HEADER = "JobID|Submit|Start|End|NNodes"
@@ -68,6 +80,40 @@ def test_the_covered_period_follows_the_clock_into_projects_and_reports(read, tm
 
     assert utilizations() == pytest.approx([0.75, 1])  # the replay does not hold the old job
     assert utilizations("--window", "0..") == pytest.approx([12 / 172] * 2)
+
+
+def test_runs_sweeps_and_changes_of_policy_go_by_the_covered_period(tmp_path):
+    jobs = [job for job in history(0) if job[2] > 20 * DAY and job[0] < 23 * DAY]
+    (tmp_path / "log").write_text(log_of(jobs))
+    printed = elastisim("run", "--jobs", "log", "--nodes", "20", "--out", "run", cwd=tmp_path)
+    summary = read_results(tmp_path / "run").summary
+    start, end = summary["workload"]["covered"]
+    inside = sum(start <= job[0] - jobs[0][0] <= end for job in jobs)
+    assert inside < len(jobs)
+
+    study = sweep({"jobs": str(tmp_path / "log"), "nodes": 20}, tmp_path / "study", workers=1)
+    assert study.runs["jobs"][0] == inside
+    utilization = study.runs["node_utilization"][0]
+    assert summary["metrics"]["covered_node_utilization"] == pytest.approx(utilization)
+    assert f"{utilization:.1%} in the covered period" in printed.stdout
+
+    tables = [read_job_table(tmp_path / name) for name in ("log", "run")]
+    assert len(analyze_two(*tables, None, None).overall.periods[0].jobs) == inside
+    assert len(analyze_two(*tables, Window("0.."), None).overall.periods[0].jobs) == len(jobs)
+    with pytest.raises(InputError, match="Without --window"):
+        analyze_change(tables[1], str(start / 2), None, None)
+
+
+def test_jobs_that_are_too_wide_are_counted_in_the_window(tmp_path):
+    rows = "0,10,1", "5,10,9", "100,10,1", "110,10,9", "120,60,1"
+    (tmp_path / "log").write_text("\n".join(["submit,run_time,nodes", *rows]))
+
+    def notices(window):
+        results = simulate(jobs=tmp_path / "log", nodes=4, workload={"window": window})
+        return "".join(results.summary["notices"])
+
+    assert "1 job, with 56% of the work in the window" in notices("50..")
+    assert "wider" not in notices("50..105")
 
 
 # The machine is empty from 100 to 5000, and a job is ready from 1000. Later gaps are no outages:

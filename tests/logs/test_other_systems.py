@@ -217,6 +217,9 @@ def test_swf_with_further_fields(read, more):
         ("-- MySQL dump 10.19\nINSERT INTO `a_job_table` VALUES (1,2);\n", "a dump in SQL"),
         ('"JOB_NEW" "10.1" 1473960503 601\n', "lsb.events"),
         (f"{'=' * 62}\nqname        all.q\nhostname     n1\n", "qacct"),
+        ('{"job_number":1,"owner":"ann","job_name":"fit"}\n' * 2, "Grid Engine 9"),
+        ('{"job_name":"fit","account":"sge","job_number":1}\n', "Grid Engine 9"),
+        ('{"submit":0,"run_time":5,"nodes":1}\n' * 2, "a table in JSON lines"),
         ("Job Id: 1.srv\n    Job_Name = fit\n", "qstat"),
         ("01/01/2025 00:00:00;0008;Server@srv;Job;1.srv;Job Queued\n", "PBS daemon"),
         ("JobId=1 UserId=ann(1) GroupId=lab(1) Name=fit\n", "job completion log"),
@@ -227,3 +230,16 @@ def test_swf_with_further_fields(read, more):
 def test_a_file_that_cannot_be_used_is_named(read, text, kind):
     with pytest.raises(InputError, match=f"it is .*{kind}"):
         read(text)
+
+
+def test_a_suspended_job_of_pbs_runs_for_the_walltime_that_it_used(read):
+    workload = read(
+        pbs("1.srv", "exec_host=n1/0*2 resources_used.walltime=00:10:00", end=6060)
+        + pbs("2.srv", "exec_host=n1/1*2 resources_used.walltime=01:29:00", start=100, end=5500)
+    )
+    assert [shape[1:3] for shape in shapes(workload)] == [(1, 600), (1, 5400)]
+
+
+def test_torque_lists_one_slot_for_all_the_ncpus_of_a_job(read):
+    workload = read(pbs("1.srv", "exec_host=n1/0 Resource_List.ncpus=16"), unit="core")
+    assert shapes(workload)[0][1] == 16

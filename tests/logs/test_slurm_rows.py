@@ -6,6 +6,7 @@ import random
 import pytest
 from support.inputs import SHARED, needs_shared
 from support.logs import T0, attribute, lines, sacct, shapes, warnings
+from support.processes import elastisim
 
 from elastisim_py import InputError, cut_window, read_workload, scale_load, simulate, write_project
 from elastisim_py.analysis.job_table import read_job_table
@@ -93,7 +94,9 @@ def test_the_components_of_a_job_start_together_and_a_child_waits_for_all(read):
     )
     workload = read(text, nodes=4)
     assert schedule(workload) == [(0, 600, 1200), (600, 1200, 1800), (1200, 1300, 100)]
-    assert attribute(workload, "original_id") == ["1", "2", "4"]
+    assert attribute(workload, "original_id") == ["1", "2+0 2+1", "4"]
+    by_own_number = read(text.replace("afterok:2", "afterok:3"), nodes=4)
+    assert by_own_number.jobs[2].depends_on == ("2",)
 
 
 def test_components_in_two_partitions_stay_apart_and_are_counted(tmp_path):
@@ -103,6 +106,21 @@ def test_components_in_two_partitions_stay_apart_and_are_counted(tmp_path):
     results = simulate(jobs=tmp_path / "log", nodes=4, settings={"partitions": partitions})
     assert results.summary["metrics"]["completed"] == 2
     assert "starts alone" in "".join(results.summary["workload"]["rows"]["repairs"])
+    assert "may start at different times" in "".join(results.summary["notices"])
+
+
+def test_a_job_is_eligible_when_its_last_dependency_ends(tmp_path):
+    rows = ["1|0|100|2|", "2|10|20|1|1", "3|5|50|2|", "4|20|10|1|1 2", "5|900|10|1|1"]
+    (tmp_path / "log").write_text("\n".join(["id|submit|run_time|nodes|depends_on", *rows]))
+    results = simulate(jobs=tmp_path / "log", nodes=2, scheduler="fcfs", out=tmp_path / "run")
+    assert list(results.job_statistics["Start Time"]) == [0, 100, 150, 170, 900]
+    assert list(results.job_details["Eligible time"].fillna(-1)) == [-1, -1, 100, 170, -1]
+    assert results.summary["metrics"]["mean_eligible_wait_time"] == (95 + 50) / 5
+    assert metrics(read_job_table(tmp_path / "run"))["mean_eligible_wait_time"] == (95 + 50) / 5
+    assert (
+        "from eligibility  29 s"
+        in elastisim("run", "--jobs", "log", "--nodes", "2", cwd=tmp_path).stdout
+    )
 
 
 RESIZED = {

@@ -122,3 +122,9 @@ def test_each_unit_that_a_note_advises_is_accepted(read):
     ]
     assert len(advised) == 3
     assert all(read(text, nodes=4, unit=unit).jobs for text, unit in advised)
+
+
+def test_run_times_beside_submit_times_in_milliseconds_are_doubted(read):
+    text = "submit,duration,nodes\n1735689600000,50000,1\n1735699600000,20000,1\n"
+    assert "run_time=duration:ms" in warnings(read(text))
+    assert not warnings(read(text, columns="run_time=duration:s"))

@@ -51,6 +51,13 @@ def test_a_user_at_the_limit_waits_and_lets_others_pass(run, policy):
     assert starts(run(jobs, scheduler=policy, partitions=partitions)) == [0, 1, 100, 3]
 
 
+@pytest.mark.parametrize("policy", STARTS)
+def test_the_limit_for_each_user_spares_jobs_without_one(run, policy):
+    partitions = [{"name": "all", "max_running_jobs_per_user": 1}]
+    jobs = [timed(1, 100, at) for at in range(3)]
+    assert starts(run(jobs, scheduler=policy, partitions=partitions)) == [0, 1, 2]
+
+
 @pytest.mark.parametrize("policy", ["easy", "conservative"])
 def test_a_users_reservation_holds_back_only_jobs_that_would_still_run(run, policy):
     mine = {"attributes": {"user": "a"}}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.metrics import with_default_window
 from elastisim_py.analysis.policy_change.comparison import Comparison, compare, project_column
 from elastisim_py.analysis.policy_change.gains import Gains, gains_of_pairs, gains_of_periods
 from elastisim_py.analysis.policy_change.job_by_job import JobByJob, job_by_job, match_jobs
@@ -62,6 +63,8 @@ def analyze_two(
         return _analyze(periods_of(within(first, window), within(second, window)), split)
     # The same jobs may be on two clocks, as in a log and its replay. The first's is the window's.
     second_waits = second.jobs["wait"]
+    if window is None:
+        first, window = with_default_window(first, "--window")
     if window:
         start, end = window.bounds(first.clock, first.label)
         submits = (second.jobs["submit"] + match.offset).round(DECIMALS)

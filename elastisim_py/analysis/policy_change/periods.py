@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.metrics import with_default_window
 from elastisim_py.analysis.naming import setup_of
 from elastisim_py.analysis.pages.quantities import counted, duration
 from elastisim_py.analysis.policy_change.gap import Sample
@@ -47,6 +48,9 @@ Periods = tuple[Period, Period]
 
 
 def within(table: JobTable, window: Window | None) -> JobTable:
+    """Without a window, an extract of a log is cut to the period that it covers."""
+    if window is None:
+        table, window = with_default_window(table, "--window")
     if window is None:
         return table
     start, end = window.bounds(table.clock, table.label)
@@ -63,6 +67,11 @@ def periods_around(table: JobTable, change: float) -> Periods:
         raise InputError(
             f"{table.label}: the change at {_moment(table, change)} must lie between the first "
             f"submission, at {_moment(table, start)}, and the last, at {_moment(table, end)}"
+            + (
+                ". Without --window, an extract counts only where it is whole"
+                if table.covered
+                else ""
+            )
         )
     length = min(change - start, end - change)
     before, after = _periods(table, change - length, table, change, length)

@@ -10,19 +10,15 @@ from typing import NamedTuple
 import pandas as pd
 
 from elastisim_py.analysis.job_table import JobTable
-from elastisim_py.analysis.metrics import metrics, select
+from elastisim_py.analysis.metrics import metrics, select, with_default_window
 from elastisim_py.analysis.naming import distinct_labels
 from elastisim_py.analysis.pages import time_unit
-from elastisim_py.formats.windows import Window, window_of
+from elastisim_py.formats.windows import Window
 
 SOURCE = "Source"
 CLOCK = "time"
 UNIT_NAMES = {"node": "Node", "core": "Core", "gpu": "GPU"}
 
-_COVERED = (
-    "the log is an extract, so the figures are of the period that it fully covers "
-    "({:.0f}..{:.0f} s); --window 0.. counts all jobs"
-)
 _SAME_TIME = 1e-3
 _LEAST_UNIX_TIME = 5e8  # in 1985; a clock that began with the log never gets so far
 
@@ -52,12 +48,7 @@ class Comparison:
         for (path, table), label in zip(tables, labels or distinct_labels(tables), strict=True):
             table = table if table.results else _beside_its_replay(table, runs)
             table = table if table.label == label else replace(table, label=label)
-            own = window
-            if table.covered and not window:
-                own, table = (
-                    window_of(*table.covered),
-                    replace(table, notes=(_COVERED.format(*table.covered), *table.notes)),
-                )
+            table, own = (table, window) if window else with_default_window(table, "--window")
             selection = select(table, own)
             if window and selection.jobs.empty:
                 table = replace(table, notes=(*table.notes, "no job was submitted in the window"))

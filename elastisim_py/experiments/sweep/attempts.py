@@ -19,6 +19,7 @@ from elastisim_py.experiments.sweep.identity import identity, local_modules
 from elastisim_py.experiments.sweep.store import Store, run_name
 from elastisim_py.formats.summary import SUMMARY_NAME, read_summary, write_summary
 from elastisim_py.formats.sweeps.folder import RECORD_NAME, Record, Result, read_record, write_json
+from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError
 from elastisim_py.project.loading import Project
 from elastisim_py.project.request import Request
@@ -128,11 +129,14 @@ def _record(
 
 def _measured(result: Result, folder: Path, terms: Terms) -> Result:
     from elastisim_py.analysis.job_table import read_job_table
-    from elastisim_py.analysis.metrics import metrics
+    from elastisim_py.analysis.metrics import metrics, with_default_window
 
     table = dataclasses.replace(read_job_table(folder), label="metrics_window")  # for messages
+    window: Window | str | None = terms.metrics_window
+    if not window:
+        table, window = with_default_window(table, "metrics_window:")
     notes = list(dict.fromkeys([*result.notes, *table.notes]))
-    return replace(result, notes=notes, metrics=metrics(table, terms.metrics_window or None))
+    return replace(result, notes=notes, metrics=metrics(table, window))
 
 
 def _drop_tables(folder: Path, keep: tuple[str, ...] | None) -> list[str]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 
+from elastisim_py.formats.fields import as_number
 from elastisim_py.formats.logs.dialects import Dialect
 from elastisim_py.formats.logs.records import NoJobError, Record, RecordFormat
 
 _PAIR = re.compile(r"""([\w.]+)=("[^"]*"|'[^']*'|\S*)""")
 _WALLTIME_EXCEEDED = ("-11", "-29")  # the exit statuses of Torque and of PBS
+
+_LONGEST_STAGING = 900  # a shorter difference is taken for staging files, which holds the nodes
 
 
 def _parse(line: str) -> Record:
@@ -38,12 +41,22 @@ def _parse(line: str) -> Record:
         "eligible": values.get("etime"),
         "start": values.get("start"),
         "end": values["end"],
+        "suspended": _pause(values),
         "limit": values.get("resource_list.walltime"),
         "nodes": len(hosts) or values.get("resources_used.nodect") or requests["nodes"],
-        "cores": cores or requests["cores"],
+        "cores": max(cores, requests["cores"] or 0) or None,  # Torque lists one slot for `ncpus`
         "requested_cores": requests["cores"],
         "gpus": requests["gpus"],
     }
+
+
+def _pause(values: dict[str, str]) -> float | None:
+    """The walltime that a job used leaves out the time for which it was suspended."""
+    used = re.fullmatch(r"(\d+):(\d\d):(\d\d)", values.get("resources_used.walltime", ""))
+    start, end = (as_number(values.get(key)) for key in ("start", "end"))
+    seconds = 3600 * int(used[1]) + 60 * int(used[2]) + int(used[3]) if used else 0
+    pause = end - start - seconds
+    return pause if seconds and pause > _LONGEST_STAGING else None
 
 
 def _status(exit_status: str) -> str:

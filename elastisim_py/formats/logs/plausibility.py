@@ -138,3 +138,8 @@ def _check_run_times(jobs: Rows, reading: Reading) -> None:
             f"the submissions ({span / _DAY:,.1f} days), so "
             + _other_unit("run_time", "ms", reading)
         )
+    elif reading.submits_in_ms:
+        reading.notes.append(
+            f"warning: {reading.name_of('submit')} counts milliseconds, so "
+            + _other_unit("run_time", "ms", reading)
+        )

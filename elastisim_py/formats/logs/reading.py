@@ -47,6 +47,7 @@ class Reading:
     columns: Mapping[str, Column] = field(default_factory=dict)
     is_table: bool = False
     has_dates: bool = False
+    submits_in_ms: bool = False
     unitless: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 

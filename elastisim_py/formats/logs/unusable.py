@@ -19,10 +19,11 @@ _KINDS = (
     (r"^={20,}\s*\nqname\s", "the output of qacct", "give Grid Engine's file `accounting`"),
     (r"^job-ID +prior +name", "the output of qstat", "give Grid Engine's file `accounting`"),
     (
-        r'^\{"job_name":.*"job_number":',
+        r'\A\{(?!.*"jobs")(?=.*"job_name":).*"job_number":',
         "the accounting of Grid Engine 9, in JSON lines",
         "convert it to a table, and name its columns with --columns",
     ),
+    (r'\A\{".*\}\s*\n\{"', "a table in JSON lines", "save it as CSV or Parquet"),
     (
         r"^Job Id: \S+\s*\n\s+Job_Name = |^Job I[dD] +Name +User +Time Use",
         "the output of qstat",

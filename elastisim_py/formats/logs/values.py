@@ -33,6 +33,7 @@ def read_values(cells: pd.DataFrame, reading: Reading) -> Iterator[tuple[str, pd
     if day_first is None:
         day_first = is_day_first((named[field] for field in TIMES if field in named), source)
     reading.has_dates = bool(named["submit"].head(100).str.contains(r"\d:\d").any())
+    reading.submits_in_ms = bool(named["submit"].head(100).str.fullmatch(r"1\d{12}(?:\.0)?").any())
     mark = decimal_mark(named.values())
     may_be_days = False
     for field in sorted(fields, key=lambda field: field != "submit"):
