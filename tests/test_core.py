@@ -112,7 +112,13 @@ def test_host_lists_give_their_names_back(names):
     rng, names = random.Random(0), sorted(names, key=natural_key)
     for _ in range(100):
         nodes = some_nodes(rng, range(len(names)))
-        assert names_in(HostLists(names).text(NodeList.of(nodes))) == [names[n] for n in nodes]
+        lists, former = HostLists(names), NodeList.of(nodes)
+        text = lists.text(former)
+        assert names_in(text) == [names[node] for node in nodes]
+        kept = nodes[: rng.randint(1, len(nodes))]
+        resized = NodeList.of(kept + some_nodes(rng, set(range(len(names))) - set(kept))[:3])
+        changed = lists.changed_text(text, former, resized, former.spans_in_common(resized))
+        assert changed == lists.text(resized)
 
 
 def test_host_lists_read_as_slurm_writes_them():

@@ -53,9 +53,10 @@ class AtStop(JobEvent):
 class Resized(JobEvent):
     """The job has moved to another allocation, which ended the attempt `left`."""
 
-    def __init__(self, job: Job, left: Attempt) -> None:
+    def __init__(self, job: Job, left: Attempt, kept_spans: int = 0) -> None:
         self.job = job
         self.left = left
+        self.kept_spans = kept_spans  # as in its `Plan`
 
 
 @final

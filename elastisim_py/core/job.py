@@ -9,7 +9,7 @@ from mypy_extensions import mypyc_attr
 from elastisim_py.core.kernel import Timer
 from elastisim_py.model.iterations import ONE_ITERATION, IterationIndex
 from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobState
-from elastisim_py.model.nodes import NO_ALLOCATION, Allocation, NodeList
+from elastisim_py.model.nodes import NO_ALLOCATION, Allocation, NodeList, NodeSet
 
 UNKNOWN: Final = -1.0  # a time that has not come yet
 
@@ -37,14 +37,19 @@ class Execution:
 
 @final
 class Plan:
-    """A resize that waits for the job's next stop."""
+    """A resize that waits for the job's next stop.
 
-    __slots__ = ("added", "allocation", "dropped")
+    It mostly keeps the low ranks. Their `kept_spans` are passed over, as there can be hundreds.
+    """
+
+    __slots__ = ("added", "allocation", "dropped", "kept_spans")
 
     def __init__(self, held: NodeList, allocation: Allocation) -> None:
         self.allocation = allocation
-        self.added = allocation.nodes.without(held)
-        self.dropped = held.without(allocation.nodes)
+        self.kept_spans = held.spans_in_common(allocation.nodes)
+        before, after = held.spans[self.kept_spans :], allocation.nodes.spans[self.kept_spans :]
+        self.added = NodeSet.of_spans(before).select(after, inside=False)
+        self.dropped = NodeSet.of_spans(after).select(before, inside=False)
 
 
 @final

@@ -101,7 +101,7 @@ class ClusterState:
         job.state, job.resizing_since = JobState.IN_RECONFIGURATION, now
         job.allocation = plan.allocation
         job.attempt = Attempt(left.number + 1, plan.allocation, now)
-        event = Resized(job, left)
+        event = Resized(job, left, plan.kept_spans)
         self._emit(event)
         return event
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from elastisim_py.adapters.elastisim.client import Client, Schedule, decode_message
 from elastisim_py.adapters.elastisim.protocol import FINALIZE, Invocation, Reply
 from elastisim_py.adapters.elastisim.script import run_script, users_traceback
-from elastisim_py.adapters.elastisim.server import Server
+from elastisim_py.adapters.elastisim.server import ProtocolServer
 from elastisim_py.adapters.elastisim.wire import RemoteScheduler, encode
 from elastisim_py.core.simulation import Decide
 from elastisim_py.execution.engine import Engine
@@ -54,7 +54,7 @@ class Connection:
         """Tells the scheduler that the run is over, and why if it failed."""
 
     def _by_invocations(self, invoke: Callable[[Invocation], Reply]) -> Decide:
-        return Server(self._scenario, self._engine, invoke, self._notify).decide
+        return ProtocolServer(self._scenario, self._engine, invoke, self._notify).decide
 
     def _by_messages(self, exchange: Callable[[bytes], bytes]) -> Decide:
         remote = RemoteScheduler(exchange, len(self._scenario.platform.nodes))

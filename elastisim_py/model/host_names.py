@@ -47,13 +47,15 @@ class HostLists:
         self._stops: list[int] = []
         for stop in [*breaks[1:], len(names)]:
             self._stops += [stop] * (stop - len(self._stops))
+        self._is_one_series = len(breaks) == 1
 
     def _follows(self, digits: str, number: int) -> bool:
         return number >= 0 and digits == str(number + 1).zfill(len(self._digits[-1]))
 
     def text(self, nodes: NodeList) -> str:
-        if self._stops[0] == len(self._stops) and nodes.size > 1:  # the usual machine
-            return self._text_in_one_series(nodes)
+        if self._is_one_series and nodes.size > 1:
+            before, after = self._series[0]
+            return f"{before}[{self._ranges(nodes.spans)}]{after}"
         items: list[str] = []
         series = "", ""
         ranges: list[str] = []
@@ -67,22 +69,28 @@ class HostLists:
                 if not first and ranges:
                     items.append(_item(series, ranges))
                     ranges = []
-                ranges.append(first if until - start == 1 else f"{first}-{self._digits[until - 1]}")
+                ranges.append(self._range(start, until))
                 start = until
         if ranges:
             items.append(_item(series, ranges))
         return ",".join(items)
 
-    def _text_in_one_series(self, nodes: NodeList) -> str:
-        parts: list[str] = []
-        for start, stop in nodes.spans:
-            parts.append("," if parts else "[")
-            parts.append(self._digits[start])
-            if stop - start > 1:
-                parts.append("-")
-                parts.append(self._digits[stop - 1])
-        before, after = self._series[0]
-        return f"{before}{''.join(parts)}]{after}"
+    def changed_text(self, text: str, former: NodeList, nodes: NodeList, kept_spans: int) -> str:
+        """The same, from the `text` of `former` nodes that begin with the same spans."""
+        if not self._is_one_series or kept_spans < 2:
+            return self.text(nodes)
+        end = text.rfind("]")
+        for _ in range(len(former.spans) - kept_spans):
+            end = text.rfind(",", 0, end)
+        added = self._ranges(nodes.spans[kept_spans:])
+        return f"{text[:end]}{',' if added else ''}{added}]{self._series[0][1]}"
+
+    def _ranges(self, spans: list[Span]) -> str:
+        return ",".join([self._range(start, stop) for start, stop in spans])
+
+    def _range(self, start: int, stop: int) -> str:
+        first = self._digits[start]
+        return first if stop - start == 1 else f"{first}-{self._digits[stop - 1]}"
 
 
 def _escape(text: str) -> str:

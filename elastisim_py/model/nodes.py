@@ -86,15 +86,10 @@ class NodeList:
     def without(self, other: NodeList) -> NodeList:
         if not (self.size and other.size):
             return self
-        # A resize mostly keeps the low ranks. So `other` has our first nodes, or our last ones.
-        ours, theirs, common = self.spans, other.spans, 0
-        may_be_last = other.size < self.size and theirs[-1][1] == ours[-1][1]
-        if may_be_last and self.last(other.size).spans == theirs:
+        may_be_last = other.size < self.size and other.spans[-1][1] == self.spans[-1][1]
+        if may_be_last and self.last(other.size).spans == other.spans:  # as in most shrinks
             return self._without_last(other)
-        most = min(len(ours), len(theirs))
-        while common < most and ours[common] == theirs[common]:
-            common += 1
-        return NodeSet.of_spans(theirs[common:]).select(ours[common:], inside=False)
+        return NodeSet.of_spans(other.spans).select(self.spans, inside=False)
 
     def _without_last(self, last: NodeList) -> NodeList:
         spans = self.spans[: len(self.spans) - len(last.spans) + 1]
@@ -102,6 +97,14 @@ class NodeList:
         if start < last.first:
             spans.append((start, last.first))
         return NodeList(spans, self.size - last.size)
+
+    def spans_in_common(self, other: NodeList) -> int:
+        """How many spans the two begin with alike."""
+        ours, theirs, common = self.spans, other.spans, 0
+        most = min(len(ours), len(theirs))
+        while common < most and ours[common] == theirs[common]:
+            common += 1
+        return common
 
     def has_repeats(self) -> bool:
         if len(self.spans) < 2:

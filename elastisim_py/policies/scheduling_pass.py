@@ -243,8 +243,10 @@ class SchedulingPass:
 
     def shrink(self, job: QueuedJob, count: int, classes: Classes) -> None:
         """Takes back first what the job has only reserved."""
-        reserved = NodeSet.of_spans(self.site.among(job.adding, classes).spans).in_order()
-        reserved, held = reserved.last(count), NO_NODES
+        reserved = held = NO_NODES
+        if job.adding.size:
+            adding = NodeSet.of_spans(self.site.among(job.adding, classes).spans)
+            reserved = adding.in_order().last(count)
         if reserved.size < count:
             own = self.site.among(job.nodes, classes).without(job.adding)
             held = self._placement.give_up(own, count - reserved.size, job, self.site)

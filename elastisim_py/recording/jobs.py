@@ -29,6 +29,8 @@ class JobRecorder(Observer):
         self._write_statistics = writer.lines_of(JOB_STATISTICS)
         self._write_details = writer.lines_of(JOB_DETAILS)
         self._write_attempt = writer.lines_of(ATTEMPTS)
+        self._write_resize = writer.lines_of(RESIZES)
+        self._resized: dict[int, tuple[str, str]] = {}  # by job: since when it runs where, as text
         self._next_job = 0
         self._waiting: dict[int, tuple[str, str]] = {}
 
@@ -36,21 +38,23 @@ class JobRecorder(Observer):
         job = event.job
         if isinstance(event, Ended):
             if job.attempt is not None:
-                self._add_attempt(job, job.attempt)
+                self._add_attempt(job, job.attempt, number_text(job.end_time))
             elif job.outcome == "rejected":
                 self._writer.add_row(REJECTIONS, job.end_time, job.id, job.reason)
             self._add_job(job)
         elif isinstance(event, Resized):
-            left = event.left
-            self._add_attempt(job, left)
-            sizes = left.allocation.nodes.size, job.allocation.nodes.size
-            self._writer.add_row(RESIZES, left.end, job.id, *sizes)
+            time = number_text(event.left.end)
+            former, nodes = event.left.allocation.nodes, job.allocation.nodes
+            host_list = self._add_attempt(job, event.left, time)
+            host_list = self._host_lists.changed_text(host_list, former, nodes, event.kept_spans)
+            self._resized[job.id] = time, host_list
+            self._write_resize(f"{time},{job.id},{former.size},{nodes.size}\n")
 
     def close(self) -> dict[str, object]:
         """A run that stops early has attempts without an end, and gaps between its jobs."""
         for running in self._state.jobs.values():
             if running.attempt is not None:
-                self._add_attempt(running, running.attempt)
+                self._add_attempt(running, running.attempt, "")
         for job in sorted(self._waiting):
             self._write_job(self._waiting.pop(job))
         return {}
@@ -65,14 +69,18 @@ class JobRecorder(Observer):
         self._write_statistics(rows[0])
         self._write_details(rows[1])
 
-    def _add_attempt(self, job: Job, attempt: Attempt) -> None:
+    def _add_attempt(self, job: Job, attempt: Attempt, end: str) -> str:
+        """Returns its host list."""
         nodes = attempt.allocation.nodes
-        end = "" if attempt.end == UNKNOWN else number_text(attempt.end)
+        if attempt.number > 1:
+            start, host_list = self._resized.pop(job.id)
+        else:
+            start, host_list = number_text(attempt.start), self._host_lists.text(nodes)
         self._write_attempt(
-            f"{job.id},{attempt.number},{number_text(attempt.start)},{end},{nodes.size},"
-            f"{attempt.allocation.gpus},{text_cell(self._host_lists.text(nodes))},"
-            f"{attempt.outcome}\n"
+            f"{job.id},{attempt.number},{start},{end},{nodes.size},{attempt.allocation.gpus},"
+            f"{text_cell(host_list)},{attempt.outcome}\n"
         )
+        return host_list
 
 
 def _statistics_row(job: Job) -> str:

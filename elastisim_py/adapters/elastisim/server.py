@@ -56,7 +56,7 @@ _UNUSED: Final[_Occupancy] = (), ()
 
 
 @final
-class Server:
+class ProtocolServer:
     """Lets a scheduler that speaks the protocol decide. `invoke` calls it."""
 
     def __init__(
