@@ -26,6 +26,7 @@ _TRANSFORMING = {
     "window": ("START..END", "only this time (seconds, 30d, dates), with the jobs under way"),
     "load": ("X", "scale the arrivals to this offered load, as 0.9"),
     "load_factor": ("X", "or let jobs arrive X times as fast"),
+    "jitter": ("S", "delay each submission by up to S seconds, drawn from the seed"),
     "shape": ("narrow|wide", "a job that no partition admits trades nodes for time, this way"),
     "shape_factor": ("X", "in steps of this factor (default: 2)"),
     "malleable": ("SHARE", "of the rigid jobs to make malleable, 0 to 1"),
@@ -37,6 +38,11 @@ _TRANSFORMING = {
     "serial_fraction": ("X", "or the serial part in Amdahl's law"),
     "point_interval": ("S", "seconds between scheduling points (default: 60)"),
     "resize_cost": ("S", "seconds that a resize takes (default: 0)"),
+    "communication": ("SHARE", "of a replayed job's run time to spend on communication, 0 to 1"),
+    "communication_pattern": ("NAME", "as ring or halo (default: all_to_all)"),
+    "io": ("SHARE", "of its run time to spend on the file system, 0 to 1"),
+    "io_direction": ("write|read", "of that I/O (default: write)"),
+    "traffic_steps": ("N", "the steps over which a job spreads both (default: 20)"),
 }
 
 

@@ -66,6 +66,14 @@ class Host(Struct, frozen=True, gc=False):
     position: int = 0
 
 
+class GatewayLimit(Struct, frozen=True):
+    """The hosts of a cluster through which all PFS traffic passes, if their links are its limit."""
+
+    hosts: tuple[str, ...]
+    bandwidth: float
+    file_system_bandwidth: float
+
+
 class Platform(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """A machine. `nodes` is in the natural order of their names; a node's index is its number.
 
@@ -88,6 +96,7 @@ class Platform(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     has_profiles: bool
     profile_files: tuple[Path, ...]
     steady_host: str
+    gateway_limit: GatewayLimit | None = None
 
     @cached_property
     def node_ids(self) -> list[int]:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from itertools import combinations, product
 
 from elastisim_py.formats.findings import Findings
-from elastisim_py.model.errors import did_you_mean
+from elastisim_py.model.errors import did_you_mean, listed
 from elastisim_py.model.features import hooks
 from elastisim_py.model.job import JobSpec, JobType
 from elastisim_py.model.patterns import GPU_PATTERNS, Shares, Traffic
-from elastisim_py.model.platform import NodeType, Platform
+from elastisim_py.model.platform import GatewayLimit, NodeType, Platform
 from elastisim_py.model.settings import Settings
 from elastisim_py.model.site_rules import select_nodes
 from elastisim_py.model.tasks import Gpu, Resource, Task
@@ -56,6 +56,10 @@ def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Fi
             platform.source,
             f"traffic from {gap[0]} to {gap[1]} has no route, and would stop the run",
         )
+    if (limit := platform.gateway_limit) and any(
+        Resource.PFS in task.resources() for task in tasks
+    ):
+        findings.note(platform.source, _on_gateways(limit))
     faults: dict[object, list[str]] = {}
     sizes = {(job.num_nodes_min, job.num_gpus_per_node_min) for job in jobs}
     all_fit = not any(machine.size_fault(nodes, gpus) for nodes, gpus in sizes)
@@ -66,6 +70,18 @@ def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Fi
             faults[key] = list(machine.faults(job))
         for fault in faults[key]:
             findings.error(f"{source}: jobs[{job.position}]", fault)
+
+
+def _on_gateways(limit: GatewayLimit) -> str:
+    hosts = listed(limit.hosts)
+    cause = f"the links of the gateways {hosts} cap"
+    if len(limit.hosts) == 1:
+        cause = f"the link of one gateway, {hosts}, caps"
+    return (
+        f"warning: {cause} the file system at {limit.bandwidth / 1e9:.4g} of its "
+        f"{limit.file_system_bandwidth / 1e9:.4g} GB/s. Give it more I/O nodes, as in "
+        "`elastisim init DIR --example io_nodes`"
+    )
 
 
 def _missing_routes(platform: Platform, tasks: list[Task]) -> Iterator[tuple[str, str]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ from elastisim_py.workloads import sources
 from elastisim_py.workloads.default_partition import with_default_partition
 from elastisim_py.workloads.options import WorkloadOptions, read_workload_options, transform
 from elastisim_py.workloads.target import Target
+from elastisim_py.workloads.traffic import TrafficShares, add_traffic
 from elastisim_py.workloads.workload import Workload
 
 if TYPE_CHECKING:
@@ -54,6 +56,7 @@ class Inputs:
         source = self._open_source(options)
         self.platform: Platform | None = None
         self.platform_text = ""
+        self._unchanged_platform: Platform | None = None
         self._unit = options.log.unit
         self.workload: Workload | None = None
         is_crossbar = not site and request.platform is None
@@ -68,8 +71,10 @@ class Inputs:
             self.workload = self._build_workload(source, options)
         if self.workload and (outages := self.workload.origin.get("outages")):
             self._add_maintenance(outages)
-        if is_crossbar and needs_machine and self.workload:
+        if is_crossbar and (needs_machine or options.traffic) and self.workload:
             self._make_crossbar(self.workload, options.log.gpus_per_node)
+        if options.traffic and not self.findings.error_count:
+            self._add_traffic(options.traffic)
 
     def place(self, key: str = "") -> str:
         return ": ".join(filter(None, [str(self.path or "settings"), key]))
@@ -164,10 +169,13 @@ class Inputs:
             self._read_platform(text, str(path), path.parent)
 
     def _read_platform(self, text: str, name: str, folder: Path) -> None:
-        self.platform = read_platform(text, name, folder, self.findings)
+        changes = self.request.platform_changes
+        self.platform = read_platform(text, name, folder, self.findings, changes)
+        if changes:
+            self._unchanged_platform = read_platform(text, name, folder, Findings())
         # The cleaned text names its profiles by whole paths, so it works from any folder.
-        has_profiles = self.platform and self.platform.profile_files
-        self.platform_text = self.platform.xml if self.platform and has_profiles else text
+        is_rewritten = self.platform and (self.platform.profile_files or changes)
+        self.platform_text = self.platform.xml if self.platform and is_rewritten else text
 
     def _build_workload(self, source: sources.Source, options: WorkloadOptions) -> Workload | None:
         hosts = self.platform.nodes if self.platform else ()
@@ -206,8 +214,25 @@ class Inputs:
         elif workload.origin and not gpus:
             asked = max((job.num_gpus_per_node_max for job in workload.jobs), default=0)
             gpus = max(asked, workload.gpus_per_node)
-        if nodes := self.request.nodes or workload.nodes:
+        if not (nodes := self.request.nodes or workload.nodes):
+            self.find(None, "", "platform_file", _MACHINES)
+        elif self.request.platform_changes:
+            self._read_platform(crossbar_xml(nodes, gpus), "--nodes", Path())
+        else:
             self.platform = crossbar_platform(nodes, gpus, self.findings)
             self.platform_text = crossbar_xml(nodes, gpus)
-        else:
-            self.find(None, "", "platform_file", _MACHINES)
+
+    def _add_traffic(self, shares: TrafficShares) -> None:
+        """It is sized before a sweep's changes of the platform, which it would otherwise undo."""
+        from elastisim_py.project.times_alone import times_alone
+
+        platform, unchanged = self.platform, self._unchanged_platform
+        if not (platform and self.workload):
+            return
+        if unchanged and len(unchanged.nodes) >= len(platform.nodes):
+            platform = unchanged
+        if shares.io and not platform.servers:
+            self.findings.error(platform.source, "io needs a host with pfs_host=true")
+            return
+        measure = partial(times_alone, platform, self.request.simgrid_flags)
+        self.workload = add_traffic(self.workload, shares, len(platform.nodes), measure)

@@ -17,6 +17,7 @@ class Request(Struct, frozen=True, kw_only=True):
     """All but `configuration` override it. `workload` does so key by key.
 
     `jobs` is a file, the entries of a jobs file, a whole document (such as a spec), or a workload.
+    `platform_changes` has new values for the platform's elements, by `ID.NAME`.
     """
 
     configuration: FilePath | None = None
@@ -29,4 +30,5 @@ class Request(Struct, frozen=True, kw_only=True):
     out: FilePath | None = None
     settings: Mapping[str, Any] = field(default_factory=dict)
     workload: Mapping[str, Any] = field(default_factory=dict)
+    platform_changes: Mapping[str, str] = field(default_factory=dict)
     simgrid_flags: tuple[str, ...] = ()

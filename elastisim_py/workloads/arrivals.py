@@ -1,8 +1,9 @@
-"""Transformations of when jobs arrive: a window of time, and another load."""
+"""Transformations of when jobs arrive: a window of time, another load, and jitter."""
 
 from __future__ import annotations
 
 import math
+import random
 from collections.abc import Callable
 from operator import attrgetter
 from typing import Any
@@ -167,3 +168,17 @@ def _offered_load(workload: Workload, start: float, end: float) -> float:
     raise InputError(
         f"{workload.source}: it has no load to scale, since {obstacle}; see load_factor"
     )
+
+
+def add_jitter(workload: Workload, seconds: float, seed: int) -> Workload:
+    """Delays each submission by up to `seconds`, at random. The jobs keep their order and ids."""
+    jobs, rng = workload.jobs.copy(), random.Random(f"jitter {seed}")
+    moved = [number for number, job in enumerate(jobs) if "carried_over" not in job.attributes]
+    moved.sort(key=lambda number: jobs[number].submit_time)
+    times = sorted(jobs[number].submit_time + seconds * rng.random() for number in moved)
+    for number, time in zip(moved, times, strict=True):
+        jobs[number] = _submitted_at(jobs[number], time)
+    periods = {}
+    if covered := workload.origin.get("covered"):  # its last submission must stay inside
+        periods["covered"] = [covered[0], covered[1] + seconds]
+    return transformed(workload, jobs, {"jitter": seconds, "seed": seed}, **periods)

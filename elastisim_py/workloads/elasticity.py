@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from elastisim_py.model.application import Application
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec, JobType
-from elastisim_py.workloads.replay import application_of, idle_task, run_time_of
+from elastisim_py.workloads.replay import application_of, idle_task, is_doomed, run_time_of
 from elastisim_py.workloads.workload import Workload, transformed
 
 _DEFAULT_EFFICIENCY = 0.9
@@ -78,8 +78,8 @@ def make_flexible(
 def _can_change(job: JobSpec) -> bool:
     spreads = (spread for task in job.application.tasks for spread in task.spreads())
     # The later kill that a flexible job needs would rescue one that is meant to be killed.
-    is_doomed = 0 < max(job.walltime, job.kill_after) < (run_time_of(job) or 0) and job.walltime
-    return job.type is JobType.RIGID and not (is_doomed or any(spread.listed for spread in spreads))
+    is_fixed = is_doomed(job) or any(spread.listed for spread in spreads)
+    return job.type is JobType.RIGID and not is_fixed
 
 
 class _Rule(Struct, frozen=True, dict=True):

@@ -10,6 +10,7 @@ from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.logs.options import LogOptions, read_log_options
 from elastisim_py.model.errors import InputError
 from elastisim_py.workloads.target import Target
+from elastisim_py.workloads.traffic import TrafficShares, read_traffic_shares
 from elastisim_py.workloads.workload import Workload, transformed
 
 _DROPS = {"keep": False, "drop": True}
@@ -30,10 +31,12 @@ class WorkloadOptions(Struct, frozen=True, kw_only=True):
     replays_outages: bool
     window: str
     load: dict[str, float]
+    jitter: float
     shape: str
     shape_factor: float
     flexibility: dict[str, float]
     arguments: dict[str, str]
+    traffic: TrafficShares | None
 
 
 def read_workload_options(fields: Fields) -> WorkloadOptions:
@@ -50,10 +53,12 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
         replays_outages=bool(fields.choice("outages", _OUTAGES, required=False)),
         window=fields.text("window", ""),
         load=numbers({"load": "load", "load_factor": "factor"}),
+        jitter=fields.number("jitter", 0.0),
         shape=fields.choice("shape", directions, required=False) or "",
         shape_factor=fields.number("shape_factor", 2.0),
         flexibility=numbers({key: key for key in _FLEXIBILITY}),
         arguments=fields.text_map("arguments"),
+        traffic=read_traffic_shares(fields),
     )
     if options.flexibility and options.flexibility.keys().isdisjoint(_FLEXIBILITY[:2]):
         key = next(iter(options.flexibility))
@@ -65,7 +70,7 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
 
 
 def transform(workload: Workload, options: WorkloadOptions, target: Target) -> Workload:
-    """Raises `InputError`."""
+    """All but the traffic, which needs the platform. Raises `InputError`."""
     if options.replays_outages and "outages" not in workload.origin:
         raise InputError(
             f"{workload.source}: --outages recorded needs a log; for a project, give it to `import`"
@@ -78,6 +83,10 @@ def transform(workload: Workload, options: WorkloadOptions, target: Target) -> W
 
         workload = cut_window(workload, options.window) if options.window else workload
         workload = scale_load(workload, **options.load) if options.load else workload
+    if options.jitter:
+        from elastisim_py.workloads.arrivals import add_jitter
+
+        workload = add_jitter(workload, options.jitter, _seed_of(workload, options))
     if options.shape:
         from elastisim_py.workloads.shaping import shape_for
 

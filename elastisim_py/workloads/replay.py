@@ -124,6 +124,11 @@ def run_time_of(job: JobSpec) -> float | None:
     return None
 
 
+def is_doomed(job: JobSpec) -> bool:
+    """Whether it is a rigid replay that its walltime will end."""
+    return job.walltime > 0 and max(job.walltime, job.kill_after) < (run_time_of(job) or 0)
+
+
 def replayed(job: JobSpec) -> tuple[float, float] | None:
     """The original mean size and run time of a replay, also after `make_flexible`."""
     if (run_time := run_time_of(job)) is not None:

@@ -27,6 +27,7 @@ from support.sweeps import (
 from elastisim_py import InputError, read_results
 from elastisim_py.analysis.sweeps import read_sweep
 from elastisim_py.experiments.sweep import sweep
+from elastisim_py.project.samples import write_example
 
 POLICIES = {"vary": {"scheduler": ["fcfs", "easy"]}, "baseline": {"scheduler": "fcfs"}}
 
@@ -190,3 +191,13 @@ def test_jobs_too_wide_for_a_smaller_machine_are_noted(tmp_path):
     study = sweep(spec, tmp_path / "out", workers=1)
     assert study.runs["jobs"].tolist() == [3, 2]
     assert any(note.endswith("more than the machine has (1)") for note in study.notes)
+
+
+def test_the_example_io_nodes_varies_the_file_system(tmp_path):
+    write_example("io_nodes", tmp_path)
+    spec = tmp_path / "sweep.yaml"
+    spec.write_text(spec.read_text().replace("seeds: 3", "seeds: 1"))
+    runs = sweep(spec, tmp_path / "out").runs
+    makespans = runs.groupby("platform.PFS_write.bandwidth")["makespan"].mean()
+    assert set(runs["status"]) == {"done"}
+    assert makespans["15GBps"] > 1.1 * makespans["25GBps"]

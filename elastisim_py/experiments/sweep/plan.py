@@ -63,6 +63,8 @@ class Planner:
             group, _, inner = key.partition(".")
             if group == "scheduler" and inner:
                 options.append(f"{inner}={as_text(value)}")
+            elif group == "platform" and inner:
+                values = _changed(values, ["platform_changes", inner], as_text(value))
             elif self._has_parent(values, key):
                 values = _changed(values, key.split("."), value)
         for key in _FILE_KEYS:

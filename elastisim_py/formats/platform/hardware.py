@@ -12,7 +12,7 @@ from elastisim_py.model.platform import Hardware, NodeType
 
 MAX_GPUS = 4096
 
-_KNOWN = [
+PROPERTIES = [
     *("batch_system", "pfs_host", "pfs_targets", "num_gpus", "flops_per_gpu", "gpu_to_gpu_bw"),
     *("node_local_bb", "bb_read_bw", "bb_write_bw", "wide_striping", "flops_per_byte"),
     *("accelerator", "gpu_memory", "role"),
@@ -98,7 +98,7 @@ class _Properties:
         self._owner = owner
         self._by_id = {prop["id"]: prop for prop in owner.all("prop")}
         for key, prop in self._by_id.items():
-            if key not in _KNOWN and (match := closest(key, _KNOWN, 0.8)):
+            if key not in PROPERTIES and (match := closest(key, PROPERTIES, 0.8)):
                 owner.findings.note(prop.place, f"'{key}' is ignored; did you mean '{match}'?")
 
     def text(self, key: str) -> str:

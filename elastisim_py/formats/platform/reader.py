@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from itertools import count, repeat
 from operator import attrgetter
 from pathlib import Path
@@ -11,8 +12,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from elastisim_py.formats.findings import Findings
+from elastisim_py.formats.platform.changes import apply_changes
 from elastisim_py.formats.platform.clusters import read_cluster, read_radical
 from elastisim_py.formats.platform.elements import Element, write_xml
+from elastisim_py.formats.platform.gateways import gateway_limit
 from elastisim_py.formats.platform.hardware import Role, read_hardware
 from elastisim_py.formats.platform.options import read_options
 from elastisim_py.formats.platform.routes import RouteTable
@@ -31,13 +34,21 @@ _PROFILES = (
 _ROOT = ""
 
 
-def read_platform(text: str, source: str, folder: Path, findings: Findings) -> Platform | None:
+def read_platform(
+    text: str,
+    source: str,
+    folder: Path,
+    findings: Findings,
+    changes: Mapping[str, str] | None = None,
+) -> Platform | None:
     """`folder` is where profile files are looked for, after the working directory."""
     from elastisim_py.formats.platform.parser import parse_xml  # `--nodes` needs no lxml
 
     root = parse_xml(text, source, findings)
     if root is None:
         return None
+    if changes:
+        apply_changes(root, changes)
     return build_platform(root, folder)
 
 
@@ -101,6 +112,14 @@ class _Reader:
         nodes = sorted(hosts[Role.COMPUTE], key=lambda host: natural_key(host.name))
         table = self._read_routes()
         every = [host.name for role in reversed(Role) for host in hosts[role]]
+        zones = Zones(self._zones, table.has_bypass)
+        in_clusters = {
+            name: self._clusters[group.zone]
+            for group in self._groups
+            if group.zone in self._clusters
+            for name in table.gateways.intersection(group.names)
+        }
+        routes = (route for route, _ in self._routes if route.tag in ZONE_ROUTES)
         return Platform(
             source=root.file,
             xml=write_xml(root),
@@ -108,7 +127,10 @@ class _Reader:
             servers={host.name: host for host in hosts[Role.STORAGE]},
             accelerators=tuple(sorted(hosts[Role.ACCELERATOR], key=attrgetter("name"))),
             clusters={name: self._settled(name, table) for name in self._clusters},
-            zones=Zones(self._zones, table.has_bypass),
+            zones=zones,
+            gateway_limit=gateway_limit(
+                routes, hosts[Role.STORAGE], zones, in_clusters, self._link_bandwidths
+            ),
             link_bandwidths=self._link_bandwidths,
             access_links=table.access_links({node.name for node in nodes}),
             options=self._options,

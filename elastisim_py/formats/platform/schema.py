@@ -76,10 +76,15 @@ _DEFAULTS = {"prefix": "", "suffix": "", "latency": "0s", "lat": "0s"}
 _LATE = {"prop": -2, "config": -1} | dict.fromkeys(HOST_ROUTES + ZONE_ROUTES, 1)
 
 
+def attributes_of(tag: str) -> list[str]:
+    """Those that an element may have."""
+    return f"{_RULES[tag].required} {_RULES[tag].optional}".split() if tag in _RULES else []
+
+
 def check_and_clean(element: Element) -> None:
     """Notes what SimGrid would refuse, and mends what is only a matter of spelling or order."""
     rule = _RULES[element.tag]
-    known = f"{rule.required} {rule.optional}".split()
+    known = attributes_of(element.tag)
     for attribute in list(element.attributes):
         if attribute in known:
             _clean_value(element, attribute)

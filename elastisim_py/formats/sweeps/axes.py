@@ -105,8 +105,15 @@ def _check_key(key: str, vary: Fields, place: str) -> None:
     group, _, inner = key.partition(".")
     if key in ("seed", "seeds", "workload.seed"):
         vary.refuse("seeds are not varied here; list them under 'seeds'", place)
+    elif group == "platform" and inner:
+        if not all(inner.rpartition(".")):
+            vary.refuse("expected platform.ID.NAME, such as platform.PFS_read.bandwidth", place)
     elif key not in PLAIN_KEYS and not (group in GROUPS and inner):
-        known = [*PLAIN_KEYS, *(f"{group}.{inner or 'KEY'}" for group in GROUPS)]
+        known = [
+            *PLAIN_KEYS,
+            *(f"{group}.{inner or 'KEY'}" for group in GROUPS),
+            "platform.ID.NAME",
+        ]
         hint = did_you_mean(key, known) or f"; there are {', '.join(known)}"
         vary.refuse(f"'{key}' cannot be varied{hint}", place)
 
