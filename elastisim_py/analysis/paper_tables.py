@@ -30,7 +30,7 @@ _IN_LATEX = str.maketrans(
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*|<>\[\]&$~]|(?<![^\W_])_|_(?![^\W_])")
 _FIGURE = re.compile(rf"[-+]?\d.*|{UNKNOWN}")
 _MINUS = re.compile(r"(?<![^\s(])-(?=\d)")
-_HEADER_WIDTH = 16
+_HEADER_WIDTH = 11  # so that a ranking fits across a page
 
 
 def table_text(table: pd.DataFrame, caption: str, path: Path) -> str:
