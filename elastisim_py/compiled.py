@@ -36,8 +36,13 @@ _MODULES = (
     "recording/headline",
     "recording/jobs",
     "recording/nodes",
+    "resources/demands",
+    "resources/fair_bottleneck",
+    "resources/flow_solver",
     "resources/folding",
+    "resources/network",
     "resources/operations",
+    "resources/routes",
 )
 
 

@@ -89,6 +89,7 @@ class ApplicationRun(Execution, Stops):
         scope = None
         if new_arguments:
             self._scopes.clear()
+            self._ranks.leave_links()
             scope = self._scope_of(self._ranks.layout)
         self._phase_walk().interrupt(self._context.kernel.horizon, scope)
 
@@ -153,6 +154,7 @@ class ApplicationRun(Execution, Stops):
 
     def _end_opening(self) -> None:
         self._simulation.state.end_reconfiguration(self._job)
+        self._ranks.layout.tenant.withdraw_idle_demands()
         newcomers = self._newcomers
         if newcomers is not None:
             step = self._bind_once(self._application.on_expansion, newcomers)
@@ -172,6 +174,8 @@ class ApplicationRun(Execution, Stops):
         yield newcomers.meet(self._end_resizing)
 
     def _end_resizing(self) -> None:
+        if self._newcomers is not None:
+            self._newcomers.layout.tenant.withdraw_idle_demands()
         self._simulation.state.end_resizing(self._job, self._context.kernel.now)
 
     def _end_last_phase(self) -> None:

@@ -11,6 +11,7 @@ from elastisim_py.model.patterns import Shares
 from elastisim_py.model.platform import Host
 from elastisim_py.model.scope import Scope
 from elastisim_py.model.tasks import Resource
+from elastisim_py.resources.demands import Tenant
 from elastisim_py.resources.machine import Machine
 
 
@@ -42,6 +43,7 @@ class RankLayout:
     ) -> None:
         self.machine = machine
         self.job = job
+        self.tenant = Tenant(job)
         self.nodes = allocation.nodes
         self.gpus = allocation.gpus
         self.shared = machine.shared_resources(application, self.nodes)

@@ -17,7 +17,7 @@ from elastisim_py.resources.folding import Load
 
 
 class Monitor:
-    """Adds up the loads of the `running` applications, and those that SimGrid knows."""
+    """Adds up the loads of the `running` applications, and those of the flows."""
 
     def __init__(self, context: Context, running: Mapping[int, ApplicationRun]) -> None:
         self._kernel = context.kernel
@@ -27,9 +27,6 @@ class Monitor:
         self._running = running
         self._pfs_links = (self._settings.pfs_read_links, self._settings.pfs_write_links)
         self._bandwidths = self._machine.pfs_bandwidths
-        if self._machine.uses_simgrid:
-            gauge = self._machine.simgrid.gauge
-            self._pfs_gauges = [list(map(gauge, links)) for links in self._pfs_links]
 
     @cached_property
     def _has_gpus(self) -> bool:
@@ -37,7 +34,7 @@ class Monitor:
 
     def start_sampling(self, sink: Sink) -> None:
         if self._machine.uses_simgrid:
-            self._counted = self._machine.simgrid.gauges(self._machine.network.is_counted)
+            self._counted = len(self._machine.simgrid.links(self._machine.network.is_counted))
         self._sample(sink, 0)
 
     def _sample(self, sink: Sink, number: int) -> None:
@@ -51,12 +48,10 @@ class Monitor:
                 for node in load.nodes.numbers():
                     cpu[node] += load.value
         if machine.uses_simgrid:
-            network += sum(p.server.throughput * p.link_seconds for p in machine.file_system.pools)
-        if machine.uses_simgrid and machine.simgrid.is_busy:
-            network += math.fsum(link.load / link.bandwidth for link in self._counted)
+            network += machine.network.summed_utilization()
             for node, host in enumerate(machine.hosts):
                 if host.hardware.speed:
-                    cpu[node] += machine.simgrid.host_load(host.name) / host.hardware.speed
+                    cpu[node] += machine.network.cpu_load(host) / host.hardware.speed
         gpu = [0.0] * len(machine.hosts)
         for node, states in self.busy_gpus(now).items():
             gpu[node] = sum(states) / len(states)
@@ -64,7 +59,7 @@ class Monitor:
         shares = [
             load and load / whole for load, whole in zip(loads, self._bandwidths, strict=True)
         ]
-        mean = network and network / len(self._counted)
+        mean = network and network / self._counted
         sink.sampled(Sample(number * interval, cpu, gpu, mean, read, write, *shares))
         for extension in self._extensions:
             extension.sample(number * interval)
@@ -94,10 +89,7 @@ class Monitor:
     def _pfs_loads(self) -> list[float]:
         if not self._machine.uses_simgrid:
             return [0.0, 0.0]
-        return [
-            self._machine.file_system.load_on(links) + math.fsum(gauge.load for gauge in gauges)
-            for links, gauges in zip(self._pfs_links, self._pfs_gauges, strict=True)
-        ]
+        return [math.fsum(map(self._machine.network.link_load, links)) for links in self._pfs_links]
 
     def _loads_at(self, time: float) -> Iterator[Load]:
         return chain.from_iterable(run.loads_at(time) for run in self._running.values())

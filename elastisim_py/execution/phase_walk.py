@@ -141,13 +141,21 @@ class PhaseWalk:
             else:
                 steady_state = body.steady_state(synchronized=False)
             learnt = None
-            if steady_state:
+            if steady_state and self._ranks.may_fold(body, cohort.transfers):
                 count = self._foldable(at.index, min(end, limit), phase, has_points)
                 at.fold = fold = cohort.start_fold(steady_state, count)
-                yield from cohort.await_fold(fold)
-                at.index, at.fold = at.index + fold.repeat.count, None
-                at.duration = fold.repeat.work.length
-                self._begun = max(self._begun, at.index)
+                yield fold
+                cohort.end_fold(fold)
+                repeat, at.fold = fold.repeat, None
+                self._begun = max(self._begun, at.index + repeat.count)
+                if fold.cut < 0:
+                    at.index, at.duration = at.index + repeat.count, repeat.work.length
+                    continue
+                if repeat.count > 1:
+                    at.index, at.duration = at.index + repeat.count - 1, repeat.work.length
+                yield from cohort.resume(body, repeat, fold.cut, 0.0)
+                began = repeat.offset + (repeat.count - 1) * repeat.period
+                at.index, at.duration = at.index + 1, kernel.now - began
             else:
                 began = kernel.now
                 yield from cohort.run_once(body)

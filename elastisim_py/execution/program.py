@@ -7,6 +7,8 @@ fold as soon as they are known to have reached a `SteadyState`, which holds
 - at once, if each starts with a barrier, or if the cohorts never meet in it;
 - otherwise, from the first iteration that delays all cohorts equally. Ranks that have met once can
   tell, since they then know when all of them entered.
+
+A `JointTransfer` is traced as if the job were alone on its links. Whoever folds it must check that.
 """
 
 from __future__ import annotations
@@ -19,9 +21,10 @@ from elastisim_py.execution.layout import RankLayout
 from elastisim_py.model import tasks
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.scope import Scope
+from elastisim_py.resources.demands import Demand
 from elastisim_py.resources.folding import FixedWork, Load, Repeat, TaskEnd
 from elastisim_py.resources.machine import SHORTCUTS_OFF
-from elastisim_py.resources.operations import Action, CannotRunError, SharedWork
+from elastisim_py.resources.operations import Action, CannotRunError, JointTransfer, SharedWork
 
 _EQUAL_WITHIN = 1e-13
 _MOST_UNSTEADY_ITERATIONS = 4
@@ -37,9 +40,13 @@ class SteadyState:
 
 
 class Body:
-    """`obstacle`, if not empty, is why it is not private. `meets` is whether it has a barrier."""
+    """`obstacle`, if not empty, is why it is not private. `meets` is whether it has a barrier.
 
-    def __init__(self, cohorts: int, obstacle: str, meets: bool) -> None:
+    `demands` are those of its joint transfers.
+    """
+
+    def __init__(self, cohorts: int, obstacle: str, meets: bool, demands: list[Demand]) -> None:
+        self.demands = demands
         self.obstacle = obstacle
         self.meets = meets and cohorts > 1
         self._entries = [0.0] * cohorts
@@ -73,7 +80,8 @@ class Body:
         if not self._learners:
             first = min(self._entries)
             entries = [entry - first for entry in self._entries]
-            works = self.trace(entries)
+            is_as_traced = all(demand.shared_at < first for demand in self.demands)
+            works = self.trace(entries) if is_as_traced else None
             exits = [entry + work.length for entry, work in zip(entries, works or (), strict=False)]
             self._learnt = _if_steady(self.trace(exits)) if works else None
             self._learners = len(entries)
@@ -115,13 +123,16 @@ class TaskBody(Body):
         obstacle = next((work.reason for work in operations if isinstance(work, SharedWork)), "")
         if not layout.machine.shortcuts:
             obstacle = SHORTCUTS_OFF
-        super().__init__(len(layout.cohorts), obstacle, action.joint is not None)
+        demands = [action.joint.demand] if isinstance(action.joint, JointTransfer) else []
+        super().__init__(len(layout.cohorts), obstacle, action.joint is not None, demands)
         self.action = action
         self.asynchronous = asynchronous
         self._cohorts = layout.cohorts
 
     def trace(self, entries: Sequence[float]) -> list[FixedWork]:
         joint, release = self.action.joint, max(entries)
+        if isinstance(joint, JointTransfer):
+            joint = joint.alone
         works = []
         for index, own in enumerate(self.action.own):
             length = 0.0
@@ -135,6 +146,8 @@ class TaskBody(Body):
                 if not index:  # the joint loads count once
                     loads += tuple(load.later(wait) for load in joint.loads)
             works.append(FixedWork(length, loads, (), len(self._cohorts[index].ranks)))
+            if self.demands and isinstance(joint, FixedWork):
+                works[-1].transfers, works[-1].transfer_end = 1, wait + joint.length
         return works
 
 
@@ -142,7 +155,8 @@ class ListBody(Body):
     def __init__(self, steps: list[Step], layout: RankLayout) -> None:
         obstacle = next((step.body.obstacle for step in steps if step.body.obstacle), "")
         meets = any(step.synchronized or step.body.meets for step in steps)
-        super().__init__(len(layout.cohorts), obstacle, meets)
+        demands = [demand for step in steps for demand in step.body.demands]
+        super().__init__(len(layout.cohorts), obstacle, meets, demands)
         self.steps = steps
 
     def trace(self, entries: Sequence[float]) -> list[FixedWork] | None:
@@ -163,6 +177,7 @@ class _WorkBuilder:
         self.elapsed = 0.0
         self._parts: list[Repeat | TaskEnd] = []
         self._task_runs = 0
+        self._transfers = 0
         self._logs = False
 
     def repeat(self, work: FixedWork, period: float, count: int) -> None:
@@ -170,13 +185,16 @@ class _WorkBuilder:
         self._parts.append(part)
         self.elapsed = part.end
         self._task_runs += count * work.task_runs
+        self._transfers += count * work.transfers
 
     def end_task(self, name: str, start: float) -> None:
         self._parts.append(TaskEnd(self.elapsed, name, self.elapsed - start))
         self._logs = True
 
     def work(self) -> FixedWork:
-        return FixedWork(self.elapsed, (), tuple(self._parts), self._task_runs, self._logs)
+        work = FixedWork(self.elapsed, (), tuple(self._parts), self._task_runs, self._logs)
+        work.transfers = self._transfers
+        return work
 
 
 def _trace_step(step: Step, builders: list[_WorkBuilder]) -> bool:

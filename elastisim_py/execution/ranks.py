@@ -1,4 +1,9 @@
-"""The ranks of a job at work: one coroutine for each cohort, and the barriers between them."""
+"""The ranks of a job at work: one coroutine for each cohort, and the barriers between them.
+
+A job folds its joint transfers while no other job is on their links. When one arrives, all cohorts
+cut their folds before the same task: the one with the first transfer that has not ended. All ranks
+meet there, so it is a consistent place from which to go on task by task, even if it has begun.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import final
 
-from elastisim_py.core.kernel import Activity, Kernel, Process, Steps
+from elastisim_py.core.kernel import Activity, Kernel, Process, Steps, window
 from elastisim_py.core.totals import Totals
 from elastisim_py.execution.extension import Extension
 from elastisim_py.execution.layout import RankLayout
@@ -16,11 +21,13 @@ from elastisim_py.execution.task_log import TaskLog
 from elastisim_py.execution.tasks import ACTIONS
 from elastisim_py.model.scope import Scope
 from elastisim_py.model.settings import Settings
-from elastisim_py.resources.folding import Fold, Load
+from elastisim_py.resources.folding import FixedWork, Fold, Load, Repeat
 from elastisim_py.resources.machine import Machine
-from elastisim_py.resources.operations import Operation, SharedWork, TimedWork
+from elastisim_py.resources.operations import JointTransfer, Operation, SharedWork, TimedWork
 
 AtBarrier = Callable[[], Activity | None]
+
+_SHARED_LINKS = "traffic crosses links that other jobs use"
 
 
 @final
@@ -58,6 +65,12 @@ class RankSet:
         self._gate = Activity(context.kernel)
         self._arrived = 0
         self._joint: Activity | None = None
+        # Joint transfers are numbered as they run.
+        self.cut = -1  # the one before which folds must end
+        self.latest_arrival = 0.0  # at its task
+        self._asked_before = -1
+        self._answers: dict[Body, bool] = {}
+        layout.tenant.on_arrival = self.cut_folds
 
     def binder(self, scope: Scope) -> Binder:
         context = self.context
@@ -79,11 +92,46 @@ class RankSet:
                 gate.finish()
         return gate
 
-    def start(self, operation: Operation) -> Activity:
+    def start(self, operation: Operation | JointTransfer) -> Activity:
         if isinstance(operation, SharedWork):
             return operation.start()
+        if isinstance(operation, JointTransfer):
+            return self.context.machine.network.start(operation.demand)
+        return self.start_fixed(operation, self.context.kernel.now)
+
+    def start_fixed(self, work: FixedWork, started: float) -> Fold:
         self.context.totals.timers += 1
-        return self.announce(Fold(self.context.kernel, operation))
+        return self.announce(Fold(self.context.kernel, work, started))
+
+    def take_over(self, transfer: JointTransfer) -> Activity:
+        return self.context.machine.network.take_over(transfer.demand, self.latest_arrival)
+
+    def may_fold(self, body: Body, transfer: int) -> bool:
+        """Cohorts that ask before the same transfer get the first one's answer."""
+        if not body.demands:
+            return True
+        if len(self.cohorts) == 1:
+            return _is_alone(body)
+        if transfer != self._asked_before:
+            self._asked_before, self._answers = transfer, {}
+        if body not in self._answers:
+            self._answers[body] = _is_alone(body)
+        return self._answers[body]
+
+    def cut_folds(self) -> None:
+        """Makes the solver run the next joint transfer, or the rest of the one under way."""
+        now = self.context.kernel.now
+        if any(cohort.transfers <= self.cut for cohort in self.cohorts):
+            return  # the last cut is still ahead
+        self.cut = max([cohort.next_transfer(now + window(now)) for cohort in self.cohorts])
+        for cohort in self.cohorts:
+            cohort.apply_cut()
+
+    def leave_links(self) -> None:
+        """For when the job has no more use for the demands that it has made so far."""
+        if self.layout.tenant.demands:
+            self.cut_folds()
+            self.layout.tenant.withdraw_idle_demands()
 
     def announce(self, fold: Fold) -> Fold:
         for extension in self.context.extensions:
@@ -107,6 +155,8 @@ class RankSet:
             activity.cancel()
         for cohort in self.cohorts:
             cohort.close_fold(self.context.kernel.horizon)
+        self.layout.tenant.withdraw_idle_demands()
+        self.layout.tenant.on_arrival = None
         # Without the cycles, the memory is free at once.
         self.cohorts, self._processes, self._joint = [], [], None
 
@@ -119,14 +169,27 @@ class RankSet:
         return unfinished
 
 
+def _is_alone(body: Body) -> bool:
+    for demand in body.demands:
+        if not demand.is_placed:
+            demand.place()
+        if not demand.is_alone():
+            return False
+    return True
+
+
 @final
 class CohortProcess:
-    """Runs one cohort. `started` holds its activities that it has not yet waited for."""
+    """Runs one cohort. `started` holds its activities that it has not yet waited for.
+
+    `transfers` counts the joint transfers that it has come to, without those of its present fold.
+    """
 
     def __init__(self, ranks: RankSet, index: int) -> None:
         self.ranks = ranks
         self.index = index
         self.started: list[Activity] = []
+        self.transfers = 0
         self._context = ranks.context
         self._nodes = ranks.layout.cohorts[index].nodes
         self._fold: Fold | None = None
@@ -136,21 +199,28 @@ class CohortProcess:
         del self.started[kept:]
 
     def run_step(self, step: Step) -> Steps:
+        return self._run_rest(step, step.count, self._context.kernel.now)
+
+    def _run_rest(self, step: Step, left: int, began: float) -> Steps:
         kernel, body = self._context.kernel, step.body
-        began, left = kernel.now, step.count
-        steady_state = body.steady_state(synchronized=step.synchronized)
+        known = steady_state = body.steady_state(synchronized=step.synchronized)
         while left:
             if step.synchronized:
                 yield self.ranks.meet()
-            if steady_state:
-                yield from self.await_fold(self.start_fold(steady_state, left))
-                break
+            if steady_state and self.ranks.may_fold(body, self.transfers):
+                fold = self.start_fold(steady_state, left)
+                yield fold
+                self.end_fold(fold)
+                if fold.cut >= 0:
+                    yield from self.resume(body, fold.repeat, fold.cut, 0.0)
+                left, steady_state = left - fold.repeat.count, known
+                continue
             kept = len(self.started)
             yield from self.run_once(body)
             if step.awaits_io and isinstance(body, ListBody):
                 yield from self.await_started(kept)
             left -= 1
-            if left and not step.synchronized:
+            if left and not step.synchronized and not known:
                 steady_state = body.find_steady_state()
         if step.name is not None and (log := self._context.task_log):
             job = self.ranks.layout.job
@@ -162,7 +232,8 @@ class CohortProcess:
             for step in body.steps:
                 yield from self.run_step(step)
         elif isinstance(body, TaskBody):
-            self._count_run(body.obstacle)
+            self._count_run(body.obstacle or (_SHARED_LINKS if body.demands else ""))
+            self.transfers += len(body.demands)
             kept, start = len(self.started), self.ranks.start
             self.started += map(start, body.action.own[self.index])
             if (joint := body.action.joint) is not None:
@@ -170,19 +241,81 @@ class CohortProcess:
             if not body.asynchronous:
                 yield from self.await_started(kept)
 
+    def resume(self, body: Body, repeat: Repeat, transfer: int, origin: float) -> Steps:
+        """Runs the rest of the iteration that has this transfer, from the task that has it on.
+
+        The times of `repeat` count from `origin`.
+        """
+        run, transfer = divmod(transfer, repeat.work.transfers)
+        origin += repeat.offset + run * repeat.period
+        body.enter(self.index, origin)
+        if isinstance(body, TaskBody):
+            yield from self._resume_task(body, min(origin, self._context.kernel.now))
+            return
+        assert isinstance(body, ListBody)
+        parts = iter([part for part in repeat.work.parts if isinstance(part, Repeat)])
+        elapsed = 0.0
+        for step in body.steps:
+            left, began = step.count, origin + elapsed
+            while left and transfer >= 0:
+                part = next(parts)
+                in_part = part.count * part.work.transfers
+                if transfer < in_part:
+                    yield from self.resume(step.body, part, transfer, origin)
+                    left -= transfer // part.work.transfers + 1
+                    yield from self._run_rest(step, left, began)
+                    left, transfer = 0, -1
+                else:
+                    left, transfer, elapsed = left - part.count, transfer - in_part, part.end
+            if left:
+                yield from self.run_step(step)
+
+    def _resume_task(self, body: TaskBody, arrived: float) -> Steps:
+        ranks, kept, joint = self.ranks, len(self.started), body.action.joint
+        assert isinstance(joint, JointTransfer)
+        self._count_run(_SHARED_LINKS)
+        self.transfers += 1
+        for work in body.action.own[self.index]:
+            assert isinstance(work, FixedWork)
+            if arrived + work.length > self._context.kernel.now:
+                self.started.append(ranks.start_fixed(work, arrived))
+        ranks.latest_arrival = max(ranks.latest_arrival, arrived)
+        yield ranks.meet(partial(ranks.take_over, joint))
+        yield from self.await_started(kept)
+
     def start_fold(self, steady_state: SteadyState, count: int) -> Fold:
         work, context = steady_state.works[self.index], self._context
-        fold = self._fold = Fold(context.kernel, work, steady_state.periods[self.index], count)
+        kernel, period = context.kernel, steady_state.periods[self.index]
+        fold = self._fold = Fold(kernel, work, kernel.now, period, count)
+        self.apply_cut()
         self.started.append(self.ranks.announce(fold))
         context.totals.timers += 1
         if context.task_log and work.logs:
             context.task_log.follow(fold, self.ranks.layout.job, self._nodes)
         return fold
 
-    def await_fold(self, fold: Fold) -> Steps:
-        yield fold
+    def next_transfer(self, time: float) -> int:
+        return self.transfers + (self._fold.repeat.transfers_ended_by(time) if self._fold else 0)
+
+    def apply_cut(self) -> None:
+        fold, transfer = self._fold, self.ranks.cut - self.transfers
+        if (
+            fold
+            and not fold.done
+            and 0 <= transfer < fold.repeat.count * fold.repeat.work.transfers
+        ):
+            fold.cut_before(transfer)
+
+    def end_fold(self, fold: Fold) -> None:
+        """If the fold was cut, `resume` must follow."""
         self.started.pop()
-        self.close_fold(math.inf)
+        if fold.cut < 0:
+            self.transfers += fold.repeat.count * fold.repeat.work.transfers
+            self.close_fold(math.inf)
+        else:
+            self.transfers += fold.cut
+            began, task = fold.repeat.task_of(fold.cut)
+            self.close_fold(began + task.transfer_end / 2)
 
     def close_fold(self, until: float) -> None:
         fold, self._fold = self._fold, None

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from elastisim_py.core.kernel import Activity
 from elastisim_py.execution.extension import ActionMaker
 from elastisim_py.execution.layout import Cohort, RankLayout
 from elastisim_py.model import tasks
@@ -13,12 +12,20 @@ from elastisim_py.model.patterns import Messages, Shares
 from elastisim_py.model.platform import NodeType
 from elastisim_py.model.scope import Scope
 from elastisim_py.model.tasks import Resource
+from elastisim_py.resources.demands import Demand, start_together
 from elastisim_py.resources.folding import NOTHING, FixedWork, Load
 from elastisim_py.resources.gpus import Request
-from elastisim_py.resources.operations import Action, CannotRunError, Operation, SharedWork
+from elastisim_py.resources.network import Passage
+from elastisim_py.resources.operations import (
+    Action,
+    CannotRunError,
+    JointTransfer,
+    Operation,
+    SharedWork,
+)
 from elastisim_py.resources.sharing import READ, WRITE, Flows
 
-_SHARED_LINKS = "traffic crosses links that other jobs can reach"
+_FILE_SYSTEM = "traffic to the file system"
 
 
 def _per_cohort(
@@ -64,13 +71,19 @@ def _time_alone(cohort: Cohort, flops: float) -> float:
 
 def _computation(layout: RankLayout, cohort: Cohort, flops: float, alone: float) -> Operation:
     if reason := layout.shared.get(Resource.CPU):
-        simgrid = layout.machine.simgrid
-        task = simgrid.parallel_task([cohort.host.name], [flops])
-        return SharedWork(partial(simgrid.start, task), reason)
+        demand = layout.machine.network.demand(layout.tenant, [cohort.host], (), [flops])
+        demand.part_of_job = 1 / layout.nodes.size
+        return _flow(layout, demand, reason)
     return FixedWork(alone, (Load(Resource.CPU, 0.0, alone, 1.0, cohort.nodes),))
 
 
-def _exchange(layout: RankLayout, messages: Messages, flops: Sequence[float] = ()) -> Operation:
+def _flow(layout: RankLayout, demand: Demand, reason: str) -> SharedWork:
+    return SharedWork(partial(layout.machine.network.start, demand), reason)
+
+
+def _exchange(
+    layout: RankLayout, messages: Messages, flops: Sequence[float] = ()
+) -> Operation | JointTransfer:
     """One parallel task of all messages and, if they are coupled, of each cohort's flops."""
     work = list(zip(layout.cohorts, flops, strict=False))
     times = [_time_alone(cohort, amount) for cohort, amount in work]
@@ -79,22 +92,35 @@ def _exchange(layout: RankLayout, messages: Messages, flops: Sequence[float] = (
     network, hosts = layout.machine.network, layout.hosts
     reason = layout.shared.get(Resource.NETWORK) if len(hosts) > 1 else None
     reason = reason or (layout.shared.get(Resource.CPU) if any(times) else None)
-    if not reason and (passage := network.passage(hosts, messages)):
-        start, duration = passage.latency, max([passage.duration, *times])
-        end = start + duration
-        loads = [Load(Resource.NETWORK, start, end, passage.link_seconds / (duration or 1))]
-        for (cohort, _), time in zip(work, times, strict=True):
-            loads.append(Load(Resource.CPU, start, end, time / (duration or 1), cohort.nodes))
-        return FixedWork(end, tuple(loads))
+    if not reason and (passage := network.on_crossbar(hosts, messages)):
+        duration = max([passage.duration, *times])
+        return _alone(layout, Passage(passage.latency, duration, passage.link_seconds), times, None)
     by_rank = [0.0] * len(hosts)
     for cohort, amount in work:
         for rank in cohort.ranks:
             by_rank[rank] = amount
-    if len({layout.machine.platform.reach(host) for host in hosts}) > 1:
-        for sender, receiver, _ in messages.pairs():
-            network.require_route(hosts[sender], hosts[receiver])
-    task = network.simgrid.parallel_task([host.name for host in hosts], by_rank, messages.pairs())
-    return SharedWork(partial(network.simgrid.start, task), reason or _SHARED_LINKS)
+    demand = network.exchange(layout.tenant, hosts, messages, by_rank)
+    if reason:
+        return _flow(layout, demand, reason)
+    passage = Passage(demand.latency, demand.duration, demand.link_seconds)
+    if not demand.uses:
+        return _alone(layout, passage, times, None)
+    return JointTransfer(demand, _alone(layout, passage, times, demand))
+
+
+def _alone(
+    layout: RankLayout, passage: Passage, times: list[float], demand: Demand | None
+) -> FixedWork:
+    """An exchange that nothing disturbs. `times` are those that the cohorts compute in it."""
+    start, end, duration = (
+        passage.latency,
+        passage.latency + passage.duration,
+        passage.duration or 1.0,
+    )
+    loads = [Load(Resource.NETWORK, start, end, passage.link_seconds / duration, demand=demand)]
+    for cohort, time in zip(layout.cohorts, times, strict=False):
+        loads.append(Load(Resource.CPU, start, end, time / duration, cohort.nodes))
+    return FixedWork(end, tuple(loads))
 
 
 def _gpu(task: tasks.Gpu, layout: RankLayout, scope: Scope) -> Action:
@@ -127,21 +153,23 @@ def _gpu(task: tasks.Gpu, layout: RankLayout, scope: Scope) -> Action:
 
 
 def _pfs(task: tasks.PfsIo, layout: RankLayout, scope: Scope) -> Action:
-    transfer = partial(
-        layout.machine.file_system.transfer,
-        writing=isinstance(task, tasks.PfsWrite),
-        server=task.server,
-    )
+    transfer, writing = layout.machine.file_system.transfer, isinstance(task, tasks.PfsWrite)
+    demands: list[Demand] = []
 
     def move(cohort: Cohort, amount: float) -> list[Operation]:
-        return [transfer([layout.hosts[rank] for rank in cohort.ranks], amount)]
+        copies = len(cohort.ranks)
+        demands.append(transfer(layout.tenant, cohort.host, copies, amount, writing, task.server))
+        return [_flow(layout, demands[-1], layout.shared.get(Resource.PFS, _FILE_SYSTEM))]
 
-    return Action(_per_cohort(task.size, layout, scope, move))
+    own = _per_cohort(task.size, layout, scope, move)
+    start_together(demands, layout.nodes.size)
+    return Action(own)
 
 
 def _burst_buffer(task: tasks.BurstBufferIo, layout: RankLayout, scope: Scope) -> Action:
     machine, writing = layout.machine, isinstance(task, tasks.BurstBufferWrite)
     reason = layout.shared.get(Resource.BURST_BUFFER)
+    demands: list[Demand] = []
 
     def on_disk(node: int, amount: float) -> Operation:
         host = machine.hosts[node]
@@ -158,29 +186,25 @@ def _burst_buffer(task: tasks.BurstBufferIo, layout: RankLayout, scope: Scope) -
         if cohort.host.hardware.type is not NodeType.COMPUTE_NODE_WIDE_STRIPED_BB:
             return [on_disk(cohort.nodes.first, amount)]
         stripe = amount / len(layout.nodes)
-        scatter = _stripes_in_transit(layout, cohort.ranks[0], stripe, writing=writing)
+        demands.append(_stripes_in_transit(layout, cohort.ranks[0], stripe, writing=writing))
         return [
             *(on_disk(node, stripe) for node in layout.nodes),
-            SharedWork(scatter, reason or ""),
+            _flow(layout, demands[-1], reason or ""),
         ]
 
-    return Action(_per_cohort(task.size, layout, scope, move))
+    own = _per_cohort(task.size, layout, scope, move)
+    start_together(demands, layout.nodes.size)
+    return Action(own)
 
 
-def _stripes_in_transit(
-    layout: RankLayout, rank: int, stripe: float, *, writing: bool
-) -> Callable[[], Activity]:
+def _stripes_in_transit(layout: RankLayout, rank: int, stripe: float, *, writing: bool) -> Demand:
     network, hosts = layout.machine.network, layout.hosts
     others = (other for other in range(len(hosts)) if other != rank)
     transfers = [(rank, other, stripe) if writing else (other, rank, stripe) for other in others]
     flops = [host.hardware.flops_per_byte * stripe for host in hosts]
-    for sender, receiver, _ in transfers:
-        network.require_route(hosts[sender], hosts[receiver])
     for cohort in layout.cohorts:
         _time_alone(cohort, flops[cohort.ranks[0]])
-    names, simgrid = [host.name for host in hosts], network.simgrid
-    # Built at each start: one matrix kept for each rank would take the cube of the job's size.
-    return lambda: simgrid.start(simgrid.parallel_task(names, flops, transfers))
+    return network.demand(layout.tenant, hosts, transfers, flops)
 
 
 ACTIONS: dict[type[tasks.Task], ActionMaker] = {

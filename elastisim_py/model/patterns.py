@@ -108,7 +108,7 @@ class Messages(NamedTuple):
     listed: tuple[float, ...] = ()
 
     @property
-    def _each(self) -> float:
+    def each(self) -> float:
         """The bytes of one message."""
         match self.pattern:
             case TrafficPattern.ALL_TO_ALL:
@@ -129,7 +129,7 @@ class Messages(NamedTuple):
             for index, amount in enumerate(self.listed):
                 if amount:
                     yield *divmod(index, size), amount
-        elif not (each := self._each):
+        elif not (each := self.each):
             return
         elif flows := _FLOWS.get(pattern):
             yield from ((a, b, share * self.amount) for a, b, share in flows(size))
@@ -150,7 +150,7 @@ class Messages(NamedTuple):
         size, pattern = self.size, self.pattern
         if size <= 2 or pattern is TrafficPattern.MATRIX or pattern in _FLOWS:
             return self._extremes_of_pairs()
-        each = self._each
+        each = self.each
         if pattern is TrafficPattern.ALL_TO_ALL or pattern in _RING_STEPS:
             own = each * (len(_RING_STEPS[pattern]) if pattern in _RING_STEPS else size - 1)
             return Extremes(own, own, 2 * own, each, own * size)

@@ -72,10 +72,6 @@ class Task(Struct, frozen=True, kw_only=True):
         """The hosts, besides nodes and storage servers, that it may exchange data with."""
         return ()
 
-    def outside_partners(self) -> str:
-        """What it exchanges bytes with, other than the job's own nodes and the file system."""
-        return ""
-
     def spreads(self) -> list[Shares | Traffic]:
         """Its amounts, each with the pattern that spreads it over the ranks."""
         values = (getattr(self, field) for field in self.__struct_fields__)

@@ -31,7 +31,7 @@ class Zones:
 
     def __init__(self, zones: dict[str, Zone], has_bypass: bool) -> None:
         self._zones = zones
-        self._has_bypass = has_bypass
+        self.has_bypass = has_bypass
         self._reached: dict[tuple[str, str], set[str]] = {}
         self._uplinks: dict[str, dict[str, str]] = {}
 
@@ -59,7 +59,7 @@ class Zones:
         return (min(neighbours),) if len(neighbours) == 1 else ()
 
     def connects(self, source: str, source_zone: str, destination: str, other_zone: str) -> bool:
-        if source == destination or self._has_bypass:
+        if source == destination or self.has_bypass:
             return True
         up, down = [*self.path(source_zone), source], [*self.path(other_zone), destination]
         depth = next(depth for depth, (a, b) in enumerate(zip(up, down, strict=False)) if a != b)

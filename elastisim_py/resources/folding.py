@@ -14,23 +14,35 @@ from typing import Final, final
 from elastisim_py.core.kernel import Activity, Kernel, Timer
 from elastisim_py.model.nodes import NO_NODES, NodeList
 from elastisim_py.model.tasks import Resource
+from elastisim_py.resources.demands import Demand
 
 
 @final
 class Load:
-    """The share of each node's CPU, the busy GPUs of each node, or the summed shares of links."""
+    """The share of each node's CPU, the busy GPUs of each node, or the summed shares of links.
+
+    A load on links that other jobs could use has its `demand`.
+    """
 
     def __init__(
-        self, resource: Resource, start: float, end: float, value: float, nodes: NodeList = NO_NODES
+        self,
+        resource: Resource,
+        start: float,
+        end: float,
+        value: float,
+        nodes: NodeList = NO_NODES,
+        demand: Demand | None = None,
     ) -> None:
         self.resource = resource
         self.start = start
         self.end = end
         self.value = value
         self.nodes = nodes
+        self.demand = demand
 
     def later(self, delay: float) -> Load:
-        return Load(self.resource, self.start + delay, self.end + delay, self.value, self.nodes)
+        start, end = self.start + delay, self.end + delay
+        return Load(self.resource, start, end, self.value, self.nodes, self.demand)
 
 
 @final
@@ -72,6 +84,31 @@ class Repeat:
 
     def ended_by(self, time: float) -> int:
         return self.begun_by(time - self.work.length)
+
+    def transfers_ended_by(self, time: float) -> int:
+        begun, work = self.begun_by(time), self.work
+        if not begun or not work.transfers:
+            return 0
+        time -= self.offset + (begun - 1) * self.period
+        ended = (begun - 1) * work.transfers
+        if not work.parts:
+            return ended + (time >= work.transfer_end)
+        for part in work.parts:
+            if isinstance(part, Repeat):
+                ended += part.transfers_ended_by(time)
+        return ended
+
+    def task_of(self, transfer: int) -> tuple[float, FixedWork]:
+        """When the task begins that has the transfer of that number, and its work."""
+        run, transfer = divmod(transfer, self.work.transfers)
+        origin = self.offset + run * self.period
+        for part in self.work.parts:
+            if isinstance(part, Repeat):
+                if transfer < part.count * part.work.transfers:
+                    offset, task = part.task_of(transfer)
+                    return origin + offset, task
+                transfer -= part.count * part.work.transfers
+        return origin, self.work
 
     def loads_at(self, time: float) -> list[Load]:
         repeat: Repeat | None = self
@@ -115,6 +152,7 @@ class FixedWork:
     """Work of known length: a task with its `loads`, or `parts` that follow each other.
 
     `task_runs` counts the iterations of tasks in it; `logs` is whether any `TaskEnd` is in it.
+    `transfers` counts its runs of a `JointTransfer`; that of a task ends at `transfer_end`.
     """
 
     def __init__(
@@ -130,6 +168,8 @@ class FixedWork:
         self.parts = parts
         self.task_runs = task_runs
         self.logs = logs
+        self.transfers = 0
+        self.transfer_end = 0.0
 
     def seconds_of(
         self, resource: Resource, start: float, end: float
@@ -147,20 +187,35 @@ NOTHING: Final = FixedWork(0.0)
 
 @final
 class Fold(Activity):
-    """Runs of one piece of fixed work, under one timer."""
+    """Runs of one piece of fixed work, under one timer.
+
+    If it has a `cut`, it ends inside its last run, before the task with the transfer of that
+    number. It may have `started` in the past.
+    """
 
     def __init__(
-        self, kernel: Kernel, work: FixedWork, period: float = 0.0, count: int = 1
+        self, kernel: Kernel, work: FixedWork, started: float, period: float = 0.0, count: int = 1
     ) -> None:
         super().__init__(kernel)
-        self.repeat = Repeat(kernel.now, period, count, work)
+        self.repeat = Repeat(started, period, count, work)
+        self.cut = -1
         self._timer: Timer = kernel.at(self.repeat.end, self.finish)
 
     def shorten(self, count: int) -> None:
         if count < self.repeat.count:
-            self.kernel.cancel(self._timer)
             self.repeat = Repeat(self.repeat.offset, self.repeat.period, count, self.repeat.work)
-            self._timer = self.kernel.at(self.repeat.end, self.finish)
+            self.cut = -1
+            self._end_at(self.repeat.end)
+
+    def cut_before(self, transfer: int) -> None:
+        """If that task has begun, the fold ends now."""
+        self.shorten(transfer // self.repeat.work.transfers + 1)
+        self.cut = transfer
+        self._end_at(self.repeat.task_of(transfer)[0])
+
+    def _end_at(self, time: float) -> None:
+        self.kernel.cancel(self._timer)
+        self._timer = self.kernel.at(max(time, self.kernel.now), self.finish)
 
     def cancel(self) -> None:
         self.kernel.cancel(self._timer)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
 
 from elastisim_py.core.kernel import Kernel
@@ -12,7 +12,7 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.platform import Host, NodeType
 from elastisim_py.model.settings import Scenario
-from elastisim_py.model.tasks import PfsIo, Resource
+from elastisim_py.model.tasks import Resource
 from elastisim_py.resources.file_system import FileSystem
 from elastisim_py.resources.gpus import NodeGpus
 from elastisim_py.resources.network import Network
@@ -22,11 +22,12 @@ from elastisim_py.resources.simgrid_solver import SimGrid
 SHORTCUTS_OFF = "shortcuts are off"
 _PROFILE = "the platform has profiles"
 _ASYNCHRONOUS = "asynchronous I/O"
+_UNLIKE = "nodes reach the PFS in different ways"
 _STRIPED = "wide-striped burst buffers"
 
 
 def needs_simgrid(scenario: Scenario) -> bool:
-    """Whether the jobs need routes, or SimGrid to share out what they contend for."""
+    """Whether the jobs need routes, or may contend for CPUs."""
     platform, settings, used = scenario.platform, scenario.settings, scenario.resources
     pfs_links = {*settings.pfs_read_links, *settings.pfs_write_links}
     return bool(
@@ -55,27 +56,6 @@ def _any_striped(hosts: Iterable[Host]) -> bool:
     return any(host.hardware.type is NodeType.COMPUTE_NODE_WIDE_STRIPED_BB for host in hosts)
 
 
-def _pfs_obstacle(scenario: Scenario) -> str:
-    """Why the jobs' flows to the file system have no closed form, on any network."""
-    if reason := _shared_everywhere(scenario):
-        return reason
-    if Resource.PFS not in scenario.resources:
-        return "no job uses the PFS"
-    if scenario.platform.has_profiles:
-        return _PROFILE
-    if _is_striping(scenario):
-        return _STRIPED
-    tasks = [task for model in scenario.applications for task in model.tasks]
-    names_servers = any(isinstance(task, PfsIo) and task.server for task in tasks)
-    if names_servers and len(scenario.platform.servers) > 1:
-        return "tasks name their PFS servers"
-    if others := next(filter(None, (task.outside_partners() for task in tasks)), ""):
-        return f"PFS traffic can meet that of {others}"
-    if any(Resource.PFS in model.asynchronous_resources for model in scenario.applications):
-        return _ASYNCHRONOUS
-    return ""
-
-
 class Machine:
     """The CPUs, GPUs, disks, network and file system of a run.
 
@@ -101,9 +81,7 @@ class Machine:
         if uses_simgrid:
             self.simgrid = SimGrid(kernel, platform, scenario.simgrid_flags)
             self.network = Network(scenario, self.simgrid)
-            has_traffic = Resource.NETWORK in scenario.resources
-            obstacle = _pfs_obstacle(scenario)
-            self.file_system = FileSystem(platform, self.network, obstacle, has_traffic)
+            self.file_system = FileSystem(platform, self.network)
         self.pfs_bandwidths = [
             math.fsum(map(self._bandwidth, links))
             for links in (settings.pfs_read_links, settings.pfs_write_links)
@@ -122,10 +100,7 @@ class Machine:
     @cached_property
     def kinds(self) -> list[int]:
         """A number for each node. Nodes of one kind take equally long for equal work."""
-        keys: list[Hashable] = [host.hardware for host in self.hosts]
-        if self.uses_simgrid and self.file_system.pools:
-            path = self.file_system.path
-            keys = [(h.hardware, path(h, writing=False), path(h, writing=True)) for h in self.hosts]
+        keys = [host.hardware for host in self.hosts]
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
         return list(map(numbers.__getitem__, keys))
 
@@ -150,10 +125,11 @@ class Machine:
             shared |= dict.fromkeys(
                 [Resource.CPU, Resource.NETWORK, Resource.BURST_BUFFER], _STRIPED
             )
-        if Resource.PFS in application.resources and self.file_system.obstacle:
-            hosts = self.hosts_of(nodes)
-            if Resource.NETWORK in shared or not self.file_system.keeps_in_step(hosts):
-                shared[Resource.PFS] = self.file_system.obstacle
+        if Resource.PFS in application.resources:
+            if Resource.NETWORK in shared:
+                shared[Resource.PFS] = shared[Resource.NETWORK]
+            elif not self.file_system.keeps_in_step(self.hosts_of(nodes)):
+                shared[Resource.PFS] = _UNLIKE
         return shared
 
     def hosts_of(self, nodes: NodeList) -> list[Host]:

@@ -1,53 +1,81 @@
-"""Traffic between nodes: how long it takes on links that are its own, by `ptask_L07`'s rules.
+"""The links and CPUs that parallel tasks run on, by the rules of SimGrid's `ptask_L07`.
 
-An activity that has its links to itself waits out the longest latency among its routes. Then all
-its messages advance together, as fast as the fullest link and the TCP window of each route allow.
+A task waits out the longest latency among its routes. Then all its messages advance together, as
+fast as its links, its CPUs and the TCP window of each route allow. Our own solver works that out,
+unless the run has profiles, or options that change the model, or no shortcuts. Then SimGrid does.
 """
 
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from typing import Final, final
 
-from elastisim_py.model.patterns import Messages
+from elastisim_py.core.kernel import Activity, window
+from elastisim_py.model.patterns import Messages, TrafficPattern
 from elastisim_py.model.platform import Cluster, Host
 from elastisim_py.model.settings import Scenario
+from elastisim_py.resources.demands import Constraint, Demand, Tenant
+from elastisim_py.resources.flow_solver import FlowSolver, load_on
 from elastisim_py.resources.operations import CannotRunError
-from elastisim_py.resources.simgrid_solver import Link, SimGrid
+from elastisim_py.resources.routes import Footprint, Routes, Transfer
+from elastisim_py.resources.simgrid_solver import ParallelTask, SimGrid, solvable
 
-_TCP_GAMMA = "network/TCP-gamma"
-_DEFAULT_TCP_GAMMA = 4194304.0
-_OPTIONS_WITHOUT_EFFECT = ("contexts/", "debug/", "network/crosstraffic", "host/model", _TCP_GAMMA)
+_TCP_GAMMA: Final = "network/TCP-gamma"
+_DEFAULT_TCP_GAMMA: Final = 4194304.0
+_OPTIONS_WITHOUT_EFFECT: Final = (
+    "contexts/",
+    "debug/",
+    "network/crosstraffic",
+    "host/model",
+    _TCP_GAMMA,
+)
 
 
-class Passage(NamedTuple):
+@final
+class Passage:
     """`link_seconds` is bytes / bandwidth, summed over the links that `network_activity` counts."""
 
-    latency: float = 0.0
-    duration: float = 0.0
-    link_seconds: float = 0.0
+    def __init__(self, latency: float, duration: float, link_seconds: float) -> None:
+        self.latency = latency
+        self.duration = duration
+        self.link_seconds = link_seconds
 
 
+@final
 class Network:
-    """`obstacle`, if not empty, is why the closed forms hold nowhere on this platform."""
+    """`obstacle`, if not empty, is why the closed forms hold nowhere on this platform.
+
+    `time_lost` has, for each job that others have slowed, by how many seconds.
+    """
 
     def __init__(self, scenario: Scenario, simgrid: SimGrid) -> None:
         self.simgrid = simgrid
+        self.time_lost: dict[int, float] = {}
+        self.on_start: Callable[[Demand, Activity], None] | None = None
+        self._kernel = simgrid.kernel
         self._platform = platform = scenario.platform
         settings = scenario.settings
         self._pfs_links = {*settings.pfs_read_links, *settings.pfs_write_links}
         options = platform.options | _options_in(scenario.simgrid_flags)
         self._tcp_gamma = float(options.get(_TCP_GAMMA, _DEFAULT_TCP_GAMMA))
         self._connected: set[tuple[str, str]] = set()
-        self._route = lru_cache(maxsize=1 << 16)(simgrid.route)
+        self._links: dict[str, Constraint] = {}
+        self._cpus: dict[str, Constraint] = {}
+        self._routes = Routes(platform, self._look_up)
+        self._demands = 0
+        keeps_model = all(option.startswith(_OPTIONS_WITHOUT_EFFECT) for option in options)
         self.obstacle = ""
-        if not all(option.startswith(_OPTIONS_WITHOUT_EFFECT) for option in options):
+        if not keeps_model:
             self.obstacle = "a SimGrid option changes the model"
         elif not self._pfs_links <= platform.link_bandwidths.keys() - platform.access_links:
             self.obstacle = "a link of a node is named as a PFS link"
+        self._solver: FlowSolver | None = None
+        if settings.shortcuts and keeps_model and not platform.has_profiles:
+            self._solver = FlowSolver(self._kernel, self._ended)
+
+    # The platform
 
     def is_counted(self, link: str) -> bool:
         """Whether the link counts in `network_activity`."""
@@ -67,44 +95,48 @@ class Network:
     def cluster_of(self, host: Host) -> Cluster | None:
         return self._platform.clusters.get(host.zone)
 
-    def crossbar(self, hosts: Sequence[Host]) -> Cluster | None:
-        """The cluster, if all `hosts` hang on one switch that never limits them."""
-        cluster = self.cluster_of(hosts[0])
-        if cluster and cluster.has_own_links:
-            is_whole = len({host.zone for host in hosts}) == 1
-            return cluster if is_whole and not cluster.has_backbone else None
+    def common_cluster(self, hosts: Sequence[Host]) -> Cluster | None:
+        zone = hosts[0].zone
+        return self.cluster_of(hosts[0]) if all(host.zone == zone for host in hosts) else None
+
+    def _link(self, name: str) -> Constraint:
+        constraint = self._links.get(name)
+        if constraint is None:
+            link = self.simgrid.link(name)
+            constraint = Constraint(name, link.bandwidth, True, link.is_fat_pipe)
+            constraint.is_counted = self.is_counted(name)
+            self._links[name] = constraint
+        return constraint
+
+    def _cpu(self, host: Host) -> Constraint:
+        constraint = self._cpus.get(host.name)
+        if constraint is None:
+            capacity = self.simgrid.cores(host.name) * host.hardware.speed
+            constraint = self._cpus[host.name] = Constraint(host.name, capacity, False, False)
+        return constraint
+
+    def _look_up(self, source: str, destination: str) -> tuple[list[Constraint], float]:
+        names, latency = self.simgrid.link_names(source, destination)
+        return [self._link(name) for name in names], latency
+
+    # Closed forms
+
+    def on_crossbar(self, hosts: Sequence[Host], messages: Messages) -> Passage | None:
+        """The messages' course, if all hosts hang on one switch that never limits them."""
+        if len(hosts) == 1:
+            return Passage(0.0, 0.0, 0.0)
+        if any(messages.listed[:: len(hosts) + 1]):
+            return None  # a rank sends to itself, over a loopback that hosts may share
+        cluster = self.common_cluster(hosts)
+        if cluster and cluster.has_own_links and not cluster.has_backbone:
+            return self.on_one_switch(cluster, hosts[0].zone, messages)
         return None
 
-    def passage(self, hosts: Sequence[Host], messages: Messages) -> Passage | None:
-        """None if the messages cross a link that another job can reach."""
-        if len(hosts) > 1 and any(messages.listed[:: len(hosts) + 1]):
-            return None  # a rank sends to itself, over a loopback that hosts may share
-        if cluster := self.crossbar(hosts):
-            return self._on_crossbar(cluster, hosts[0].zone, messages)
-        carried: dict[Link, float] = defaultdict(float)
-        latency = window_time = 0.0
-        for sender, receiver, amount in messages.pairs():
-            source, destination = hosts[sender], hosts[receiver]
-            self.require_route(source, destination)
-            route = self._route(source.name, destination.name)
-            # On a route without links, as under Vivaldi routing, SimGrid has rules of its own.
-            if not route.links or not self._is_private(source, destination, route.links):
-                return None
-            for link in route.links:
-                carried[link] += amount
-            latency = max(latency, route.latency)
-            window_time = max(window_time, self.window_time(route.latency, amount))
-        fullest = max((amount / link.bandwidth for link, amount in carried.items()), default=0.0)
-        return Passage(latency, max(fullest, window_time), self.link_seconds(carried))
-
-    def link_seconds(self, carried: Mapping[Link, float]) -> float:
-        counted = (item for item in carried.items() if self.is_counted(item[0].name))
-        return math.fsum(amount / link.bandwidth for link, amount in counted)
-
-    def _on_crossbar(self, cluster: Cluster, name: str, messages: Messages) -> Passage:
+    def on_one_switch(self, cluster: Cluster, name: str, messages: Messages) -> Passage:
+        """The course that the messages would take if the cluster were a crossbar."""
         most = messages.extremes()
         if not most.total:
-            return Passage()
+            return Passage(0.0, 0.0, 0.0)
         latency = 2 * cluster.latency
         on_a_link = max(most.sent, most.received) if cluster.split_duplex else most.both
         duration = max(
@@ -115,18 +147,138 @@ class Network:
         link_seconds = 2 * most.total / cluster.bandwidth * self.is_counted(f"{name}_link")
         return Passage(latency, duration, link_seconds)
 
-    def _is_private(self, source: Host, destination: Host, links: Sequence[Link]) -> bool:
-        if any(link.is_fat_pipe for link in links):
-            return False
-        cluster = self.cluster_of(source)
-        if cluster and cluster.topology in ("FAT_TREE", "DRAGONFLY"):
-            # Two links lead to a switch and straight back, so each is one of the hosts' own.
-            return source.zone == destination.zone and cluster.self_contained and len(links) == 2
-        is_own = self._platform.is_own_link
-        return all(is_own(source, link.name) or is_own(destination, link.name) for link in links)
+    # Demands
+
+    def exchange(
+        self, tenant: Tenant, hosts: Sequence[Host], messages: Messages, flops: Sequence[float]
+    ) -> Demand:
+        """The messages of a pattern, and for each host the flops, if any are coupled to them."""
+        if len({self._platform.reach(host) for host in hosts}) > 1:
+            for sender, receiver, _ in messages.pairs():
+                self.require_route(hosts[sender], hosts[receiver])
+        if messages.pattern is TrafficPattern.ALL_TO_ALL and len(hosts) > 1 and messages.each:
+            footprint = self._routes.all_to_all(hosts, solvable(messages.each))
+        else:
+            footprint = self._routes.footprint(hosts, messages.pairs())
+        demand = self._demand(tenant, footprint, hosts, flops)
+        if self._solver is None:
+            demand.for_simgrid = cache(lambda: self._task(hosts, flops, messages.pairs()))
+        return demand
+
+    def demand(
+        self,
+        tenant: Tenant,
+        hosts: Sequence[Host],
+        transfers: Sequence[Transfer] = (),
+        flops: Sequence[float] = (),
+    ) -> Demand:
+        """Transfers between some of the hosts, at most one for each pair, and each host's flops."""
+        demand = self._demand(tenant, self.footprint(hosts, transfers), hosts, flops)
+        if self._solver is None:
+            demand.for_simgrid = partial(self._task, hosts, flops, transfers)
+        return demand
+
+    def footprint(self, hosts: Sequence[Host], transfers: Sequence[Transfer]) -> Footprint:
+        for sender, receiver, _ in transfers:
+            self.require_route(hosts[sender], hosts[receiver])
+        return self._routes.footprint(hosts, transfers)
+
+    def _demand(
+        self, tenant: Tenant, footprint: Footprint, hosts: Sequence[Host], flops: Sequence[float]
+    ) -> Demand:
+        self._demands += 1
+        demand = Demand(tenant, self._demands, footprint.latency)
+        if footprint.in_flight and self._tcp_gamma > 0:
+            demand.limit_to(self._tcp_gamma / (2 * footprint.in_flight))
+        for link, weight in footprint.weights.items():
+            demand.add(link, weight)
+        for index, amount in enumerate(flops):
+            if amount:
+                demand.limit_to(hosts[index].hardware.speed / solvable(amount))  # one core
+                demand.add(self._cpu(hosts[index]), solvable(amount))
+        demand.usual_time = demand.latency + demand.duration
+        return demand
+
+    def _task(
+        self, hosts: Sequence[Host], flops: Sequence[float], transfers: Iterable[Transfer]
+    ) -> ParallelTask:
+        return self.simgrid.parallel_task([host.name for host in hosts], flops, transfers)
+
+    # Flows
+
+    def start(self, demand: Demand) -> Activity:
+        return self.take_over(demand, self._kernel.now)
+
+    def take_over(self, demand: Demand, started: float) -> Activity:
+        """Goes on with a flow that a fold has run alone since it `started`."""
+        if not demand.is_placed:
+            demand.place()
+        demand.under_way += 1
+        activity: Activity
+        if self._solver is not None:
+            activity = self._solver.start(demand, started)
+        else:
+            assert demand.for_simgrid is not None
+            # With profiles, and under other models, nothing is known of its times.
+            is_known = demand.is_for_one_use and not self._platform.has_profiles
+            times = (demand.latency, demand.duration) if is_known else (0.0, 0.0)
+            ended = partial(self._ended, demand, started)
+            activity = self.simgrid.start(demand.for_simgrid(), ended, times[0], times[1])
+        if self.on_start is not None:
+            self.on_start(demand, activity)
+        return activity
+
+    def _ended(self, demand: Demand, started: float, is_through: bool) -> None:
+        demand.under_way -= 1
+        if demand.is_for_one_use:
+            demand.withdraw()
+        if is_through and demand.has_met_other_jobs:
+            now = self._kernel.now
+            lost = now - started - demand.usual_time
+            if lost > 2 * window(now):
+                job = demand.tenant.job
+                self.time_lost[job] = self.time_lost.get(job, 0.0) + lost * demand.part_of_job
+
+    def left_of(self, activity: Activity) -> float:
+        """The part of a flow that is still to do, or was when it ended."""
+        if self._solver is None:
+            return self.simgrid.left_of(activity)
+        return self._solver.left_of(activity)
+
+    def one_finishing_by(self, time: float) -> Activity | None:
+        return (self._solver or self.simgrid).one_finishing_by(time)
+
+    # What the flows load at present. Folds are not in it.
+
+    def link_load(self, name: str) -> float:
+        """In bytes/s."""
+        if self._solver is None:
+            return self.simgrid.link_load(name)
+        return load_on(self._link(name))
+
+    def cpu_load(self, host: Host) -> float:
+        """In flop/s."""
+        if self._solver is None:
+            return self.simgrid.host_load(host.name) if self.simgrid.is_busy else 0.0
+        cpu = self._cpus.get(host.name)
+        return load_on(cpu) if cpu else 0.0
+
+    def summed_utilization(self) -> float:
+        """Over the links that `network_activity` counts."""
+        if self._solver is None:
+            return self.simgrid.summed_utilization(self.is_counted)
+        links: dict[Constraint, None] = {}
+        shares = []
+        for flow in self._solver.moving():
+            for use in flow.demand.uses:
+                if use.constraint.is_counted:
+                    links[use.constraint] = None
+                    # A demand lists the own links of only one of its copies.
+                    shares.append((flow.demand.copies - use.count) * use.seconds * flow.rate)
+        return math.fsum(shares + [load_on(link) / link.capacity for link in links])
 
 
 def _options_in(flags: Sequence[str]) -> dict[str, str]:
-    settings = (flag.removeprefix("--cfg=") for flag in flags if flag.startswith("--cfg="))
-    words = (word for setting in settings for word in setting.replace(",", " ").split())
-    return {name: value for name, _, value in (word.partition(":") for word in words)}
+    settings = [flag.removeprefix("--cfg=") for flag in flags if flag.startswith("--cfg=")]
+    words = [word for setting in settings for word in setting.replace(",", " ").split()]
+    return {word.partition(":")[0]: word.partition(":")[2] for word in words}

@@ -8,6 +8,7 @@ from typing import final
 from mypy_extensions import mypyc_attr
 
 from elastisim_py.core.kernel import Activity
+from elastisim_py.resources.demands import Demand
 from elastisim_py.resources.folding import FixedWork, Load
 
 
@@ -20,9 +21,18 @@ class SharedWork:
         self.reason = reason
 
 
+@final
+class JointTransfer:
+    """A flow of all of a job's ranks. With no other job on its links, it is the work `alone`."""
+
+    def __init__(self, demand: Demand, alone: FixedWork) -> None:
+        self.demand = demand
+        self.alone = alone
+
+
 @mypyc_attr(allow_interpreted_subclasses=True)
 class TimedWork(Activity):
-    """Shared work with timers of its own, so that SimGrid does not know its load."""
+    """Shared work with timers of its own, so that no solver knows its load."""
 
     def loads(self) -> Iterator[Load]:
         """What those timers load at present."""
@@ -40,7 +50,9 @@ class Action:
     meet and run it together. A cohort is through when both kinds are.
     """
 
-    def __init__(self, own: Sequence[Sequence[Operation]], joint: Operation | None = None) -> None:
+    def __init__(
+        self, own: Sequence[Sequence[Operation]], joint: Operation | JointTransfer | None = None
+    ) -> None:
         self.own = own
         self.joint = joint
 

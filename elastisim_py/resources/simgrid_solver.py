@@ -15,7 +15,7 @@ from functools import cache
 from heapq import heappop, heappush
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from elastisim_py.core.kernel import Activity, Kernel
 from elastisim_py.model.errors import InputError, SimulationError
@@ -28,13 +28,6 @@ class Link(NamedTuple):
     name: str
     bandwidth: float
     is_fat_pipe: bool
-
-
-class Gauge(Protocol):
-    """A link of SimGrid's, whose figures are always current."""
-
-    load: float
-    bandwidth: float
 
 
 class Route(NamedTuple):
@@ -50,19 +43,22 @@ class ParallelTask(NamedTuple):
     matrix: list[float]
 
 
-def _solvable(amount: float) -> float:
+def solvable(amount: float) -> float:
     """SimGrid's solver never ends if capacity / amount overflows."""
     return amount and max(amount, 1e-100)
 
 
 class _Running(Activity):
-    __slots__ = ("_simgrid", "handle", "least_time", "started", "twins")
+    __slots__ = ("_simgrid", "ended", "handle", "least_time", "left", "started")
 
-    def __init__(self, simgrid: SimGrid, handle: Any, twins: list[Any], least_time: float) -> None:
+    def __init__(
+        self, simgrid: SimGrid, handle: Any, ended: Callable[[bool], None], least_time: float
+    ) -> None:
         super().__init__(simgrid.kernel)
         self._simgrid = simgrid
         self.handle = handle
-        self.twins = twins
+        self.ended = ended
+        self.left = 0.0  # once it has ended
         self.least_time = least_time
         self.started = simgrid.kernel.now
 
@@ -88,6 +84,7 @@ class SimGrid:
         self._soonest: list[tuple[float, int, _Running]] = []
         self._sequence = count()
         self._is_fine = False
+        self._counted: list[Any] | None = None
         kernel.solver = self
 
     def _load(self, flags: Iterable[str]) -> Any:
@@ -134,8 +131,13 @@ class SimGrid:
             self._engine.set_config("precision/timing:1e-13")
 
     def route(self, source: str, destination: str) -> Route:
+        names, latency = self.link_names(source, destination)
+        return Route(tuple(map(self.link, names)), latency)
+
+    def link_names(self, source: str, destination: str) -> tuple[list[str], float]:
+        """The links of a route, and its latency."""
         links, latency = self._host(source).route_to(self._host(destination))
-        return Route(tuple(self.link(link.name) for link in links), latency)
+        return [link.name for link in links], latency
 
     def link(self, name: str) -> Link:
         """Raises KeyError for an unknown name."""
@@ -147,12 +149,21 @@ class SimGrid:
             self._links[name] = Link(name, link.bandwidth, is_fat_pipe)
         return self._links[name]
 
-    def gauge(self, name: str) -> Gauge:
-        gauge: Gauge = self._module.Link.by_name(name)
-        return gauge
-
-    def gauges(self, keep: Callable[[str], bool]) -> list[Gauge]:
+    def links(self, keep: Callable[[str], bool]) -> list[Any]:
         return [link for link in self._engine.all_links if keep(link.name)]
+
+    def cores(self, name: str) -> int:
+        return int(self._host(name).core_count)
+
+    def link_load(self, name: str) -> float:
+        return float(self._module.Link.by_name(name).load)
+
+    def summed_utilization(self, is_counted: Callable[[str], bool]) -> float:
+        if not self._running:
+            return 0.0
+        if self._counted is None:
+            self._counted = self.links(is_counted)
+        return math.fsum(link.load / link.bandwidth for link in self._counted)
 
     def host_load(self, name: str) -> float:
         return float(self._host(name).load)
@@ -163,24 +174,23 @@ class SimGrid:
         size = len(hosts)
         matrix = [0.0] * (size * size)
         for sender, receiver, amount in transfers:
-            matrix[sender * size + receiver] += _solvable(amount)
+            matrix[sender * size + receiver] += solvable(amount)
         return ParallelTask(
-            list(map(self._host, hosts)), list(map(_solvable, flops)) or [0.0] * size, matrix
+            list(map(self._host, hosts)), list(map(solvable, flops)) or [0.0] * size, matrix
         )
 
     def start(
-        self, *tasks: ParallelTask, latency: float = 0.0, least_time: float = 0.0
+        self, task: ParallelTask, ended: Callable[[bool], None], latency: float, least_time: float
     ) -> Activity:
-        """Several tasks must be so alike that they end together. Only the first is waited for.
+        """`ended` is told whether the task has finished or was cancelled.
 
         A caller that knows the latency, and the least time after it, spares `may_finish_by` work.
         """
         if not self._running and self._engine.clock < self.kernel.now:
             self.advance(self.kernel.now)  # SimGrid's clock stands still while it has no work
-        create = self._module.this_actor.exec_init
-        handle, *twins = (create(*task).start() for task in tasks)
+        handle = self._module.this_actor.exec_init(*task).start()
         self._waited_for.push(handle)
-        activity = self._running[handle] = _Running(self, handle, twins, least_time)
+        activity = self._running[handle] = _Running(self, handle, ended, least_time)
         if len(self._soonest) > 2 * len(self._running) + 64:
             self._soonest = sorted(e for e in self._soonest if e[2].handle in self._running)
         self._watch(activity, self.kernel.now + latency + least_time)
@@ -190,10 +200,16 @@ class SimGrid:
         heappush(self._soonest, (soonest, next(self._sequence), activity))
 
     def cancel(self, activity: _Running) -> None:
+        activity.left = self.left_of(activity)
         del self._running[activity.handle]
         self._waited_for.erase(activity.handle)
-        for handle in (activity.handle, *activity.twins):
-            handle.cancel()
+        activity.handle.cancel()
+        activity.ended(False)
+
+    def left_of(self, activity: Activity) -> float:
+        assert isinstance(activity, _Running)
+        is_running = activity.handle in self._running
+        return float(activity.handle.remaining_ratio) if is_running else activity.left
 
     @property
     def is_busy(self) -> bool:
@@ -211,9 +227,8 @@ class SimGrid:
             ) from None
         while handle is not None:
             activity = self._running.pop(handle)
+            activity.ended(True)
             activity.finish()
-            for twin in activity.twins:
-                twin.cancel()  # it is through; this only makes SimGrid let go of it
             handle = self._waited_for.test_any()
         return min(until, float(self._engine.clock))
 

@@ -78,9 +78,6 @@ class AcceleratorTask(Task, frozen=True, kw_only=True):
         delay = spread("delay", SharePattern.UNIFORM)
         return {"delay": delay, "gathered": gathered, "result": result}
 
-    def outside_partners(self) -> str:
-        return "accelerators" if self.gathered or self.result else ""
-
     def resources(self) -> set[Resource]:
         has_traffic = self.gathered or self.result
         return {Resource.ACCELERATOR, Resource.NETWORK} if has_traffic else {Resource.ACCELERATOR}

@@ -51,10 +51,7 @@ def _transfer(
     if not transfers:
         return []
     network = layout.machine.network
-    for sender, receiver, _ in transfers:
-        network.require_route(hosts[sender], hosts[receiver])
-    task = network.simgrid.parallel_task([host.name for host in hosts], (), transfers)
-    return [partial(network.simgrid.start, task)]
+    return [partial(network.start, network.demand(layout.tenant, hosts, transfers))]
 
 
 class _Call(Activity):

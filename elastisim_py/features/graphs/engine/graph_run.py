@@ -7,7 +7,7 @@ instant would not do: a year into a run it is 30 µs, which is longer than a ver
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count
@@ -24,8 +24,9 @@ from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.tasks import Resource
 from elastisim_py.resources.folding import Load
 from elastisim_py.resources.operations import TimedWork
+from elastisim_py.resources.routes import Transfer
 
-# SimGrid's cost for each event grows with the flows, so a wide fork must not start them all.
+# A solver's cost for each event grows with the flows, so a wide fork must not start them all.
 MOST_FLOWS_PER_PAIR = 16
 _ROUNDING = 4e-15  # of the clock: some 20 of its last digits
 
@@ -79,7 +80,7 @@ class GraphRun(TimedWork):
         self.speeds = [host.hardware.speed for host in layout.hosts]
         self.horizon = self.kernel.now
         self._layout = layout
-        self._simgrid = machine.simgrid
+        self._network = machine.network
         self._cpu_is_shared = Resource.CPU in layout.shared
         self._recorder = recorder
         self._began = self.kernel.now
@@ -88,7 +89,7 @@ class GraphRun(TimedWork):
         self._timers: dict[int, Timer] = {}
         self._times: list[float] = []  # a heap, of those timers
         self._closing: Timer | None = None
-        self._in_simgrid: dict[int, Activity] = {}
+        self._in_solver: dict[int, Activity] = {}
         self._timed_ranks: set[int] = set()
         self._flows: dict[tuple[int, int], int] = {}
         self._held_back: dict[tuple[int, int], list[_Message]] = {}
@@ -108,8 +109,7 @@ class GraphRun(TimedWork):
             then()
 
         if self._cpu_is_shared and seconds and speed:
-            work = self._simgrid.parallel_task([self._name(rank)], [seconds * speed])
-            self._await(self._simgrid.start(work, least_time=seconds), end)
+            self._await(self._start([rank], (), [seconds * speed]), end)
         else:
             self._timed_ranks.add(rank)
             self._at(now + seconds, end)
@@ -140,10 +140,10 @@ class GraphRun(TimedWork):
     def cancel(self) -> None:
         for timer in (*self._timers.values(), self._closing):
             self.kernel.cancel(timer)
-        for activity in self._in_simgrid.values():
+        for activity in self._in_solver.values():
             if not activity.done:
                 activity.cancel()
-        self._timers, self._in_simgrid, self._due, self._placer = {}, {}, [], None
+        self._timers, self._in_solver, self._due, self._placer = {}, {}, [], None
         self._recorder.close()
 
     def loads(self) -> Iterator[Load]:
@@ -152,8 +152,14 @@ class GraphRun(TimedWork):
             nodes = NodeList.of(numbers[rank] for rank in self._timed_ranks)
             yield Load(Resource.CPU, self.kernel.now, self.kernel.now, 1.0, nodes)
 
-    def _name(self, rank: int) -> str:
-        return self._layout.hosts[rank].name
+    def _start(
+        self, ranks: Sequence[int], transfers: Sequence[Transfer], flops: Sequence[float]
+    ) -> Activity:
+        hosts = [self._layout.hosts[rank] for rank in ranks]
+        demand = self._network.demand(self._layout.tenant, hosts, transfers, flops)
+        demand.is_for_one_use = True
+        demand.part_of_job = 0.0  # whether any rank waits for it is not known
+        return self._network.start(demand)
 
     def _expect(self, number: int) -> None:
         if number < len(self.task.arrivals):
@@ -167,9 +173,7 @@ class GraphRun(TimedWork):
 
     def _start_flow(self, pair: tuple[int, int], messages: list[_Message]) -> None:
         self._flows[pair] = self._flows.get(pair, 0) + 1
-        size, path = sum(message.size for message in messages), self.fabric.path(*pair)
-        flow = self._simgrid.parallel_task(list(map(self._name, pair)), (), [(0, 1, size)])
-        activity = self._simgrid.start(flow, latency=path.latency, least_time=size * path.byte_time)
+        activity = self._start(pair, [(0, 1, sum(message.size for message in messages))], ())
         self._await(activity, partial(self._end_flow, pair, messages))
 
     def _end_flow(self, pair: tuple[int, int], messages: list[_Message]) -> None:
@@ -189,13 +193,13 @@ class GraphRun(TimedWork):
 
     def _await(self, activity: Activity, then: Callback) -> None:
         ticket = next(self._tickets)
-        self._in_simgrid[ticket] = activity
+        self._in_solver[ticket] = activity
         activity.waiters.append(partial(self._has_ended, ticket, then))
 
     def _has_ended(self, ticket: int, then: Callback) -> None:
         if self._timers.pop(ticket, None):
             heappop(self._times)
-        elif not self._in_simgrid.pop(ticket, None):
+        elif not self._in_solver.pop(ticket, None):
             return  # cancelled
         now = self.kernel.now
         if not self._due:
@@ -211,8 +215,8 @@ class GraphRun(TimedWork):
         """Unless more will end within it, which leads here again."""
         if self._times and self._times[0] <= self.horizon:
             return
-        may_wait = self._in_simgrid and self.kernel.now < self.horizon
-        if may_wait and (nearly := self._simgrid.one_finishing_by(self.horizon)):
+        may_wait = self._in_solver and self.kernel.now < self.horizon
+        if may_wait and (nearly := self._network.one_finishing_by(self.horizon)):
             nearly.waiters.append(lambda: self._try_closing(self.kernel.now))  # it may be another's
             self._try_closing(self.horizon)
             return

@@ -1,0 +1,89 @@
+"""The rates that SimGrid's `fairbottleneck` solver gives to parallel tasks.
+
+The rates grow in rounds. In each, every constraint offers what it has left in equal shares to the
+variables that still grow, and a variable takes the least of its offers. It stops at its bound, or
+when one of its constraints is full.
+
+This is not max-min fairness: a variable that has stopped is charged its last increment again in
+each later round. So it matters in which round it stops, and we keep SimGrid's units, threshold and
+order of arithmetic.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from elastisim_py.model.errors import SimulationError
+from elastisim_py.resources.demands import Constraint, Variable
+
+FULL_BELOW: Final = 1e-5  # SimGrid's precision/work-amount
+_MOST_ROUNDS: Final = 1_000_000
+
+
+def solve(variables: list[Variable], constraints: list[Constraint]) -> None:
+    """Sets each variable's `rate`. `constraints` are all those of their `limits`."""
+    fat_pipes = False
+    for constraint in constraints:
+        constraint.remaining = constraint.capacity
+        constraint.growing = 0
+        fat_pipes = fat_pipes or constraint.is_fat_pipe
+    for variable in variables:
+        variable.rate = 0.0
+        for use in variable.limits:
+            use.constraint.growing += use.count
+    growing = variables
+    for _ in range(_MOST_ROUNDS):
+        for constraint in constraints:
+            if constraint.is_fat_pipe:
+                constraint.share = constraint.remaining
+            elif constraint.growing:
+                constraint.share = constraint.remaining / constraint.growing
+        for variable in growing:
+            _grow(variable)
+        if fat_pipes:
+            _charge_with_fat_pipes(variables, constraints)
+        else:
+            for variable in variables:
+                increment = variable.increment
+                for use in variable.limits:
+                    use.constraint.remaining -= use.total * increment
+        growing = [variable for variable in growing if _goes_on(variable)]
+        if not growing:
+            return
+    raise SimulationError("SimGrid's model finds no rates for the transfers on a fat pipe")
+
+
+def _grow(variable: Variable) -> None:
+    increment = variable.demand.bound - variable.rate
+    for use in variable.limits:
+        offer = use.constraint.share / use.weight
+        if offer < increment:
+            increment = offer
+    variable.increment = increment
+    variable.rate += increment
+
+
+def _charge_with_fat_pipes(variables: list[Variable], constraints: list[Constraint]) -> None:
+    """A fat pipe is charged only the least that any of its variables has taken."""
+    for variable in variables:
+        for use in variable.limits:
+            constraint, taken = use.constraint, use.total * variable.increment
+            if not constraint.is_fat_pipe:
+                constraint.remaining -= taken
+            elif taken < constraint.share:
+                constraint.share = taken
+    for constraint in constraints:
+        if constraint.is_fat_pipe:
+            constraint.remaining -= constraint.share
+
+
+def _goes_on(variable: Variable) -> bool:
+    if variable.rate != variable.demand.bound:
+        for use in variable.limits:
+            if use.constraint.remaining < FULL_BELOW:
+                break
+        else:
+            return True
+    for use in variable.limits:
+        use.constraint.growing -= use.count
+    return False

@@ -1,0 +1,250 @@
+"""Runs the transfers and computations that may contend, as SimGrid would, but sparsely.
+
+A start or an end changes the rates only of the *group* of flows that are connected to it through
+constraints. Each group has one timer, for its first end. The same demands always get the same
+rates, so those are remembered.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Final, cast, final
+
+from elastisim_py.core.kernel import Activity, Kernel, Timer
+from elastisim_py.resources.demands import Constraint, Demand, Variable
+from elastisim_py.resources.fair_bottleneck import solve
+
+_THROUGH_BELOW: Final = 1e-14  # of a flow, as in SimGrid
+_MOST_REMEMBERED: Final = 50_000
+_LARGEST_REMEMBERED: Final = 24
+# From this capacity on, the rounding of SimGrid's sums can exceed its threshold for a full
+# constraint. The rates then depend on the order in which the flows began.
+_ORDER_MATTERS_FROM: Final = 2.0**34
+
+# Gets a demand, the time at which its flow started, and whether it has finished or was cancelled.
+Ended = Callable[[Demand, float, bool], None]
+
+
+@final
+class Flow(Variable):
+    """One run of a demand. `left` is the part of it that was still to do at the time `updated`."""
+
+    def __init__(self, solver: FlowSolver, demand: Demand, started: float) -> None:
+        super().__init__(solver.kernel, demand)
+        self.solver = solver
+        self.started = started
+        self.left = 1.0
+        self.updated = started
+        self.end = math.inf
+        self.order = 0  # among the flows past their latency; 0 before and after
+        self.is_cancelled = False
+        self.group: _Group | None = None
+
+    def cancel(self) -> None:
+        self.solver.cancel(self)
+
+
+@final
+class _Group:
+    """Flows that were solved together, and the timer for the first of them to end."""
+
+    def __init__(self, solver: FlowSolver, flows: list[Flow], first: Flow) -> None:
+        self.solver = solver
+        self.flows = flows
+        self.first = first
+        self.timer: Timer | None = solver.kernel.at(first.end, self.end_first)
+
+    def end_first(self) -> None:
+        self.solver.end_flows_of(self)
+
+
+@final
+class _Latency:
+    """Flows whose latencies end at the same time, so that they are solved together."""
+
+    def __init__(self, solver: FlowSolver, time: float) -> None:
+        self.solver = solver
+        self.time = time
+        self.flows: list[Flow] = []
+        solver.kernel.at(time, self.end)
+
+    def end(self) -> None:
+        self.time = -1.0
+        for flow in self.flows:
+            if not flow.is_cancelled:
+                self.solver.enter(flow)
+
+
+@final
+class FlowSolver:
+    """The flows of a run that are under way, and their rates."""
+
+    def __init__(self, kernel: Kernel, ended: Ended) -> None:
+        self.kernel = kernel
+        self._ended = ended
+        self._groups: dict[_Group, None] = {}
+        self._changed: list[Flow] = []
+        self._latest_latency: _Latency | None = None
+        self._remembered: dict[tuple[int, ...], list[float]] = {}
+        self._entries = 0
+        self._visit = 0
+
+    def start(self, demand: Demand, started: float) -> Flow:
+        """A flow that `started` in the past has been alone since."""
+        flow, now = Flow(self, demand, started), self.kernel.now
+        moves_from = started + demand.latency
+        if moves_from > now:
+            latency = self._latest_latency
+            if latency is None or latency.time != moves_from:
+                latency = self._latest_latency = _Latency(self, moves_from)
+            latency.flows.append(flow)
+        else:
+            if moves_from < now:
+                flow.left = max(0.0, 1 - (now - moves_from) * demand.rate_alone)
+            self.enter(flow)
+        return flow
+
+    def enter(self, flow: Flow) -> None:
+        if not flow.demand.uses:
+            self._ended(flow.demand, flow.started, True)
+            flow.finish()
+            return
+        self._entries += 1
+        flow.order, flow.updated = self._entries, self.kernel.now
+        flow.demand.flows.append(flow)
+        self._note_change(flow)
+
+    def cancel(self, flow: Flow) -> None:
+        if flow.is_cancelled:
+            return
+        flow.is_cancelled = True
+        if flow.order:
+            self._leave(flow)
+        self._ended(flow.demand, flow.started, False)
+
+    def end_flows_of(self, group: _Group) -> None:
+        """The timer decides, not the amount: on a large clock the last bytes can take no time."""
+        now = self.kernel.now
+        for flow in group.flows:
+            if flow is group.first or (flow.end - now) * flow.rate < _THROUGH_BELOW:
+                self._leave(flow)
+                self._ended(flow.demand, flow.started, True)
+                flow.finish()
+
+    def left_of(self, activity: Activity) -> float:
+        flow = cast(Flow, activity)
+        if flow.done:
+            return 0.0
+        return max(0.0, flow.left - flow.rate * (self.kernel.now - flow.updated))
+
+    def one_finishing_by(self, time: float) -> Activity | None:
+        for group in self._groups:
+            if group.first.end <= time:
+                return group.first
+        return None
+
+    def moving(self) -> list[Flow]:
+        """The flows that are past their latency."""
+        return [flow for group in self._groups for flow in group.flows]
+
+    def _leave(self, flow: Flow) -> None:
+        flow.left, flow.rate, flow.order = self.left_of(flow), 0.0, 0
+        flow.demand.flows.remove(flow)
+        group, flow.group = flow.group, None
+        if group is not None and group.timer is not None:
+            self._dissolve(group)
+            for other in group.flows:
+                if other.order:
+                    self._note_change(other)
+
+    def _dissolve(self, group: _Group) -> None:
+        self.kernel.cancel(group.timer)
+        group.timer = None
+        del self._groups[group]
+
+    def _note_change(self, flow: Flow) -> None:
+        if not self._changed:
+            self.kernel.ready.append(self._share)
+        self._changed.append(flow)
+
+    def _share(self) -> None:
+        changed, self._changed = self._changed, []
+        self._visit += 1
+        for flow in changed:
+            if flow.order and flow.visit != self._visit:
+                self._share_around(flow)
+
+    def _share_around(self, seed: Flow) -> None:
+        visit, now = self._visit, self.kernel.now
+        flows, constraints = [seed], cast(list[Constraint], [])
+        seed.visit = visit
+        for flow in flows:  # grows on the way
+            flow.left -= flow.rate * (now - flow.updated)
+            flow.updated = now
+            group = flow.group
+            if group is not None and group.timer is not None:
+                self._dissolve(group)
+            flow.limits = flow.demand.limits()
+            for use in flow.limits:
+                constraint = use.constraint
+                if constraint.visit != visit:
+                    constraint.visit = visit
+                    constraints.append(constraint)
+                    for other in constraint.uses:
+                        for neighbour in other.demand.flows:
+                            if neighbour.visit != visit:
+                                neighbour.visit = visit
+                                flows.append(cast(Flow, neighbour))
+        if len(flows) == 1:
+            seed.rate = seed.demand.rate_alone
+        else:
+            self._set_rates(flows, constraints)
+        first = seed
+        for flow in flows:
+            flow.end = now + flow.left / flow.rate if flow.left > 0 else now
+        for flow in flows:
+            if flow.end < first.end:
+                first = flow
+        formed = _Group(self, flows, first)
+        self._groups[formed] = None
+        for flow in flows:
+            flow.group = formed
+
+    def _set_rates(self, flows: list[Flow], constraints: list[Constraint]) -> None:
+        order_matters, recurs = False, len(flows) <= _LARGEST_REMEMBERED
+        for constraint in constraints:
+            if constraint.capacity >= _ORDER_MATTERS_FROM and len(constraint.uses) > 1:
+                order_matters = True
+        for flow in flows:
+            flow.demand.shared_at = self.kernel.now
+            recurs = recurs and not flow.demand.is_for_one_use
+        flows.sort(key=_latest_first if order_matters else _by_demand)
+        variables = cast(list[Variable], flows)
+        if not recurs:
+            solve(variables, constraints)
+            return
+        key = tuple([flow.demand.number for flow in flows])
+        rates = self._remembered.get(key)
+        if rates is None:
+            solve(variables, constraints)
+            if len(self._remembered) == _MOST_REMEMBERED:
+                self._remembered.clear()
+            self._remembered[key] = [flow.rate for flow in flows]
+        else:
+            for index, flow in enumerate(flows):
+                flow.rate = rates[index]
+
+
+def _latest_first(flow: Flow) -> int:
+    return -flow.order
+
+
+def _by_demand(flow: Flow) -> int:
+    return flow.demand.number
+
+
+def load_on(constraint: Constraint) -> float:
+    """The bytes/s or flop/s of the flows that move. Of a fat pipe, those of the fastest."""
+    loads = [use.total * flow.rate for use in constraint.uses for flow in use.demand.flows]
+    return max(loads, default=0.0) if constraint.is_fat_pipe else math.fsum(loads)
