@@ -12,6 +12,7 @@ import pytest
 from support.inputs import ROOT
 from support.processes import PATIENCE, elastisim
 
+from elastisim_py import simulate
 from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.arithmetic import FUNCTIONS
 from elastisim_py.model.settings import Settings
@@ -35,6 +36,16 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
     assert elastisim("init", ".").returncode == 0
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
     assert runpy.run_path("page.py").keys() & {"results", "jobs"}
+
+
+def test_the_sample_job_and_platform_of_the_reference_run(tmp_path):
+    jobs, platform = tmp_path / "jobs.yaml", tmp_path / "platform.xml"
+    jobs.write_text(blocks(ROOT / "docs/workloads.md", "yaml")[0])
+    platform.write_text(blocks(ROOT / "docs/platforms.md", "xml")[0])
+    results = simulate(jobs=jobs, nodes=16, scheduler="malleable_min")
+    assert list(results.attempts["Nodes"]) == [2, 16]
+    replay = simulate(jobs=ROOT / "workloads/sacct.txt", platform=platform)
+    assert (replay.summary["nodes"], replay.summary["gpus"]) == (16, 64)
 
 
 @pytest.fixture
