@@ -4,6 +4,7 @@ import os
 
 import pytest
 from support.comparison import assert_same_tables
+from support.contended_scenarios import ContendedScenario
 from support.inputs import (
     GPUS,
     PFS_LINKS,
@@ -27,7 +28,15 @@ SEEDS = range(*map(int, os.environ.get("ELASTISIM_TEST_SEEDS", "0:90").split(":"
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_scenario_gives_the_same_tables_and_calls(run, seed):
-    scenario = Scenario(seed)
+    assert_shortcuts_change_nothing(run, Scenario(seed))
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) * 4 // 9])
+def test_our_solver_shares_links_as_simgrid_does(run, seed):
+    assert_shortcuts_change_nothing(run, ContendedScenario(seed))
+
+
+def assert_shortcuts_change_nothing(run, scenario):
     schedulers = RestlessScheduler(scenario), RestlessScheduler(scenario)
     fast, slow = (
         run(scenario.jobs, scenario.platform, scheduler, shortcuts=shortcuts, **scenario.settings)

@@ -75,6 +75,11 @@ class Engine(Applications):
     def pfs_load(self) -> PfsLoad:
         return self.monitor.pfs_load()
 
+    @property
+    def had_contention(self) -> bool:
+        """Whether any job was slowed by another on a link or a CPU."""
+        return self._machine.uses_simgrid and bool(self._machine.network.time_lost)
+
     def forget(self, job: Job) -> None:
         del self._running[job.id]
 

@@ -174,6 +174,7 @@ class Run:
             "gpus": sum(node.hardware.num_gpus for node in nodes),
             **({"workload": project.origin} if project.origin else {}),
             "metrics": engine.close(),
+            "contention": engine.had_contention,
             "shortcuts": {
                 "folded_task_runs": totals.folded_task_runs,
                 "timers": totals.timers,

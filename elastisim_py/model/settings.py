@@ -49,6 +49,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     partitions: tuple[Partition, ...] = ()
     maintenance: tuple[Maintenance, ...] = ()
     log_node_utilization: bool = True
+    log_link_loads: bool = False
     scheduler_in_process: bool = False
     of_features: tuple[Any, ...] = ()
 
@@ -71,6 +72,8 @@ class Settings(Struct, frozen=True, kw_only=True):
             values |= msgspec.to_builtins(self.of(kind))
         if self.log_node_utilization:
             del values["log_node_utilization"]
+        if not self.log_link_loads:
+            del values["log_link_loads"]
         for partition in values["partitions"]:
             if not partition["default"]:
                 del partition["default"]

@@ -24,11 +24,11 @@ _FEW_CONSTRAINTS: Final = 6  # not worth comparing
 class Constraint:
     """A link or a CPU. `capacity` is in bytes/s or flop/s."""
 
-    def __init__(self, name: str, capacity: float, is_link: bool, is_fat_pipe: bool) -> None:
+    def __init__(self, name: str, capacity: float, is_fat_pipe: bool) -> None:
         self.name = name
         self.capacity = capacity
-        self.is_link = is_link
         self.is_fat_pipe = is_fat_pipe
+        self.is_shared_link = False  # known to be no single node's own
         self.is_counted = False  # in `network_activity`
         self.uses: list[Use] = []
         self.is_dominated = False
@@ -96,6 +96,7 @@ class Demand:
         self.number = number
         self.latency = latency
         self.bound = math.inf
+        self.computing_time = 0.0
         self.copies = 1
         self.uses: list[Use] = []
         self.rate_alone = math.inf

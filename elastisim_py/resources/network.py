@@ -47,7 +47,8 @@ class Passage:
 class Network:
     """`obstacle`, if not empty, is why the closed forms hold nowhere on this platform.
 
-    `time_lost` has, for each job that others have slowed, by how many seconds.
+    `time_lost` has, for each job that others have slowed, by how many seconds. `on_start` is for
+    a meter, and is told of each flow.
     """
 
     def __init__(self, scenario: Scenario, simgrid: SimGrid) -> None:
@@ -103,7 +104,7 @@ class Network:
         constraint = self._links.get(name)
         if constraint is None:
             link = self.simgrid.link(name)
-            constraint = Constraint(name, link.bandwidth, True, link.is_fat_pipe)
+            constraint = Constraint(name, link.bandwidth, link.is_fat_pipe)
             constraint.is_counted = self.is_counted(name)
             self._links[name] = constraint
         return constraint
@@ -112,7 +113,7 @@ class Network:
         constraint = self._cpus.get(host.name)
         if constraint is None:
             capacity = self.simgrid.cores(host.name) * host.hardware.speed
-            constraint = self._cpus[host.name] = Constraint(host.name, capacity, False, False)
+            constraint = self._cpus[host.name] = Constraint(host.name, capacity, False)
         return constraint
 
     def _look_up(self, source: str, destination: str) -> tuple[list[Constraint], float]:
@@ -161,9 +162,21 @@ class Network:
         else:
             footprint = self._routes.footprint(hosts, messages.pairs())
         demand = self._demand(tenant, footprint, hosts, flops)
+        if self.on_start is not None:
+            ideal = self._ideal_time(demand, hosts, messages)
+            demand.placement_loss = max(0.0, demand.usual_time - ideal)
         if self._solver is None:
             demand.for_simgrid = cache(lambda: self._task(hosts, flops, messages.pairs()))
         return demand
+
+    def _ideal_time(self, demand: Demand, hosts: Sequence[Host], messages: Messages) -> float:
+        """What an exchange would take if its hosts hung on one switch that never limits them."""
+        cluster = self.common_cluster(hosts)
+        if cluster is None:
+            own = [use.seconds for use in demand.uses if not use.constraint.is_shared_link]
+            return demand.latency + max([1 / demand.bound, *own])
+        passage = self.on_one_switch(cluster, hosts[0].zone, messages)
+        return passage.latency + max(passage.duration, demand.computing_time)
 
     def demand(
         self,
@@ -194,7 +207,9 @@ class Network:
             demand.add(link, weight)
         for index, amount in enumerate(flops):
             if amount:
-                demand.limit_to(hosts[index].hardware.speed / solvable(amount))  # one core
+                rate = hosts[index].hardware.speed / solvable(amount)  # of one core
+                demand.limit_to(rate)
+                demand.computing_time = max(demand.computing_time, 1 / rate)
                 demand.add(self._cpu(hosts[index]), solvable(amount))
         demand.usual_time = demand.latency + demand.duration
         return demand

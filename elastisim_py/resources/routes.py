@@ -25,11 +25,16 @@ _NO_LINKS: Final[list[Constraint]] = []
 
 @final
 class _End:
-    """A host as the sender or the receiver of a route. `own` is None until a route has shown it."""
+    """A host as the sender or the receiver of a route.
 
-    def __init__(self, name: str, kind: int, length: int) -> None:
+    `near` of the route's links are at the host. The first `length` of those are cut from the
+    middle, as `own`, which is None until a route has shown them.
+    """
+
+    def __init__(self, name: str, kind: int, near: int, length: int) -> None:
         self.name = name
         self.kind = kind
+        self.near = near
         self.length = length
         self.own: list[Constraint] | None = None if length else _NO_LINKS
 
@@ -130,6 +135,8 @@ class Routes:
         middle = self._middles.get(key)
         if middle is None or source.own is None or destination.own is None:
             links, latency = self._look_up(source.name, destination.name)
+            for link in links[source.near : max(0, len(links) - destination.near)]:
+                link.is_shared_link = link.name not in self._platform.access_links
             last = len(links) - destination.length
             source.own, destination.own = links[: source.length], links[last:]
             if len(self._middles) == _MOST_MIDDLES:
@@ -154,15 +161,17 @@ class Routes:
         # A route that leaves a tree leads through a gateway, which is a host like no other.
         if cluster and (in_one_zone or cluster.has_own_links):
             classes = None if self._platform.zones.has_bypass else _classes(cluster, host.position)
-        if cluster is None or classes is None:
-            end = _End(host.name, self._kind(host.name), 0)
-            return end, end
-        first = last = 2 if cluster.limiter_bandwidth else 1
-        if cluster.limiter_bandwidth and cluster.topology == "FAT_TREE":
-            last = 3  # the switch's limiter comes after the link to the host
+        first = last = 0
+        if cluster and cluster.topology != "TORUS":
+            first = last = 2 if cluster.limiter_bandwidth else 1
+            if cluster.limiter_bandwidth and cluster.topology == "FAT_TREE":
+                last = 3  # the switch's limiter comes after the link to the host
+        if classes is None:
+            kind = self._kind(host.name)
+            return _End(host.name, kind, first, 0), _End(host.name, kind, last, 0)
         return (
-            _End(host.name, self._kind((host.zone, classes[0])), first),
-            _End(host.name, self._kind((host.zone, classes[1])), last),
+            _End(host.name, self._kind((host.zone, classes[0])), first, first),
+            _End(host.name, self._kind((host.zone, classes[1])), last, last),
         )
 
     def _kind(self, key: Hashable) -> int:

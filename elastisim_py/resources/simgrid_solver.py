@@ -11,7 +11,7 @@ import math
 import signal
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import cache, partial
 from heapq import heappop, heappush
 from itertools import count
 from pathlib import Path
@@ -227,7 +227,7 @@ class SimGrid:
             ) from None
         while handle is not None:
             activity = self._running.pop(handle)
-            activity.ended(True)
+            self.kernel.ready.append(partial(activity.ended, True))  # once the clock has moved
             activity.finish()
             handle = self._waited_for.test_any()
         return min(until, float(self._engine.clock))

@@ -3,12 +3,13 @@
 import numpy as np
 
 TIMES = {"Time", "Duration", "Submit Time", "Start Time", "End Time", "Wait Time", "Makespan"}
-TIMES |= {"Turnaround Time"}
+TIMES |= {"Turnaround Time", "Lost to placement", "Lost to other jobs"}
 ORDER = {"task_times": ["Job", "Node", "Task"], "node_utilization": ["Node"]}
 
 
 def assert_same_tables(fast, slow):
     assert fast.tables.keys() == slow.tables.keys()
+    assert fast.summary["contention"] == slow.summary["contention"]
     clock = slow.job_statistics["End Time"].max()
     for name in fast.tables:
         ours, theirs = (
