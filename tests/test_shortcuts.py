@@ -38,6 +38,7 @@ def test_our_solver_shares_links_as_simgrid_does(run, seed):
 
 def assert_shortcuts_change_nothing(run, scenario):
     schedulers = RestlessScheduler(scenario), RestlessScheduler(scenario)
+    scenario.settings["log_link_loads"] = True
     fast, slow = (
         run(scenario.jobs, scenario.platform, scheduler, shortcuts=shortcuts, **scenario.settings)
         for scheduler, shortcuts in zip(schedulers, (True, False), strict=True)

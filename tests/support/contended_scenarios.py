@@ -2,7 +2,7 @@
 
 import math
 
-from support.inputs import PFS_LINKS, platform_xml
+from support.inputs import platform_xml
 from support.random_scenarios import RINGS, SHARES, UNIT, Scenario
 
 PATTERNS = [*RINGS, "all_to_all", "all_to_all", "gather", "scatter", "halo", "irregular"]
@@ -39,8 +39,7 @@ class ContendedScenario(Scenario):
         return platform_xml(24, props, f"{2 * UNIT}Bps" if self.has_pfs else None, **cluster)
 
     def _settings(self):
-        settings = super()._settings() | {"allow_oversubscription": False}
-        return settings | {"log_link_loads": True} | (PFS_LINKS if self.has_pfs else {})
+        return super()._settings() | {"allow_oversubscription": False}
 
     def _task(self, depth, size):
         task, rng = super()._task(depth, 0), self.rng

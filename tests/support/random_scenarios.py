@@ -80,7 +80,6 @@ class Scenario:
             "allow_oversubscription": rng.random() < 0.1,
             "forward_io_information": rng.random() < 0.5,
             "log_task_times": rng.random() < 0.7,
-            "log_link_loads": self.seed % 2 == 0,
             "sensing": rng.random() < 0.6,
             "sensing_interval": self._amount(2),
         } | (PFS_LINKS if self.has_pfs else {})

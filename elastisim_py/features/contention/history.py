@@ -46,18 +46,15 @@ class LinkHistory:
         job = demand.tenant.job
         if demand.is_for_one_use:  # there can be millions, so they are summed by link
             for use in demand.uses:
-                series = self._series_of((job, use.constraint), job, [(use.constraint, 1.0)])
-                series.runs[self._period] += runs * use.weight
+                key = job, use.constraint
+                if key not in self._series:
+                    self._series[key] = _Series(job, [(use.constraint, 1.0)])
+                self._series[key].runs[self._period] += runs * use.weight
             return
         if demand.number not in self._series:
-            weights = [(use.constraint, use.total) for use in demand.uses]
-            self._series_of(demand.number, job, weights)
+            weights = [(use.constraint, use.weight * use.count) for use in demand.uses]
+            self._series[demand.number] = _Series(job, weights)
         self._series[demand.number].runs[self._period] += runs
-
-    def _series_of(self, key: Hashable, job: int, uses: list[tuple[Constraint, float]]) -> _Series:
-        if key not in self._series:
-            self._series[key] = _Series(job, [use for use in uses if use[0].is_shared_link])
-        return self._series[key]
 
     def next_period(self) -> None:
         self._period += 1
@@ -73,7 +70,8 @@ class LinkHistory:
         users: defaultdict[Constraint, list[tuple[_Series, float]]] = defaultdict(list)
         for series in self._series.values():
             for link, weight in series.weights:
-                users[link].append((series, weight))
+                if link.is_shared_link:
+                    users[link].append((series, weight))
         carried = {
             link: math.fsum(weight * sum(series.runs.values()) for series, weight in listed)
             for link, listed in users.items()
