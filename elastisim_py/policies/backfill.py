@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import ClassVar, final
-
-from mypy_extensions import mypyc_attr
 
 from elastisim_py.policies.queue import Queue
 from elastisim_py.policies.queued_job import QueuedJob
@@ -25,9 +22,8 @@ from elastisim_py.policies.site import (
 )
 
 
-@mypyc_attr(native_class=False)
 class StartRule:
-    """The part of a policy that goes through the queue."""
+    """Goes through the queue."""
 
     plans_with_walltimes: ClassVar[bool] = False
 
@@ -47,9 +43,7 @@ class _Blockade(Reservations):
         return take_in_order(only_in(offer, tuple(self.open)), wanted)
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class Fcfs(StartRule):
+class FcfsRule(StartRule):
     """A job that must wait holds up all later jobs on the nodes of its partition."""
 
     def start_jobs(self, queue: Queue, this_pass: SchedulingPass, resize: ResizeRule) -> None:
@@ -65,9 +59,7 @@ class Fcfs(StartRule):
         this_pass.reservations = NO_RESERVATIONS
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class FirstFit(StartRule):
+class FirstFitRule(StartRule):
     """Starts every job that fits, in order, and reserves nothing."""
 
     def start_jobs(self, queue: Queue, this_pass: SchedulingPass, resize: ResizeRule) -> None:
@@ -130,9 +122,7 @@ class _FirstJobs(Reservations):
                 reservation.extra -= total_in(counts, reservation.classes)
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class Easy(StartRule):
+class EasyRule(StartRule):
     """The first waiting job of each partition gets a reservation. Others may pass if it holds."""
 
     plans_with_walltimes: ClassVar[bool] = True

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
 from operator import itemgetter
 from typing import ClassVar, final
 
-from mypy_extensions import mypyc_attr
-
+from elastisim_py.model.policy_parts import Conservative
 from elastisim_py.policies.backfill import StartRule
 from elastisim_py.policies.queue import Queue
 from elastisim_py.policies.queued_job import QueuedJob
@@ -185,15 +183,13 @@ class Profile(Reservations):
         return index + 1
 
 
-@mypyc_attr(native_class=False)
-@dataclass(kw_only=True)
-class Conservative(StartRule):
+class ConservativeRule(StartRule):
     """Only the first `depth` jobs are planned, since each early end moves all plans; 0 is all."""
 
-    depth: int = 200
     plans_with_walltimes: ClassVar[bool] = True
 
-    def __post_init__(self) -> None:
+    def __init__(self, options: Conservative) -> None:
+        self._depth: int = options.depth
         self._slots: list[_Slot] = []
         self._revision = -1
 
@@ -221,9 +217,9 @@ class Conservative(StartRule):
         for job in queue.in_order():
             if job in planned or this_pass.is_at_limit(job):
                 continue
-            if len(self._slots) >= self.depth > 0:
+            if len(self._slots) >= self._depth > 0:
                 this_pass.requests.notice(
-                    f"more than {self.depth} jobs wait, and only those are planned; "
+                    f"more than {self._depth} jobs wait, and only those are planned; "
                     "depth=0 plans all"
                 )
                 break

@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
-
-from mypy_extensions import mypyc_attr
 
 from elastisim_py.core.events import DecisionPoint
+from elastisim_py.model.policy_parts import IoGate
 from elastisim_py.model.text import as_flag
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.requests import Requests
 from elastisim_py.policies.site import Site, slack
 
 
-@mypyc_attr(native_class=False)
-@dataclass
 class Gate:
-    """The part of a policy that can hold a job back. This one is open to all."""
+    """Can hold a job back. This one is open to all."""
 
     def look(self, point: DecisionPoint, site: Site, requests: Requests) -> None:
         """Called at the start of each call."""
@@ -29,22 +25,14 @@ class Gate:
         """The job has just been started or grown."""
 
 
-@mypyc_attr(native_class=False)
-@dataclass(kw_only=True)
-class IoGate(Gate):
+class IoLoadGate(Gate):
     """Lets I/O-heavy jobs start and grow one at a time, and only while the PFS has room.
 
     A start shows in the load only later, so the next heavy job waits `io_interval` in any case.
     """
 
-    saturated: float = 0.9
-    heavy_seconds: float = 10.0
-    io_interval: float = 5.0
-    max_hold: float = 3600.0
-
-    def __post_init__(self) -> None:
-        if self.io_interval <= 0:
-            raise ValueError("io_interval must be above 0")
+    def __init__(self, options: IoGate) -> None:
+        self._options = options
         self._settled_at = -math.inf
         self._holding_since = math.inf
         self._bandwidth = 0.0
@@ -60,7 +48,7 @@ class IoGate(Gate):
             self._bandwidth = max(pfs.read_bandwidth, pfs.write_bandwidth)
             self._is_blind = not self._bandwidth
             for load, bandwidth in (pfs.read, pfs.read_bandwidth), (pfs.write, pfs.write_bandwidth):
-                if bandwidth and load >= self.saturated * bandwidth:
+                if bandwidth and load >= self._options.saturated * bandwidth:
                     self._is_saturated = True
         if self._is_blind:
             requests.notice(
@@ -72,7 +60,7 @@ class IoGate(Gate):
         if stated is not None:
             return stated
         volume = job.job.pfs_bytes
-        return volume is None or volume > self.heavy_seconds * self._bandwidth
+        return volume is None or volume > self._options.heavy_seconds * self._bandwidth
 
     def allows(self, job: QueuedJob) -> bool:
         if self._is_blind or not self._is_heavy(job):
@@ -83,11 +71,13 @@ class IoGate(Gate):
             self._holding_since = math.inf
             return True
         self._holding_since = min(self._holding_since, self._now)
-        if now >= self._holding_since + self.max_hold:
+        if now >= self._holding_since + self._options.max_hold:
             return True
-        self._requests.wake_at(self._settled_at if is_settling else self._now + self.io_interval)
+        self._requests.wake_at(
+            self._settled_at if is_settling else self._now + self._options.io_interval
+        )
         return False
 
     def passed(self, job: QueuedJob) -> None:
         if self._is_heavy(job):
-            self._settled_at, self._holding_since = self._now + self.io_interval, math.inf
+            self._settled_at, self._holding_since = self._now + self._options.io_interval, math.inf

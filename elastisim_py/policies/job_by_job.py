@@ -4,10 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import ClassVar
-
-from mypy_extensions import mypyc_attr
 
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.resize import Resizing, Shares, Size, least_size, preferred_size
@@ -25,9 +22,7 @@ def _in_turn(limits: Shares, amount: int, rank: Callable[[QueuedJob], object]) -
     return shares
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class Min(Resizing):
+class MinRule(Resizing):
     """Starts jobs at their minimum, and grows the narrowest first."""
 
     rebalances: ClassVar[bool] = False
@@ -42,9 +37,7 @@ class Min(Resizing):
         return _in_turn(room, amount, lambda job: job.size)
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class Pref(Resizing):
+class PrefRule(Resizing):
     """Aims at the preferred size, and goes below it only to start a job."""
 
     def start_sizes(self, job: QueuedJob) -> tuple[int, int]:
@@ -83,9 +76,7 @@ def _in_two_rounds(first: Shares, limits: Shares, amount: int, rank: Size) -> Sh
     return shares + Counter(_in_turn(rest, amount - shares.total(), rank))
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class KeepPref(Pref):
+class KeepPrefRule(PrefRule):
     """Starts jobs only at their preferred size, and takes only what lies above it."""
 
     def start_sizes(self, job: QueuedJob) -> tuple[int, int]:

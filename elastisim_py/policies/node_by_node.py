@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from heapq import heapify, heappop, heapreplace
 from typing import final
 
-from mypy_extensions import mypyc_attr
-
+from elastisim_py.model.policy_parts import ByProgress
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.resize import Resizing, Shares
 from elastisim_py.policies.scheduling_pass import SchedulingPass
@@ -17,7 +15,6 @@ from elastisim_py.policies.site import slack
 _WORTH_A_MOVE = 1.25
 
 
-@mypyc_attr(native_class=False)
 class NodeByNode(Resizing):
     """Moves one node at a time, from where it is worth least to where it is worth most."""
 
@@ -59,7 +56,7 @@ class _Bids:
 
     def __init__(self, resize: NodeByNode, limits: Shares, way: int) -> None:
         self.accepted: dict[QueuedJob, int] = {}
-        self._worth = resize.worth
+        self._resize = resize
         self._limits = limits
         self._way = way
         self._heap = [self._bid(job, 0) for job, limit in limits.items() if limit]
@@ -67,7 +64,7 @@ class _Bids:
 
     def _bid(self, job: QueuedJob, moved: int) -> tuple[float, int, QueuedJob]:
         size = job.size + (moved + 1 if self._way > 0 else -moved)
-        return -self._way * self._worth(job, size), job.id, job
+        return -self._way * self._resize.worth(job, size), job.id, job
 
     def __bool__(self) -> bool:
         return bool(self._heap)
@@ -92,9 +89,7 @@ class _Bids:
         return self.accepted
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class Average(NodeByNode):
+class AverageRule(NodeByNode):
     """Levels (size - min) / (max - min) over the jobs."""
 
     def worth(self, job: QueuedJob, size: int) -> float:
@@ -124,18 +119,13 @@ class _Curve:
         return self.serial_share + (1 - self.serial_share) / nodes
 
 
-@mypyc_attr(native_class=False)
-@dataclass(kw_only=True)
-class ByProgress(NodeByNode):
+class ProgressRule(NodeByNode):
     """Gives each node to the job that it speeds up most, by the jobs' measured progress."""
 
-    min_gain: float = 0.05
-    spare_seconds: float = 60.0
-    progress_interval: float = 60.0
-
-    def __post_init__(self) -> None:
-        if self.progress_interval <= 0:
-            raise ValueError("progress_interval must be above 0")
+    def __init__(self, options: ByProgress) -> None:
+        self._min_gain = float(options.min_gain)
+        self._spare_seconds = float(options.spare_seconds)
+        self._progress_interval = float(options.progress_interval)
         self._curves: dict[QueuedJob, _Curve] = {}
         self._next_look = 0.0
 
@@ -147,20 +137,20 @@ class ByProgress(NodeByNode):
         return round(gain * job.least * curve.time(job.least), 6) - 1e-12 * size
 
     def is_worth_moving(self, gain: float, loss: float) -> bool:
-        return gain >= self.min_gain and gain > _WORTH_A_MOVE * loss
+        return gain >= self._min_gain and gain > _WORTH_A_MOVE * loss
 
     def may_resize(self, job: QueuedJob, this_pass: SchedulingPass) -> bool:
         job.job.observe_progress()
         measured = job.job.measured_iteration
         left = job.job.iterations.total - job.job.completed_iterations
-        is_about_to_finish = measured is not None and left * measured[0] < self.spare_seconds
+        is_about_to_finish = measured is not None and left * measured[0] < self._spare_seconds
         return this_pass.will_stop_again(job) and not is_about_to_finish
 
     def give(self, room: Shares, amount: int) -> Shares:
         useful = {}
         for job, count in room.items():
             sizes = range(job.size + 1, job.size + count + 1)
-            poor = (n for n, size in enumerate(sizes) if self.worth(job, size) < self.min_gain)
+            poor = (n for n, size in enumerate(sizes) if self.worth(job, size) < self._min_gain)
             useful[job] = next(poor, count)
         return super().give(useful, amount)
 
@@ -174,7 +164,7 @@ class ByProgress(NodeByNode):
 
     def use_free_nodes(self, this_pass: SchedulingPass) -> None:
         if this_pass.now + slack(this_pass.now) >= self._next_look:
-            self._next_look, self._owes_balance = this_pass.now + self.progress_interval, True
+            self._next_look, self._owes_balance = this_pass.now + self._progress_interval, True
         super().use_free_nodes(this_pass)
         if this_pass.availability.malleable:
             this_pass.requests.wake_at(self._next_look)

@@ -4,21 +4,18 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import chain
 
-from mypy_extensions import mypyc_attr
-
 from elastisim_py.model.nodes import NodeList, NodeSet
+from elastisim_py.model.policy_parts import ChosenNodes
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.site import Site
 
 _Path = tuple[str, ...]  # the zones and switches above a node
 
 
-@mypyc_attr(native_class=False)
 class Placement:
-    """The part of a policy that names the nodes."""
+    """Names the nodes."""
 
     def choose(self, free: NodeSet, count: int, job: QueuedJob, site: Site) -> NodeList:
         raise NotImplementedError
@@ -28,29 +25,24 @@ class Placement:
         return own.last(count)
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class LowestIds(Placement):
+class LowestIdsPlacement(Placement):
     """The first free nodes, in the natural order of their names."""
 
     def choose(self, free: NodeSet, count: int, job: QueuedJob, site: Site) -> NodeList:
         return free.lowest(count)
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class PlaceByFunction(Placement):
+class ChosenNodesPlacement(Placement):
     """Asks a function of the job's id, the free nodes and the count."""
 
-    function: Callable[[int, list[int], int], list[int]]
+    def __init__(self, options: ChosenNodes) -> None:
+        self._function: Callable[[int, list[int], int], list[int]] = options.function
 
     def choose(self, free: NodeSet, count: int, job: QueuedJob, site: Site) -> NodeList:
-        return NodeList.of(self.function(job.id, free.in_order().numbers(), count))
+        return NodeList.of(self._function(job.id, free.in_order().numbers(), count))
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class FewestSwitches(Placement):
+class FewestSwitchesPlacement(Placement):
     """Fills the switches that a job is on already, then opens as few others as it can."""
 
     def choose(self, free: NodeSet, count: int, job: QueuedJob, site: Site) -> NodeList:

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass
 from typing import ClassVar
-
-from mypy_extensions import mypyc_attr
 
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.scheduling_pass import SchedulingPass
@@ -24,9 +21,8 @@ def preferred_size(job: QueuedJob) -> int:
     return job.preferred
 
 
-@mypyc_attr(native_class=False)
 class ResizeRule:
-    """The part of a policy that sizes the jobs."""
+    """Sizes the jobs."""
 
     def start_sizes(self, job: QueuedJob) -> tuple[int, int]:
         """The least and the most nodes that a job with a range of sizes starts on."""
@@ -43,9 +39,7 @@ class ResizeRule:
         """Called when the waiting jobs have had their turn."""
 
 
-@mypyc_attr(native_class=False)
-@dataclass
-class NoResize(ResizeRule):
+class NoResizeRule(ResizeRule):
     """A job starts at its preferred size, or without one as wide as it can, and stays so."""
 
     def start_sizes(self, job: QueuedJob) -> tuple[int, int]:
@@ -54,7 +48,6 @@ class NoResize(ResizeRule):
         return job.least, job.most
 
 
-@mypyc_attr(native_class=False)
 class Resizing(ResizeRule):
     """What the resizing policies share. They differ in the methods that are left open here."""
 
@@ -163,7 +156,7 @@ class Resizing(ResizeRule):
         unable = [
             job
             for job in chosen
-            if not (self.may_resize(job, this_pass) and this_pass.passes_gate(job))
+            if not (self.may_resize(job, this_pass) and this_pass.gate.allows(job))
         ]
         for job in unable:
             del candidates[job]

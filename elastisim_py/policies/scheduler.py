@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import NamedTuple, final
+from dataclasses import fields
+from typing import Any, Final, final
 
 from elastisim_py.core.commands import Command, Reject
 from elastisim_py.core.events import (
@@ -17,19 +18,33 @@ from elastisim_py.core.events import (
 )
 from elastisim_py.core.job import Job
 from elastisim_py.core.state import ClusterState
+from elastisim_py.model import policy_parts as parts
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.job import RESIZABLE
 from elastisim_py.model.site_info import SiteInfo
 from elastisim_py.policies.availability import Availability
-from elastisim_py.policies.backfill import StartRule
-from elastisim_py.policies.gates import Gate
-from elastisim_py.policies.job_by_job import Pref
-from elastisim_py.policies.orders import Order, ShortestFirst
-from elastisim_py.policies.placements import Placement
+from elastisim_py.policies.backfill import EasyRule, FcfsRule, FirstFitRule, StartRule
+from elastisim_py.policies.conservative import ConservativeRule
+from elastisim_py.policies.gates import Gate, IoLoadGate
+from elastisim_py.policies.job_by_job import KeepPrefRule, MinRule, PrefRule
+from elastisim_py.policies.node_by_node import AverageRule, ProgressRule
+from elastisim_py.policies.orders import (
+    ArrivalOrder,
+    MultifactorOrder,
+    Order,
+    ShortestFirstOrder,
+    SortKeyOrder,
+)
+from elastisim_py.policies.placements import (
+    ChosenNodesPlacement,
+    FewestSwitchesPlacement,
+    LowestIdsPlacement,
+    Placement,
+)
 from elastisim_py.policies.queue import Dependencies, Queue
 from elastisim_py.policies.queued_job import NotAdmittedError, QueuedJob
 from elastisim_py.policies.requests import Requests
-from elastisim_py.policies.resize import ResizeRule, Resizing
+from elastisim_py.policies.resize import NoResizeRule, ResizeRule, Resizing
 from elastisim_py.policies.scheduling_pass import SchedulingPass
 from elastisim_py.policies.site import Site
 
@@ -40,16 +55,35 @@ _HEARS_OF_SHRINKS = (
 )
 
 
-class Parts(NamedTuple):
-    """What a policy is made of. Parts keep state, so they serve one run."""
+# What acts on each part during a run. Those with options are made from them.
+_CODE_OF_PARTS: Final[dict[type, Any]] = {
+    parts.Arrival: ArrivalOrder,
+    parts.ShortestFirst: ShortestFirstOrder,
+    parts.Multifactor: MultifactorOrder,
+    parts.SortKey: SortKeyOrder,
+    parts.Fcfs: FcfsRule,
+    parts.FirstFit: FirstFitRule,
+    parts.Easy: EasyRule,
+    parts.Conservative: ConservativeRule,
+    parts.NoResize: NoResizeRule,
+    parts.Min: MinRule,
+    parts.Pref: PrefRule,
+    parts.KeepPref: KeepPrefRule,
+    parts.Average: AverageRule,
+    parts.ByProgress: ProgressRule,
+    parts.LowestIds: LowestIdsPlacement,
+    parts.FewestSwitches: FewestSwitchesPlacement,
+    parts.ChosenNodes: ChosenNodesPlacement,
+    parts.NoGate: Gate,
+    parts.IoGate: IoLoadGate,
+}
 
-    order: Order
-    start: StartRule
-    resize: ResizeRule
-    placement: Placement
-    gate: Gate
-    share_gpus: bool
-    default_walltime: float
+
+def _code_of(part: Any) -> Any:
+    for kind in type(part).__mro__:
+        if kind in _CODE_OF_PARTS:
+            return _CODE_OF_PARTS[kind](part) if fields(kind) else _CODE_OF_PARTS[kind]()
+    raise TypeError(f"{part!r} is no part of a policy")
 
 
 @final
@@ -57,24 +91,28 @@ class Scheduler:
     """A policy during one run. It must be the only one that starts and resizes jobs."""
 
     def __init__(
-        self, parts: Parts, state: ClusterState, info: SiteInfo, notify: Callable[[str], None]
+        self,
+        policy: parts.Parts,
+        state: ClusterState,
+        info: SiteInfo,
+        notify: Callable[[str], None],
     ) -> None:
-        self._order, self._start, self._resize = parts.order, parts.start, parts.resize
-        self._gate = parts.gate
-        self._share_gpus = parts.share_gpus
-        self._default_walltime = parts.default_walltime
+        self._order: Order = _code_of(policy.order)
+        self._start: StartRule = _code_of(policy.start)
+        self._resize: ResizeRule = _code_of(policy.resize)
+        self._gate: Gate = _code_of(policy.gate)
+        placement: Placement = _code_of(policy.placement)
+        self._share_gpus = policy.share_gpus
+        self._default_walltime = policy.default_walltime
         self._state = state
         self._site = site = Site(info)
         if self._share_gpus and not site.settings.get("allow_oversubscription", True):
             raise SimulationError("share_gpus needs the setting allow_oversubscription")
         self._order.open(site)
-        self._counts_usage = self._order.counts_usage
-        self._has_gate = type(self._gate) is not Gate
-        self._resizes = isinstance(self._resize, Resizing)
         self._requests = Requests(notify)
         self._availability = Availability(site)
         self._pass = SchedulingPass(
-            self._availability, state.nodes.free, parts.placement, self._gate, self._requests
+            self._availability, state.nodes.free, placement, self._gate, self._requests
         )
         self._queue = Queue(self._order)
         self._dependencies = Dependencies()
@@ -86,8 +124,7 @@ class Scheduler:
         now, cause, this_pass = point.time, point.cause, self._pass
         has_ends = self._follow(point.events, now)
         self._availability.extend_overdue(now)
-        if self._has_gate:
-            self._gate.look(point, self._site, self._requests)
+        self._gate.look(point, self._site, self._requests)
 
         asking: QueuedJob | None = None
         request: int | None = None
@@ -109,8 +146,7 @@ class Scheduler:
 
     def _make_moves(self, this_pass: SchedulingPass, request: int | None) -> None:
         asking, queue = this_pass.asking, self._queue
-        if self._resizes:
-            self._resize.look(this_pass)
+        self._resize.look(this_pass)
         wanted = 0
         if asking is not None:
             if request is not None:
@@ -131,8 +167,7 @@ class Scheduler:
             self._charge(job, job.size, this_pass.now, this_pass.now)
         if asking is not None and 0 < wanted - asking.size <= this_pass.room_for(asking):
             this_pass.grow(asking, wanted - asking.size)
-        if self._resizes:
-            self._resize.use_free_nodes(this_pass)
+        self._resize.use_free_nodes(this_pass)
         if not queue.is_empty or self._availability.malleable:
             self._requests.wake_at(self._site.next_window_end(this_pass.now))
 
@@ -239,11 +274,10 @@ class Scheduler:
             self._queue_if_ready(child, now)
 
     def _charge(self, job: QueuedJob, nodes: int, since: float, now: float) -> None:
-        if self._counts_usage:
-            part = job.gpus / self._site.gpus[job.nodes.first] if job.shares_node else 1.0
-            if nodes * part != job.charged:
-                self._order.charge(job, nodes * part - job.charged, since, now)
-            job.charged = nodes * part
+        part = job.gpus / self._site.gpus[job.nodes.first] if job.shares_node else 1.0
+        if nodes * part != job.charged:
+            self._order.charge(job, nodes * part - job.charged, since, now)
+        job.charged = nodes * part
 
     def _say_what_is_assumed(self, job: QueuedJob) -> None:
         requests, settings = self._requests, self._site.settings
@@ -252,9 +286,9 @@ class Scheduler:
                 f"some jobs have no walltime; they are planned with {self._default_walltime:g} s "
                 "(default_walltime), doubled whenever they outlive it"
             )
-        if not self._resizes:
+        if not isinstance(self._resize, Resizing):
             return
-        if job.least < job.most and not job.has_preference and isinstance(self._resize, Pref):
+        if job.least < job.most and not job.has_preference and isinstance(self._resize, PrefRule):
             requests.notice(
                 "some jobs have no num_nodes_pref; the middle of their bounds stands in"
             )
@@ -267,7 +301,7 @@ class Scheduler:
     def _uses_estimates(self) -> bool:
         if self._start.plans_with_walltimes or self._site.window_ends:
             return True
-        return type(self._order) is ShortestFirst
+        return isinstance(self._order, ShortestFirstOrder)
 
 
 def _job_id(event: JobEvent) -> int:

@@ -68,7 +68,6 @@ class SchedulingPass:
         self.gate = gate
         self.requests = requests
         self._placement = placement
-        self._has_gate = type(gate) is not Gate
         self._cluster_free = free_nodes  # the simulation's own, which must not be changed
         self._free_nodes = free_nodes
         self._taken = NO_NODES  # picked last, and still in `_free_nodes`
@@ -154,10 +153,7 @@ class SchedulingPass:
                     room -= 1
             if room <= 0:
                 return False
-        return self.passes_gate(job)
-
-    def passes_gate(self, job: QueuedJob) -> bool:
-        return not self._has_gate or self.gate.allows(job)
+        return self.gate.allows(job)
 
     # Waiting jobs.
 
@@ -233,7 +229,7 @@ class SchedulingPass:
     def grow(self, job: QueuedJob, wanted: int) -> int:
         """Returns how many nodes it got."""
         counts = self._grant(job, wanted)
-        if not total(counts) or not self.passes_gate(job):
+        if not total(counts) or not self.gate.allows(job):
             return 0
         nodes = self._pick(job, counts)
         self.availability.grow(job, nodes)
@@ -297,6 +293,5 @@ class SchedulingPass:
 
     def _start(self, job: QueuedJob, nodes: NodeList) -> None:
         self.availability.start(job, nodes, self.now)
-        if self._has_gate:
-            self.gate.passed(job)
+        self.gate.passed(job)
         self.started.append(job)

@@ -1,14 +1,20 @@
 """Policies by name: options, the list, and other packages' policies."""
 
+import copy
 import json
+import math
 import os
+from functools import partial
 
+import numpy as np
 import pytest
 from support.inputs import timed, write_project
 from support.processes import elastisim, summary_in
 
 from elastisim_py import InputError
+from elastisim_py.scheduling import policies
 from elastisim_py.scheduling.policies import make_policy
+from elastisim_py.testing import check_policy
 
 PLUG_IN = '''
 def last_nodes(fail_at="inf"):
@@ -78,3 +84,17 @@ def test_a_policys_exception_shows_its_own_traceback_and_the_time(with_plug_in):
     assert 'mine.py", line 7, in schedule' in result.stderr
     assert "simulated time 7.5 s" in result.stderr
     assert "mirror.py" not in result.stderr
+
+
+def test_parts_are_plain_values_and_a_used_policy_can_be_copied():
+    class Deep(policies.Conservative):
+        pass
+
+    assert repr(policies.Conservative(depth=3)) == "Conservative(depth=3)"
+    order = policies.Multifactor(weight_age=np.int64(5), favor_small=np.True_)
+    waits = []
+    for start in policies.Conservative(depth=0), Deep(depth=np.int64(99)), Deep(depth=math.inf):
+        policy = policies.Policy(order=order, start=start)
+        check_policy(partial(policy))  # behind the protocol, where it keeps its run's state
+        waits.append(check_policy(copy.deepcopy(policy)).summary["metrics"]["mean_wait_time"])
+    assert waits[0] == waits[1] == waits[2]

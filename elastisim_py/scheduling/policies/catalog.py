@@ -8,15 +8,26 @@ from dataclasses import MISSING, Field, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from elastisim_py.model.errors import InputError, did_you_mean
+from elastisim_py.model.policy_parts import (
+    Arrival,
+    Average,
+    ByProgress,
+    Conservative,
+    Easy,
+    Fcfs,
+    FewestSwitches,
+    FirstFit,
+    IoGate,
+    KeepPref,
+    LowestIds,
+    Min,
+    Multifactor,
+    NoGate,
+    NoResize,
+    Pref,
+    ShortestFirst,
+)
 from elastisim_py.model.text import as_flag
-from elastisim_py.policies.backfill import Easy, Fcfs, FirstFit
-from elastisim_py.policies.conservative import Conservative
-from elastisim_py.policies.gates import Gate, IoGate
-from elastisim_py.policies.job_by_job import KeepPref, Min, Pref
-from elastisim_py.policies.node_by_node import Average, ByProgress
-from elastisim_py.policies.orders import Arrival, Multifactor, ShortestFirst
-from elastisim_py.policies.placements import FewestSwitches, LowestIds
-from elastisim_py.policies.resize import NoResize
 from elastisim_py.scheduling.policies.policy import DEFAULT_WALLTIME, Policy
 
 if TYPE_CHECKING:
@@ -37,7 +48,7 @@ _PARTS: dict[str, dict[str, Any]] = {
         "progress": ByProgress,
     },
     "placement": {"lowest_ids": LowestIds, "fewest_switches": FewestSwitches},
-    "gate": {"none": Gate, "io": IoGate},
+    "gate": {"none": NoGate, "io": IoGate},
 }
 _COMMON_OPTIONS = {"share_gpus": False, "default_walltime": DEFAULT_WALLTIME}
 

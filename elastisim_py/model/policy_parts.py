@@ -1,0 +1,176 @@
+"""The parts that a built-in policy is made of, with their options. docs/policies.md defines each.
+
+These are the values that users choose. `policies` has the code that acts on them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+_DAY = 86400.0
+
+
+class OrderPart:
+    """How the queue is sorted."""
+
+
+@dataclass
+class Arrival(OrderPart):
+    """The earliest submitted job first."""
+
+
+@dataclass
+class ShortestFirst(OrderPart):
+    """The shortest estimate first."""
+
+
+@dataclass(kw_only=True)
+class Multifactor(OrderPart):
+    """Slurm's priority/multifactor, with the classic fair share over a flat list of users."""
+
+    weight_age: float = 1000.0
+    weight_size: float = 1000.0
+    weight_fairshare: float = 1000.0
+    weight_partition: float = 1000.0
+    weight_qos: float = 1000.0
+    favor_small: bool = False
+    max_age: float = 7 * _DAY
+    half_life: float = 7 * _DAY
+    calc_period: float = 300.0
+    qos: dict[str, float] = field(default_factory=dict)
+    shares: dict[str, float] = field(default_factory=dict)
+    site_nodes: float = 0.0
+    site_cores: float = 0.0
+
+
+@dataclass
+class SortKey(OrderPart):
+    """Asks a function of the job's id."""
+
+    function: Callable[[int], Any]
+
+
+class StartPart:
+    """Which waiting jobs start."""
+
+
+@dataclass
+class Fcfs(StartPart):
+    """A job that must wait holds up all later jobs on the nodes of its partition."""
+
+
+@dataclass
+class FirstFit(StartPart):
+    """Starts every job that fits, in order, and reserves nothing."""
+
+
+@dataclass
+class Easy(StartPart):
+    """The first waiting job of each partition gets a reservation. Others may pass if it holds."""
+
+
+@dataclass(kw_only=True)
+class Conservative(StartPart):
+    """Each of the first `depth` waiting jobs gets a reservation; 0 is all."""
+
+    depth: int = 200
+
+
+class ResizePart:
+    """At which size jobs start, and who shrinks and grows."""
+
+
+@dataclass
+class NoResize(ResizePart):
+    """A job starts at its preferred size, or without one as wide as it can, and stays so."""
+
+
+@dataclass
+class Min(ResizePart):
+    """Starts jobs at their minimum, and grows the narrowest first."""
+
+
+@dataclass
+class Pref(ResizePart):
+    """Aims at the preferred size, and goes below it only to start a job."""
+
+
+@dataclass
+class KeepPref(Pref):
+    """Starts jobs only at their preferred size, and takes only what lies above it."""
+
+
+@dataclass
+class Average(ResizePart):
+    """Levels (size - min) / (max - min) over the jobs."""
+
+
+@dataclass(kw_only=True)
+class ByProgress(ResizePart):
+    """Gives each node to the job that it speeds up most, by the jobs' measured progress."""
+
+    min_gain: float = 0.05
+    spare_seconds: float = 60.0
+    progress_interval: float = 60.0
+
+    def __post_init__(self) -> None:
+        if self.progress_interval <= 0:
+            raise ValueError("progress_interval must be above 0")
+
+
+class PlacementPart:
+    """Which of the free nodes a job gets."""
+
+
+@dataclass
+class LowestIds(PlacementPart):
+    """The first free nodes, in the natural order of their names."""
+
+
+@dataclass
+class FewestSwitches(PlacementPart):
+    """Fills the switches that a job is on already, then opens as few others as it can."""
+
+
+@dataclass
+class ChosenNodes(PlacementPart):
+    """Asks a function of the job's id, the numbers of the free nodes, and the count."""
+
+    function: Callable[[int, list[int], int], list[int]]
+
+
+class GatePart:
+    """What holds a job back, other than a lack of free nodes."""
+
+
+@dataclass
+class NoGate(GatePart):
+    """Nothing does."""
+
+
+@dataclass(kw_only=True)
+class IoGate(GatePart):
+    """Lets I/O-heavy jobs start and grow one at a time, and only while the PFS has room."""
+
+    saturated: float = 0.9
+    heavy_seconds: float = 10.0
+    io_interval: float = 5.0
+    max_hold: float = 3600.0
+
+    def __post_init__(self) -> None:
+        if self.io_interval <= 0:
+            raise ValueError("io_interval must be above 0")
+
+
+class Parts(NamedTuple):
+    """A whole policy."""
+
+    order: OrderPart
+    start: StartPart
+    resize: ResizePart
+    placement: PlacementPart
+    gate: GatePart
+    share_gpus: bool
+    default_walltime: float
