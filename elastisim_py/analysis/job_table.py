@@ -15,7 +15,7 @@ import pandas as pd
 from elastisim_py.analysis.node_intervals import NodeIntervals
 from elastisim_py.analysis.result_folder import ResultFolder, find_results
 from elastisim_py.formats.logs import LogOptions, read_log
-from elastisim_py.formats.summary import Summary
+from elastisim_py.formats.summary import Summary, lacks_jitter
 from elastisim_py.formats.windows import Clock, as_period
 from elastisim_py.model.errors import InputError
 
@@ -189,7 +189,11 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
         gpus=gpus,
         epoch=workload.get("epoch"),
         zone=workload.get("zone") or "",
-        notes=(*_notes_on_stop(summary), *_notes_on_skips(workload.get("rows") or {})),
+        notes=(
+            *_notes_on_stop(summary),
+            *_notes_on_skips(workload.get("rows") or {}),
+            *_notes_on_contention(summary),
+        ),
         resizes=_resizes([], [], []) if resizes is None else resizes,
         results=results,
         covered=as_period(workload.get("covered")),
@@ -203,6 +207,15 @@ def _notes_on_skips(account: dict[str, Any]) -> Iterator[str]:
     if skips := account.get("skips"):
         reasons = "; ".join(f"{reason} ({lines['count']:,})" for reason, lines in skips.items())
         yield f"rows of the log that count in no figure: {reasons}"
+
+
+def _notes_on_contention(summary: Summary) -> Iterator[str]:
+    """The seeds of a generator move the submissions anyway."""
+    if lacks_jitter(summary) and "seed" not in (summary.get("workload") or {}):
+        yield (
+            "jobs slowed each other, so tiny changes of their submit times can move the figures a "
+            "lot. A sweep with `workload: {jitter: 1}` and several seeds measures how far"
+        )
 
 
 def _notes_on_stop(summary: Summary) -> Iterator[str]:

@@ -22,6 +22,11 @@ _FIGURES = {
     "Mean run time": "mean_run_time",
     "Mean turnaround": "mean_turnaround_time",
 }
+_ON_CONTENTION = (
+    "jobs slowed each other, so tiny changes of their submit times can move these figures a lot. "
+    "To see how far, give --jitter 1 with several values of --seed. "
+    "--set log_link_loads=true records who was slowed, and where"
+)
 
 
 def say(text: str) -> None:
@@ -62,6 +67,8 @@ def print_list(descriptions: dict[str, str], *, as_json: bool) -> int:
 
 def print_summary(summary: dict[str, Any], folder: object, scheduler_share: float | None) -> None:
     """Shows a run's headline figures."""
+    from elastisim_py.formats.summary import lacks_jitter
+
     metrics = summary["metrics"]
     statuses = ["completed", "killed", *(s for s in ("rejected", "unfinished") if metrics[s])]
     counts = ", ".join(f"{metrics[status]:,} {status}" for status in statuses)
@@ -85,6 +92,8 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
         rows["Time in scheduler"] = f"{scheduler_share:.0%} of the simulation's"
     rows["Results"] = f"{folder}" + ("" if summary["complete"] else " (incomplete)")
     print_rows(rows)
+    if lacks_jitter(summary):
+        say(f"note: {_ON_CONTENTION}")
 
 
 def print_rows(rows: Mapping[str, str]) -> None:

@@ -19,6 +19,12 @@ def summary_text(summary: Summary) -> str:
     return json.dumps(summary, indent=2) + "\n"
 
 
+def lacks_jitter(summary: Summary) -> bool:
+    """Whether its jobs slowed each other, at submit times that no jitter had moved."""
+    steps = (summary.get("workload") or {}).get("transformations", ())
+    return bool(summary.get("contention")) and not any("jitter" in step for step in steps)
+
+
 def write_summary(summary: Summary, path: Path) -> None:
     file = StagedFile(path)
     file.write(summary_text(summary))

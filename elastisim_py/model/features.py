@@ -55,6 +55,8 @@ class Feature(NamedTuple):
     summary_rows: str = ""
     # `(page, results)`: adds its section to the report on a run.
     report_section: str = ""
+    # A tuple of the tables that this section reads, beside those of its task types.
+    report_tables: str = ""
 
     def load(self, hook: str) -> Any:
         """The module, or the name in a module, that a hook stands for."""

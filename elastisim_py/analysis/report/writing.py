@@ -93,19 +93,20 @@ def _add_comparison(page: Page, comparison: Comparison, window: Window | None) -
     if not comparison.by:
         add_metrics(page, comparison)
     for side in comparison.sides:
-        if results := _results_of_tasks(side):
+        if results := _results_for_features(side):
             if comparison.by or window:
                 page.heading(f"The whole run of {side.table.label}")
             for add_section in hooks("report_section"):
                 add_section(page, results)
 
 
-def _results_of_tasks(side: Side) -> Results | None:
-    """The tables that task types add, without the others, which may be huge."""
+def _results_for_features(side: Side) -> Results | None:
+    """The tables that the features' sections read, without the others, which may be huge."""
     folder = side.table.results
     if not folder or not folder.summary:
         return None
     names = [table.name for kind in TASK_TYPES.values() for table in kind.tables]
+    names += [table.name for tables in hooks("report_tables") for table in tables]
     tables = {name: folder.read(name) for name in names if name in folder.paths}
     if not tables:
         return None

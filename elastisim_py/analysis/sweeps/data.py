@@ -146,8 +146,7 @@ def _doubts(index: Index, grid: Grid) -> Iterator[str]:
         some = f" in {len(unmoved):,} of {len(grid.cases):,} cases, such as {describe(unmoved[0])}"
         yield (
             f"the seeds change nothing{some if len(unmoved) < len(grid.cases) else ''}: intervals "
-            "of zero width say nothing of how other workloads would fare. If jobs contend for "
-            "links, workload.jitter lets the seeds measure how much chance decides"
+            "of zero width say nothing of how other workloads would fare"
         )
 
 

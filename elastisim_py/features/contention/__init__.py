@@ -7,4 +7,6 @@ FEATURE = Feature(
     engine=".meter:for_scenario",
     tables=".tables:TABLES",
     tables_of_run=".tables:tables_of_run",
+    report_section=".section:add_contention",
+    report_tables=".tables:TABLES",
 )
