@@ -39,6 +39,10 @@ class Dependencies:
         self._meant = self._rows_by_id(words | {_MEMBER.sub("", word) for word in words})
         self._namesakes = self._earlier_namesakes() if SINGLETON in words else {}
         self._skipped = {_MEMBER.sub("", own) for ids in tally.skipped_ids for own in ids}
+        self._first_ends: dict[tuple[str, str], float] = {}  # of the tasks of each array
+        for child in children:
+            array = self._array_of(child)
+            self._first_ends[array] = min(self._first_ends.get(array, np.inf), self._ends[child])
         self._taken: set[str] = set()
         self._dropped: dict[str, list[int]] = {}
         for child in children:
@@ -80,8 +84,18 @@ class Dependencies:
             self._drop(child, "of its alternatives, only the one that ended first counts")
         self.parents[child] = tuple(dict.fromkeys(map(self._name_of, parents)))
         delay = _REQUEUED_WITHIN if self._ids[child] in words else _NOTICED_WITHIN
-        if parents and not self.eligible[child] > self._last_end(parents) + delay:
-            self.eligible[child] = np.nan
+        if parents:
+            end = self._last_end(parents)
+            if not (self.eligible[child] > end + delay or self._was_throttled(child, end)):
+                self.eligible[child] = np.nan
+
+    def _array_of(self, row: int) -> tuple[str, str]:
+        return self._clusters[row], self._ids[row].partition("_")[0]
+
+    def _was_throttled(self, row: int, parents_end: float) -> bool:
+        """Whether a task became eligible only when another of its array had ended."""
+        first_end = self._first_ends[self._array_of(row)]
+        return "_" in self._ids[row] and bool(parents_end < first_end <= self.eligible[row])
 
     def _parents_by(self, word: str, child: int) -> list[int]:
         if word == AFTER_START:

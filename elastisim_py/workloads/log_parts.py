@@ -13,7 +13,7 @@ from elastisim_py.workloads.replay import Stage
 
 _CHANGED = (
     *("id", "original_id", "raw_id", "size", "run_time", "suspended", "limit", "gpus"),
-    "requested_cores",
+    *("requested_cores", "eligible", "depends_on"),
 )
 
 
@@ -72,7 +72,12 @@ def _join(jobs: Rows, rows: Array) -> list[Stage]:
     gpus_per_unit = np.nansum(jobs["gpus"][at_once]) / jobs["size"][at_once].sum()
     jobs["original_id"][first] = " ".join(dict.fromkeys(jobs["id"][rows]))
     jobs["raw_id"][first] = " ".join(map(_own_number, jobs["id"][rows], jobs["raw_id"][rows]))
-    jobs["id"][first] = jobs["id"][first].partition("+")[0]
+    # What holds one component back holds all. A requeued one follows its own id.
+    jobs["eligible"][first] = np.fmax.reduce(jobs["eligible"][at_once])
+    whole_ids = {own: own.partition("+")[0] for own in jobs["id"][rows]}
+    words = (whole_ids.get(word, word) for word in " ".join(jobs["depends_on"][at_once]).split())
+    jobs["depends_on"][first] = " ".join(dict.fromkeys(words))
+    jobs["id"][first] = whole_ids[jobs["id"][first]]
     jobs["size"][first], jobs["gpus"][first] = widest, round(gpus_per_unit * widest, 9)
     jobs["run_time"][first] = sum(stage.seconds for stage in stages)
     jobs["suspended"][first] = jobs["suspended"][rows].max()

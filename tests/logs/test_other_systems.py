@@ -243,3 +243,12 @@ def test_a_suspended_job_of_pbs_runs_for_the_walltime_that_it_used(read):
 def test_torque_lists_one_slot_for_all_the_ncpus_of_a_job(read):
     workload = read(pbs("1.srv", "exec_host=n1/0 Resource_List.ncpus=16"), unit="core")
     assert shapes(workload)[0][1] == 16
+
+
+def test_a_part_of_another_size_is_counted(read):
+    rows = [
+        f"1 0 0 50 {n} -1 -1 {n} 500 -1 {status} 1 1 -1 1 -1 -1 -1\n"
+        for n, status in ((2, 2), (4, 3))
+    ]
+    repairs = lines(read("".join(rows), "log.swf"), "repairs")
+    assert repairs["a later part of another size: it runs at the size of the first"] == "2"

@@ -99,6 +99,21 @@ def test_the_components_of_a_job_start_together_and_a_child_waits_for_all(read):
     assert by_own_number.jobs[2].depends_on == ("2",)
 
 
+@pytest.mark.parametrize("line", ["", "sbatch -d afterok:1 a"])
+def test_what_holds_one_component_back_holds_all(read, line):
+    rows = ["1|COMPLETED|0|0|0|500|1|", "2+0|COMPLETED|0|0|500|600|1|"]
+    workload = read(sacct(HELD, *rows, f"2+1|COMPLETED|0|500|500|600|1|{line}"), nodes=4)
+    assert schedule(workload)[1] == (500, 600, 200)
+    assert bool(workload.jobs[1].depends_on) == bool(line)
+
+
+def test_an_arrays_throttle_holds_its_tasks_just_after_a_dependency(read):
+    line = "sbatch --array 0-2%1 -d afterok:1 a"
+    tasks = [f"2_{n}|COMPLETED|0|{t}|{t}|{t + 20}|1|{line}" for n, t in enumerate([105, 125, 145])]
+    workload = read(sacct(HELD, "1|COMPLETED|0|0|0|100|1|", *tasks), nodes=4)
+    assert [start for start, *_ in schedule(workload)] == [0, 100, 125, 145]
+
+
 def test_components_in_two_partitions_stay_apart_and_are_counted(tmp_path):
     text = sacct("JobID|Partition|Submit|ElapsedRaw|NNodes", "2+0|a|0|10|2", "2+1|b|0|10|2")
     (tmp_path / "log").write_text(text)

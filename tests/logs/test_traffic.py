@@ -4,6 +4,7 @@ import pytest
 from support.inputs import ROOT
 
 from elastisim_py import InputError, read_workload, simulate, sweep, write_project
+from elastisim_py.project.samples import write_example
 
 TREE, DRAGONFLY = (ROOT / "platforms" / f"{name}_io.xml" for name in ("fat_tree", "dragonfly"))
 SIZES = [1, 2, 5, 8, 20, 64]
@@ -91,3 +92,15 @@ def test_jitter_is_seeded_and_bounded_and_keeps_the_order(read):
     assert first == again != other
     assert first == sorted(set(first))
     assert all(0 < new - old < 2 for new, old in zip(first, submits, strict=True))
+
+
+def test_the_example_placement_runs_in_small(tmp_path):
+    write_example("placement", tmp_path)
+    for name, whole, small in [
+        ("sweep.yaml", "seeds: 5", "seeds: 1"),
+        ("sweep.yaml", "traffic_steps: 1000", "traffic_steps: 2"),
+        ("workload.yaml", "jobs: 200", "jobs: 30"),
+    ]:
+        (tmp_path / name).write_text((tmp_path / name).read_text().replace(whole, small))
+    runs = sweep(tmp_path / "sweep.yaml", tmp_path / "out").runs.set_index("scheduler.placement")
+    assert runs["mean_run_time"]["fewest_switches"] < runs["mean_run_time"]["lowest_ids"]

@@ -152,14 +152,16 @@ def _with_parts_joined(jobs: Rows, tally: Tally) -> Rows:
     jobs = tally.skip(jobs, is_summed_up, "part of a job that another row sums up (status 2 to 4)")
     jobs["run_time"], jobs["status"] = jobs["run_time"].copy(), jobs["status"].copy()
     jobs["suspended"] = np.zeros(len(jobs))
-    is_later = np.zeros(len(jobs), bool)
+    is_later, is_resized = np.zeros(len(jobs), bool), np.zeros(len(jobs), bool)
     first_rows: dict[str, int] = {}
     for row in np.flatnonzero(is_part[~is_summed_up]).tolist():
         first = first_rows.setdefault(jobs["id"][row], row)
         jobs["status"][first] = _PARTS[jobs["status"][row]]
         if row != first:
             is_later[row] = True
+            is_resized[row] = 0 < jobs["cores"][row] != jobs["cores"][first]
             jobs["run_time"][first] += max(jobs["run_time"][row], 0)
             jobs["suspended"][first] += max(jobs["wait"][row], 0)
     tally.repair(jobs, is_later, "a later part of a job: its time is added to the first")
+    tally.repair(jobs, is_resized, "a later part of another size: it runs at the size of the first")
     return jobs.take(~is_later)
