@@ -50,6 +50,9 @@ def test_hovering_tells_a_jobs_size_and_its_history(timeline, malleable_report):
     for bar in own.itertuples():
         size = [8, *resizes["To"][resizes["Time"] <= bar.x * 3600]][-1]
         assert f"Size here: {size}\nSizes: 8, 26, 18, 10, 18\n" in chart.hover(bar.x, bar.y)
+        if size > bar.Lanes:  # the times are then those of only some of its nodes
+            nodes = f"on node{bar.Node} to node{bar.Node + bar.Lanes - 1}"
+            assert chart.hover(bar.x, bar.y).endswith(nodes)
         sizes_told.add(size)
     assert len(sizes_told) > 1
 
