@@ -214,7 +214,7 @@ def _notes_on_contention(summary: Summary) -> Iterator[str]:
     if lacks_jitter(summary) and "seed" not in (summary.get("workload") or {}):
         yield (
             "jobs slowed each other, so tiny changes of their submit times can move the figures a "
-            "lot. A sweep with `workload: {jitter: 1}` and several seeds measures how far"
+            "lot. A sweep with `workload: {jitter: 0.001}` and several seeds measures how far"
         )
 
 

@@ -24,7 +24,7 @@ _FIGURES = {
 }
 _ON_CONTENTION = (
     "jobs slowed each other, so tiny changes of their submit times can move these figures a lot. "
-    "To see how far, give --jitter 1 with several values of --seed. "
+    "To see how far, give --jitter 0.001 with several values of --seed. "
     "--set log_link_loads=true records who was slowed, and where"
 )
 

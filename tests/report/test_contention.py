@@ -35,7 +35,7 @@ def test_the_report_says_who_was_slowed_and_where(tmp_path, browser):
     # Under one switch they would take 5 and 1.4 s, and they ran for 128 and 56 s.
     assert "66.1% was lost to placement, and 30.4% was lost to other jobs" in text
     assert "c_backbone, carried 2 jobs, at a mean load of 100.0%" in text
-    assert "`workload: {jitter: 1}`" in text
+    assert "`workload: {jitter: 0.001}`" in text
     assert browser.table("The busiest links")[1][-1] == "job 0 (78%) and job 1 (22%)"
     (title,) = [each for each in browser.texts("h3") if each.startswith("The busiest links")]
     links = browser.chart(title)
