@@ -125,11 +125,15 @@ def test_a_day_of_iterations_on_4000_nodes_writes_only_its_changes(run):
 
 
 def test_the_summary_says_what_was_not_folded_and_why(run):
-    tasks = cpu(1e9, iterations=5), traffic(1e9, "ring", iterations=3), io("pfs_read", 1e9)
+    tasks = (
+        cpu(1e9, iterations=5),
+        traffic(1e9, "ring", iterations=3),
+        io("pfs_read", 1e9, "root_only"),
+    )
     jobs = [rigid(2, model(*tasks)), rigid(2, model(traffic(1e11, "ring")), 1)]
     results = run(jobs, platform_xml(bb_bw="1GBps"), **PFS_LINKS)
     assert results.summary["shortcuts"]["folded_task_runs"] == 2 * 5
     assert results.summary["shortcuts"]["unfolded_task_runs"] == {
-        "traffic crosses links that other jobs use": 2 * 3 + 2,
-        "traffic to the file system": 2,
+        "traffic crosses links that other jobs can reach": 2 * 3 + 2,
+        "ranks use the file system apart from each other": 2,
     }

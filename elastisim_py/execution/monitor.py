@@ -55,7 +55,7 @@ class Monitor:
         gpu = [0.0] * len(machine.hosts)
         for node, states in self.busy_gpus(now).items():
             gpu[node] = sum(states) / len(states)
-        read, write = loads = self._pfs_loads()
+        read, write = loads = self._pfs_loads(now)
         shares = [
             load and load / whole for load, whole in zip(loads, self._bandwidths, strict=True)
         ]
@@ -83,13 +83,25 @@ class Monitor:
     def pfs_load(self) -> PfsLoad:
         if self._machine.uses_simgrid:
             self._machine.simgrid.update_loads()
-        read, write = self._pfs_loads()
+        read, write = self._pfs_loads(self._kernel.horizon)
         return PfsLoad(self._bandwidths[0], self._bandwidths[1], read, write)
 
-    def _pfs_loads(self) -> list[float]:
+    def _pfs_loads(self, time: float) -> list[float]:
         if not self._machine.uses_simgrid:
             return [0.0, 0.0]
-        return [math.fsum(map(self._machine.network.link_load, links)) for links in self._pfs_links]
+        return [
+            math.fsum(self._link_load(link, time) for link in links) for links in self._pfs_links
+        ]
+
+    def _link_load(self, link: str, time: float) -> float:
+        """The bytes/s of the flows, and of the folds of a job that has the link to itself."""
+        network = self._machine.network
+        total, uses = network.link_load(link), network.uses_of(link)
+        jobs = {use.demand.tenant.job for use in uses}
+        if len(jobs) == 1:
+            for load in self._running[jobs.pop()].loads_at(time):
+                total += sum(u.total * u.demand.rate_alone for u in uses if u.demand is load.demand)
+        return total
 
     def _loads_at(self, time: float) -> Iterator[Load]:
         return chain.from_iterable(run.loads_at(time) for run in self._running.values())

@@ -24,7 +24,13 @@ from elastisim_py.model.scope import Scope
 from elastisim_py.resources.demands import Demand
 from elastisim_py.resources.folding import FixedWork, Load, Repeat, TaskEnd
 from elastisim_py.resources.machine import SHORTCUTS_OFF
-from elastisim_py.resources.operations import Action, CannotRunError, JointTransfer, SharedWork
+from elastisim_py.resources.operations import (
+    Action,
+    CannotRunError,
+    JointTransfer,
+    Operation,
+    SharedWork,
+)
 
 _EQUAL_WITHIN = 1e-13
 _MOST_UNSTEADY_ITERATIONS = 4
@@ -115,6 +121,9 @@ class Step:
         self.name = name
         self.synchronized = synchronized
         self.awaits_io = awaits_io
+        # Most steps are just one run of a task, which needs no loop.
+        is_plain = count == 1 and name is None and not synchronized
+        self.plain_task = body if is_plain and isinstance(body, TaskBody) else None
 
 
 class TaskBody(Body):
@@ -127,6 +136,10 @@ class TaskBody(Body):
         super().__init__(len(layout.cohorts), obstacle, action.joint is not None, demands)
         self.action = action
         self.asynchronous = asynchronous
+        self.own = action.own
+        if isinstance(action.joint, JointTransfer):
+            least = action.joint.alone.length
+            self.own = [[work for work in own if _matters(work, least)] for own in action.own]
         self._cohorts = layout.cohorts
 
     def trace(self, entries: Sequence[float]) -> list[FixedWork]:
@@ -149,6 +162,11 @@ class TaskBody(Body):
             if self.demands and isinstance(joint, FixedWork):
                 works[-1].transfers, works[-1].transfer_end = 1, wait + joint.length
         return works
+
+
+def _matters(work: Operation, least: float) -> bool:
+    """Whether anything shows of work that runs beside a transfer of at `least` that length."""
+    return not isinstance(work, FixedWork) or bool(work.loads) or work.length > least
 
 
 class ListBody(Body):

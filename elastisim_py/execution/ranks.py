@@ -27,7 +27,7 @@ from elastisim_py.resources.operations import JointTransfer, Operation, SharedWo
 
 AtBarrier = Callable[[], Activity | None]
 
-_SHARED_LINKS = "traffic crosses links that other jobs use"
+_SHARED_LINKS = "traffic crosses links that other jobs can reach"
 
 
 @final
@@ -91,6 +91,12 @@ class RankSet:
             else:
                 gate.finish()
         return gate
+
+    def meet_for(self, joint: Operation | JointTransfer) -> Activity:
+        if len(self.cohorts) > 1:
+            return self.meet(partial(self.start, joint))
+        activity = self._joint = self.start(joint)
+        return activity
 
     def start(self, operation: Operation | JointTransfer) -> Activity:
         if isinstance(operation, SharedWork):
@@ -195,8 +201,10 @@ class CohortProcess:
         self._fold: Fold | None = None
 
     def await_started(self, kept: int = 0) -> Steps:
-        yield from self.started[kept:]
-        del self.started[kept:]
+        started = self.started
+        while len(started) > kept:
+            yield started[-1]
+            started.pop()
 
     def run_step(self, step: Step) -> Steps:
         return self._run_rest(step, step.count, self._context.kernel.now)
@@ -229,17 +237,35 @@ class CohortProcess:
     def run_once(self, body: Body) -> Steps:
         body.enter(self.index, self._context.kernel.now)
         if isinstance(body, ListBody):
+            started = self.started
             for step in body.steps:
-                yield from self.run_step(step)
+                task = step.plain_task
+                if task is None:
+                    yield from self.run_step(step)
+                    continue
+                kept = len(started)
+                joint = self._begin_task(task)
+                if joint is not None:
+                    yield joint
+                while len(started) > kept and not task.asynchronous:
+                    yield started[-1]
+                    started.pop()
         elif isinstance(body, TaskBody):
-            self._count_run(body.obstacle or (_SHARED_LINKS if body.demands else ""))
-            self.transfers += len(body.demands)
-            kept, start = len(self.started), self.ranks.start
-            self.started += map(start, body.action.own[self.index])
-            if (joint := body.action.joint) is not None:
-                yield self.ranks.meet(partial(start, joint))
+            kept = len(self.started)
+            joint = self._begin_task(body)
+            if joint is not None:
+                yield joint
             if not body.asynchronous:
                 yield from self.await_started(kept)
+
+    def _begin_task(self, body: TaskBody) -> Activity | None:
+        """Starts the cohort's own operations. Returns what to wait for, if there is a joint one."""
+        self._count_run(body.obstacle or (_SHARED_LINKS if body.demands else ""))
+        self.transfers += len(body.demands)
+        for operation in body.own[self.index]:
+            self.started.append(self.ranks.start(operation))
+        joint = body.action.joint
+        return None if joint is None else self.ranks.meet_for(joint)
 
     def resume(self, body: Body, repeat: Repeat, transfer: int, origin: float) -> Steps:
         """Runs the rest of the iteration that has this transfer, from the task that has it on.
@@ -275,7 +301,7 @@ class CohortProcess:
         assert isinstance(joint, JointTransfer)
         self._count_run(_SHARED_LINKS)
         self.transfers += 1
-        for work in body.action.own[self.index]:
+        for work in body.own[self.index]:
             assert isinstance(work, FixedWork)
             if arrived + work.length > self._context.kernel.now:
                 self.started.append(ranks.start_fixed(work, arrived))

@@ -25,7 +25,7 @@ from elastisim_py.resources.operations import (
 )
 from elastisim_py.resources.sharing import READ, WRITE, Flows
 
-_FILE_SYSTEM = "traffic to the file system"
+_FILE_SYSTEM = "ranks use the file system apart from each other"
 
 
 def _per_cohort(
@@ -102,6 +102,12 @@ def _exchange(
     demand = network.exchange(layout.tenant, hosts, messages, by_rank)
     if reason:
         return _flow(layout, demand, reason)
+    return _joint_transfer(layout, demand, times)
+
+
+def _joint_transfer(
+    layout: RankLayout, demand: Demand, times: list[float]
+) -> FixedWork | JointTransfer:
     passage = Passage(demand.latency, demand.duration, demand.link_seconds)
     if not demand.uses:
         return _alone(layout, passage, times, None)
@@ -162,6 +168,8 @@ def _pfs(task: tasks.PfsIo, layout: RankLayout, scope: Scope) -> Action:
         return [_flow(layout, demands[-1], layout.shared.get(Resource.PFS, _FILE_SYSTEM))]
 
     own = _per_cohort(task.size, layout, scope, move)
+    if len(own) == 1 and demands and Resource.PFS not in layout.shared:
+        return Action([()], _joint_transfer(layout, demands[0], []))
     start_together(demands, layout.nodes.size)
     return Action(own)
 

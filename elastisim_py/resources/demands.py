@@ -15,9 +15,19 @@ import math
 from collections.abc import Callable
 from typing import Any, Final, final
 
+from mypy_extensions import i64
+
 from elastisim_py.core.kernel import Activity, Kernel
 
-_FEW_CONSTRAINTS: Final = 6  # not worth comparing
+Transfer = tuple[int, int, float]  # sender, receiver and bytes
+
+_FEW_CONSTRAINTS: Final = 6  # not worth grouping
+_MANY_USERS: Final = 24  # too many to compare
+
+
+def solvable(amount: float) -> float:
+    """A solver never ends if capacity / amount overflows."""
+    return max(amount, 1e-100) if amount else 0.0
 
 
 @final
@@ -32,11 +42,12 @@ class Constraint:
         self.is_counted = False  # in `network_activity`
         self.uses: list[Use] = []
         self.is_dominated = False
+        self.user_bits: i64 = 0  # one for each user, though several may have the same
         # The solver's working values.
-        self.visit = 0
+        self.visit: i64 = 0
         self.remaining = 0.0
         self.share = 0.0
-        self.growing = 0
+        self.growing = 0.0
 
 
 @final
@@ -47,7 +58,7 @@ class Use:
         self.demand = demand
         self.constraint = constraint
         self.weight = weight
-        self.count = count
+        self.count = float(count)
         self.total = weight if constraint.is_fat_pipe else weight * count
         self.seconds = self.total / constraint.capacity
 
@@ -62,7 +73,7 @@ class Variable(Activity):
         # The solver's working values.
         self.limits: list[Use] = demand.uses
         self.increment = 0.0
-        self.visit = 0
+        self.visit: i64 = 0
 
 
 @final
@@ -94,6 +105,7 @@ class Demand:
     def __init__(self, tenant: Tenant, number: int, latency: float) -> None:
         self.tenant = tenant
         self.number = number
+        self.bit: i64 = 1 << number % 60
         self.latency = latency
         self.bound = math.inf
         self.computing_time = 0.0
@@ -141,7 +153,8 @@ class Demand:
     @property
     def link_seconds(self) -> float:
         """Bytes / bandwidth, summed over the links that `network_activity` counts."""
-        return math.fsum([use.seconds for use in self.uses if use.constraint.is_counted])
+        counted = [use for use in self.uses if use.constraint.is_counted]
+        return math.fsum([use.seconds * self.copies / use.count for use in counted])
 
     def limits(self) -> list[Use]:
         """Its uses of the constraints that are not dominated."""
@@ -172,6 +185,7 @@ class Demand:
                     if other.tenant.job != tenant.job:
                         other.has_met_other_jobs = self.has_met_other_jobs = True
             constraint.uses.append(use)
+            constraint.user_bits |= self.bit
         if len(self.uses) > _FEW_CONSTRAINTS:
             _mark_dominated(self.uses)
         for neighbour in others:
@@ -183,23 +197,22 @@ class Demand:
         self.is_placed = False
         del self.tenant.demands[self]
         for use in self.uses:
-            uses = use.constraint.uses
-            uses.remove(use)
-            for other in uses:
+            constraint = use.constraint
+            constraint.uses.remove(use)
+            constraint.user_bits = 0
+            for other in constraint.uses:
                 other.demand.is_stale = True
+                constraint.user_bits |= other.demand.bit
 
     def _refresh(self) -> None:
-        limits: list[Use] = []
         private: Use | None = None
-        self._is_alone = True
+        candidates: list[Use] = []
         for use in self.uses:
             constraint = use.constraint
             if constraint.is_dominated:
                 continue
             if len(constraint.uses) > 1 or constraint.is_fat_pipe or use.count > 1:
-                limits.append(use)
-                if self._is_alone:
-                    self._is_alone = _has_one_tenant(constraint)
+                candidates.append(use)
             elif private is None:
                 private = use
             elif use.seconds > private.seconds:
@@ -207,8 +220,19 @@ class Demand:
             else:
                 constraint.is_dominated = True
         if private is not None:
-            limits.append(private)
-        self._limits, self.is_stale = limits, False
+            candidates.append(private)
+        self._limits, self._is_alone = [], True
+        for use in candidates:
+            constraint = use.constraint
+            # Whatever dominates a constraint is used by its first user, too.
+            if constraint.uses[0] is use and _is_dominated_by_any(use, candidates):
+                constraint.is_dominated = True
+                for other in constraint.uses:
+                    other.demand.is_stale = True
+            else:
+                self._limits.append(use)
+                self._is_alone = self._is_alone and _has_one_tenant(constraint)
+        self.is_stale = False
 
 
 def start_together(demands: list[Demand], ranks: int) -> None:
@@ -236,7 +260,7 @@ def _mark_dominated(uses: list[Use]) -> None:
         constraint = use.constraint
         if constraint.is_fat_pipe or len(constraint.uses) == 1:
             continue
-        users = tuple([2 * each.demand.number + (each.count > 1) for each in constraint.uses])
+        users = tuple([each.demand.number for each in constraint.uses])
         rivals = tightest.get(users)
         if rivals is None:
             tightest[users] = [constraint]
@@ -248,6 +272,29 @@ def _mark_dominated(uses: list[Use]) -> None:
             tightest[users] = [rival for rival in rivals if not rival.is_dominated] + [constraint]
 
 
+def _is_dominated_by_any(use: Use, others: list[Use]) -> bool:
+    constraint = use.constraint
+    if constraint.is_fat_pipe or len(constraint.uses) > _MANY_USERS:
+        return False
+    bits = constraint.user_bits
+    for other in others:
+        if other.seconds >= use.seconds and other is not use:
+            rival = other.constraint
+            may_dominate = rival.user_bits & bits == bits and not rival.is_dominated
+            if may_dominate and not rival.is_fat_pipe and _dominates(rival, constraint):
+                return True
+    return False
+
+
 def _dominates(one: Constraint, other: Constraint) -> bool:
-    """For constraints with the same users, which both list in the order of their arrival."""
-    return all(ours.seconds >= theirs.seconds for ours, theirs in zip(one.uses, other.uses))  # noqa: B905
+    """Both list their users in the order of arrival."""
+    matched = 0
+    for ours in one.uses:
+        theirs = other.uses[matched]
+        if ours.demand is theirs.demand:
+            if ours.count != theirs.count or ours.seconds < theirs.seconds:
+                return False
+            matched += 1
+            if matched == len(other.uses):
+                return True
+    return False

@@ -16,7 +16,7 @@ from typing import Final
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.resources.demands import Constraint, Variable
 
-FULL_BELOW: Final = 1e-5  # SimGrid's precision/work-amount
+_FULL_BELOW: Final = 1e-5  # SimGrid's precision/work-amount
 _MOST_ROUNDS: Final = 1_000_000
 
 
@@ -25,7 +25,7 @@ def solve(variables: list[Variable], constraints: list[Constraint]) -> None:
     fat_pipes = False
     for constraint in constraints:
         constraint.remaining = constraint.capacity
-        constraint.growing = 0
+        constraint.growing = 0.0
         fat_pipes = fat_pipes or constraint.is_fat_pipe
     for variable in variables:
         variable.rate = 0.0
@@ -36,7 +36,7 @@ def solve(variables: list[Variable], constraints: list[Constraint]) -> None:
         for constraint in constraints:
             if constraint.is_fat_pipe:
                 constraint.share = constraint.remaining
-            elif constraint.growing:
+            elif constraint.growing > 0:
                 constraint.share = constraint.remaining / constraint.growing
         for variable in growing:
             _grow(variable)
@@ -80,7 +80,7 @@ def _charge_with_fat_pipes(variables: list[Variable], constraints: list[Constrai
 def _goes_on(variable: Variable) -> bool:
     if variable.rate != variable.demand.bound:
         for use in variable.limits:
-            if use.constraint.remaining < FULL_BELOW:
+            if use.constraint.remaining < _FULL_BELOW:
                 break
         else:
             return True

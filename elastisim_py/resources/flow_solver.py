@@ -11,13 +11,18 @@ import math
 from collections.abc import Callable
 from typing import Final, cast, final
 
+from mypy_extensions import i64
+
 from elastisim_py.core.kernel import Activity, Kernel, Timer
 from elastisim_py.resources.demands import Constraint, Demand, Variable
 from elastisim_py.resources.fair_bottleneck import solve
 
 _THROUGH_BELOW: Final = 1e-14  # of a flow, as in SimGrid
 _MOST_REMEMBERED: Final = 50_000
-_LARGEST_REMEMBERED: Final = 24
+# Larger groups seldom recur, so they are remembered only if solving costs much more than looking.
+_FEW_FLOWS: Final = 5
+_MANY_FLOWS: Final = 24
+_MANY_CONSTRAINTS: Final = 40
 # From this capacity on, the rounding of SimGrid's sums can exceed its threshold for a full
 # constraint. The rates then depend on the order in which the flows began.
 _ORDER_MATTERS_FROM: Final = 2.0**34
@@ -37,7 +42,7 @@ class Flow(Variable):
         self.left = 1.0
         self.updated = started
         self.end = math.inf
-        self.order = 0  # among the flows past their latency; 0 before and after
+        self.order: i64 = 0  # among the flows past their latency; 0 before and after
         self.is_cancelled = False
         self.group: _Group | None = None
 
@@ -87,8 +92,8 @@ class FlowSolver:
         self._changed: list[Flow] = []
         self._latest_latency: _Latency | None = None
         self._remembered: dict[tuple[int, ...], list[float]] = {}
-        self._entries = 0
-        self._visit = 0
+        self._entries: i64 = 0
+        self._visit: i64 = 0
 
     def start(self, demand: Demand, started: float) -> Flow:
         """A flow that `started` in the past has been alone since."""
@@ -113,7 +118,7 @@ class FlowSolver:
         self._entries += 1
         flow.order, flow.updated = self._entries, self.kernel.now
         flow.demand.flows.append(flow)
-        self._note_change(flow)
+        self._note_changes([flow])
 
     def cancel(self, flow: Flow) -> None:
         if flow.is_cancelled:
@@ -154,19 +159,18 @@ class FlowSolver:
         group, flow.group = flow.group, None
         if group is not None and group.timer is not None:
             self._dissolve(group)
-            for other in group.flows:
-                if other.order:
-                    self._note_change(other)
+            if len(group.flows) > 1:
+                self._note_changes(group.flows)
 
     def _dissolve(self, group: _Group) -> None:
         self.kernel.cancel(group.timer)
         group.timer = None
         del self._groups[group]
 
-    def _note_change(self, flow: Flow) -> None:
+    def _note_changes(self, flows: list[Flow]) -> None:
         if not self._changed:
             self.kernel.ready.append(self._share)
-        self._changed.append(flow)
+        self._changed.extend(flows)
 
     def _share(self) -> None:
         changed, self._changed = self._changed, []
@@ -177,7 +181,8 @@ class FlowSolver:
 
     def _share_around(self, seed: Flow) -> None:
         visit, now = self._visit, self.kernel.now
-        flows, constraints = [seed], cast(list[Constraint], [])
+        flows = [seed]
+        constraints: list[Constraint] = []
         seed.visit = visit
         for flow in flows:  # grows on the way
             flow.left -= flow.rate * (now - flow.updated)
@@ -203,7 +208,6 @@ class FlowSolver:
         first = seed
         for flow in flows:
             flow.end = now + flow.left / flow.rate if flow.left > 0 else now
-        for flow in flows:
             if flow.end < first.end:
                 first = flow
         formed = _Group(self, flows, first)
@@ -212,14 +216,16 @@ class FlowSolver:
             flow.group = formed
 
     def _set_rates(self, flows: list[Flow], constraints: list[Constraint]) -> None:
-        order_matters, recurs = False, len(flows) <= _LARGEST_REMEMBERED
+        is_costly = len(constraints) >= _MANY_CONSTRAINTS
+        order_matters, recurs = False, len(flows) <= (_MANY_FLOWS if is_costly else _FEW_FLOWS)
         for constraint in constraints:
             if constraint.capacity >= _ORDER_MATTERS_FROM and len(constraint.uses) > 1:
                 order_matters = True
         for flow in flows:
             flow.demand.shared_at = self.kernel.now
             recurs = recurs and not flow.demand.is_for_one_use
-        flows.sort(key=_latest_first if order_matters else _by_demand)
+        if order_matters or recurs:
+            flows.sort(key=_latest_first if order_matters else _by_demand)
         variables = cast(list[Variable], flows)
         if not recurs:
             solve(variables, constraints)

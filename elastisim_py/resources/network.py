@@ -16,11 +16,11 @@ from elastisim_py.core.kernel import Activity, window
 from elastisim_py.model.patterns import Messages, TrafficPattern
 from elastisim_py.model.platform import Cluster, Host
 from elastisim_py.model.settings import Scenario
-from elastisim_py.resources.demands import Constraint, Demand, Tenant
+from elastisim_py.resources.demands import Constraint, Demand, Tenant, Transfer, Use, solvable
 from elastisim_py.resources.flow_solver import FlowSolver, load_on
 from elastisim_py.resources.operations import CannotRunError
-from elastisim_py.resources.routes import Footprint, Routes, Transfer
-from elastisim_py.resources.simgrid_solver import ParallelTask, SimGrid, solvable
+from elastisim_py.resources.routes import Footprint, Routes
+from elastisim_py.resources.simgrid_solver import ParallelTask, SimGrid
 
 _TCP_GAMMA: Final = "network/TCP-gamma"
 _DEFAULT_TCP_GAMMA: Final = 4194304.0
@@ -75,6 +75,8 @@ class Network:
         self._solver: FlowSolver | None = None
         if settings.shortcuts and keeps_model and not platform.has_profiles:
             self._solver = FlowSolver(self._kernel, self._ended)
+        else:
+            self._kernel.solver = simgrid
 
     # The platform
 
@@ -186,15 +188,12 @@ class Network:
         flops: Sequence[float] = (),
     ) -> Demand:
         """Transfers between some of the hosts, at most one for each pair, and each host's flops."""
-        demand = self._demand(tenant, self.footprint(hosts, transfers), hosts, flops)
+        for sender, receiver, _ in transfers:
+            self.require_route(hosts[sender], hosts[receiver])
+        demand = self._demand(tenant, self._routes.footprint(hosts, transfers), hosts, flops)
         if self._solver is None:
             demand.for_simgrid = partial(self._task, hosts, flops, transfers)
         return demand
-
-    def footprint(self, hosts: Sequence[Host], transfers: Sequence[Transfer]) -> Footprint:
-        for sender, receiver, _ in transfers:
-            self.require_route(hosts[sender], hosts[receiver])
-        return self._routes.footprint(hosts, transfers)
 
     def _demand(
         self, tenant: Tenant, footprint: Footprint, hosts: Sequence[Host], flops: Sequence[float]
@@ -270,6 +269,9 @@ class Network:
         if self._solver is None:
             return self.simgrid.link_load(name)
         return load_on(self._link(name))
+
+    def uses_of(self, link: str) -> list[Use]:
+        return self._link(link).uses
 
     def cpu_load(self, host: Host) -> float:
         """In flop/s."""

@@ -12,10 +12,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Final, final
 
 from elastisim_py.model.platform import Cluster, Host, Platform
-from elastisim_py.resources.demands import Constraint
-from elastisim_py.resources.simgrid_solver import solvable
+from elastisim_py.resources.demands import Constraint, Transfer, solvable
 
-Transfer = tuple[int, int, float]  # sender, receiver and bytes
 LookUp = Callable[[str, str], tuple[list[Constraint], float]]
 
 _MOST_MIDDLES: Final = 1 << 17

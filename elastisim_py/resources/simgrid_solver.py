@@ -20,8 +20,7 @@ from typing import Any, NamedTuple
 from elastisim_py.core.kernel import Activity, Kernel
 from elastisim_py.model.errors import InputError, SimulationError
 from elastisim_py.model.platform import Platform
-
-Transfer = tuple[int, int, float]
+from elastisim_py.resources.demands import Transfer, solvable
 
 
 class Link(NamedTuple):
@@ -41,11 +40,6 @@ class ParallelTask(NamedTuple):
     hosts: list[Any]
     flops: list[float]
     matrix: list[float]
-
-
-def solvable(amount: float) -> float:
-    """SimGrid's solver never ends if capacity / amount overflows."""
-    return amount and max(amount, 1e-100)
 
 
 class _Running(Activity):
@@ -85,7 +79,6 @@ class SimGrid:
         self._sequence = count()
         self._is_fine = False
         self._counted: list[Any] | None = None
-        kernel.solver = self
 
     def _load(self, flags: Iterable[str]) -> Any:
         interrupt = signal.getsignal(signal.SIGINT)

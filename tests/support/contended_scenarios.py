@@ -27,7 +27,7 @@ class ContendedScenario(Scenario):
         rng = self.rng
         self.kinds = ["cpu", "cpu", "cpu", "gpu", "idle", "sequence", "sequence"]
         self.has_async = rng.random() < 0.1
-        self.has_pfs = rng.random() < 0.25
+        self.has_pfs = rng.random() < 0.35
         self.kinds += ["pfs_write"] * self.has_pfs
         cluster = {"speed": f"{UNIT}f", "bw": f"{UNIT}Bps", "lat": rng.choice(["0s", "5us", "1ms"])}
         cluster |= list(NETWORKS.values())[self.seed // 3 % len(NETWORKS)](rng)

@@ -22,9 +22,9 @@ from elastisim_py.features.graphs.graph import Graph
 from elastisim_py.features.graphs.task import GraphTask
 from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.tasks import Resource
+from elastisim_py.resources.demands import Transfer
 from elastisim_py.resources.folding import Load
 from elastisim_py.resources.operations import TimedWork
-from elastisim_py.resources.routes import Transfer
 
 # A solver's cost for each event grows with the flows, so a wide fork must not start them all.
 MOST_FLOWS_PER_PAIR = 16
