@@ -1,7 +1,9 @@
-"""Times the four large conformance scenarios against a baseline, after checking the results.
+"""Times the large conformance scenarios against a baseline, after checking the results.
 
 python benchmarks/scenarios.py --peer PATH_TO_ELASTISIM
-python benchmarks/scenarios.py contended_io      # the baseline is then our own --no-shortcuts
+python benchmarks/scenarios.py shared_fat_tree contended_io+backbone   # against the first release
+
+`+backbone` adds a backbone that limits nothing, but that all jobs share.
 """
 
 from __future__ import annotations
@@ -17,8 +19,10 @@ from functools import partial
 from pathlib import Path
 
 from measure import ELASTISIM, Cost, finish, print_header, print_row, start
+from releases import FIRST_RELEASE, elastisim_in, unpack
 
 CONFORMANCE = Path(__file__).resolve().parents[2] / "shared" / "conformance"
+BACKBONE = "+backbone"
 
 
 def measure_case(
@@ -59,42 +63,48 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="scenarios (default: all)")
     parser.add_argument("--peer", type=Path, help="the ElastiSim executable")
     parser.add_argument("--conformance", type=Path, default=CONFORMANCE, help="folder of check.py")
-    parser.add_argument(
-        "--backbone",
-        action="store_true",
-        help="add a backbone that limits nothing, but that all jobs share",
-    )
     arguments = parser.parse_args()
-    large = arguments.conformance.resolve() / "large"
-    cases = [large / name for name in arguments.names] or sorted(large.glob("*"))
-    if not cases or not all(case.is_dir() for case in cases):
-        parser.error(f"there are no such scenarios in {large}")
-    peer = arguments.peer and arguments.peer.resolve()
-    baseline = [peer] if peer else [*ELASTISIM, "--no-shortcuts"]
-    label = "ElastiSim" if peer else "our own --no-shortcuts"
+    folder = arguments.conformance.resolve()
+    cases = {
+        case.name: case
+        for kind in ("large", "shared-links")
+        for case in sorted(folder.glob(f"{kind}/*"))
+    }
+    names = arguments.names or [*cases, f"contended_io{BACKBONE}"]
+    if not all(name.removesuffix(BACKBONE) in cases for name in names):
+        parser.error(f"there are no such scenarios in {folder}")
+    label = "ElastiSim" if arguments.peer else f"release {FIRST_RELEASE}"
+    ratios = "times as fast", "by CPU time"
+    print_header("scenario", label, "ours", *ratios, "scheduler's share", "peak MB (baseline)")
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.peer:
+            baseline = [arguments.peer.resolve()]
+        else:
+            baseline = elastisim_in(unpack(FIRST_RELEASE, Path(scratch, "release")))
+        for name in names:
+            compare(
+                name, cases[name.removesuffix(BACKBONE)], baseline, is_peer=bool(arguments.peer)
+            )
 
-    print_header(
-        "scenario", label, "ours", "times as fast", "scheduler's share", "peak MB (baseline)"
-    )
-    measure = partial(measure_case, backbone=arguments.backbone)
-    for case in cases:
-        # ElastiSim prints six digits, too few for the check; the recorded results are its own.
-        theirs, _ = measure(case, baseline, external=True, checked=not peer)
-        runs = {case.name: measure(case, ELASTISIM, external=True, checked=True)}
-        if _is_plain_fcfs(case):
-            in_process = [*ELASTISIM, "--scheduler", "fcfs"]
-            runs[f"{case.name}, built-in fcfs"] = measure(
-                case, in_process, external=False, checked=True
-            )
-        for name, (ours, scheduler_seconds) in runs.items():
-            print_row(
-                name,
-                f"{theirs.seconds:.1f} s",
-                f"{ours.seconds:.2f} s",
-                f"{theirs.seconds / ours.seconds:.1f}",
-                f"{scheduler_seconds / ours.seconds:.0%}" if scheduler_seconds else "in process",
-                f"{ours.megabytes:.0f} ({theirs.megabytes:.0f})",
-            )
+
+def compare(name: str, case: Path, baseline: list[object], *, is_peer: bool) -> None:
+    measure = partial(measure_case, case, backbone=name.endswith(BACKBONE))
+    # ElastiSim prints six digits, too few for the check; the recorded results are its own.
+    theirs, _ = measure(baseline, external=True, checked=not is_peer)
+    runs = {name: measure(ELASTISIM, external=True, checked=True)}
+    if _is_plain_fcfs(case):
+        in_process = [*ELASTISIM, "--scheduler", "fcfs"]
+        runs[f"{name}, built-in fcfs"] = measure(in_process, external=False, checked=True)
+    for row, (ours, scheduler_seconds) in runs.items():
+        print_row(
+            row,
+            f"{theirs.seconds:.1f} s ({theirs.cpu_seconds:.1f} CPU)",
+            f"{ours.seconds:.2f} s ({ours.cpu_seconds:.2f} CPU)",
+            f"{theirs.seconds / ours.seconds:.1f}",
+            f"{theirs.cpu_seconds / ours.cpu_seconds:.1f}",
+            f"{scheduler_seconds / ours.seconds:.0%}" if scheduler_seconds else "in process",
+            f"{ours.megabytes:.0f} ({theirs.megabytes:.0f})",
+        )
 
 
 def _is_plain_fcfs(case: Path) -> bool:
@@ -102,7 +112,8 @@ def _is_plain_fcfs(case: Path) -> bool:
     read = runpy.run_path(str(case.parents[1] / "check.py"))["read"]
     jobs = read(next((case / "expected").glob("job_statistics.*")))
     is_greedy = (case / "policy").read_text().strip() == "greedy"
-    return is_greedy and all(job["Type"] == "rigid" for job in jobs)
+    is_rigid = all(job["Type"] == "rigid" for job in jobs)
+    return case.parent.name == "large" and is_greedy and is_rigid
 
 
 if __name__ == "__main__":

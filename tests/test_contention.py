@@ -1,0 +1,84 @@
+"""Jobs on shared links: folds that another job interrupts, and who was slowed where."""
+
+import pytest
+from support.inputs import PFS_LINKS, cpu, idle, io, model, phase, platform_xml, rigid, traffic
+
+BACKBONE = platform_xml(bb_bw="1GBps")
+# Two switches of four nodes, with one uplink each.
+TREE = platform_xml(8, pfs=None, topology="FAT_TREE", topo_parameters="2;4,2;1,1;1,1")
+
+
+def send(size):
+    """On two nodes, one message of that size."""
+    return traffic(2 * size, "gather")
+
+
+@pytest.mark.parametrize("pattern", ["uniform", "root_only"])
+@pytest.mark.parametrize(
+    ("arrival", "expected"),
+    [(10.5, [200.25, 11.5]), (11.5, [200.5, 12.75]), (11.0, [200.75, 12.5])],
+    ids=["while it computes", "in mid-transfer", "as a transfer begins"],
+)
+def test_a_job_arrives_on_the_link_of_one_that_folds(ends, pattern, arrival, expected):
+    # The first job sends in every odd second. The second needs the backbone for 0.75 s.
+    folding = rigid(2, model(phase(cpu(1e9, pattern), send(1e9), iterations=100)))
+    arriving = rigid(2, model(send(0.75e9)), arrival)
+    assert ends([folding, arriving], BACKBONE) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("platform", "step"),
+    [
+        (platform_xml(8, bb_bw="1GBps"), traffic(6e9, "all_to_all")),
+        (platform_xml(8), io("pfs_write", 1e9)),
+    ],
+    ids=["backbone", "file system"],
+)
+def test_more_steps_cost_nothing_once_the_neighbour_has_left(run, platform, step):
+    def timers_and_unfolded(steps):
+        long = rigid(5, model(phase(cpu(1e9), step, iterations=steps)))
+        short = rigid(3, model(step), 20.5)
+        shortcuts = run([long, short], platform).summary["shortcuts"]
+        return shortcuts["timers"], shortcuts["unfolded_task_runs"]
+
+    assert timers_and_unfolded(100) == timers_and_unfolded(10**7)
+
+
+def test_the_load_on_the_file_system_is_seen_inside_a_fold(run_both):
+    job = rigid(2, model(phase(idle(1), io("pfs_write", 0.5e9), iterations=50)))
+    sensing = {"sensing": True, "sensing_interval": 0.75}
+    written = run_both([job], **sensing, **PFS_LINKS).pfs_utilization["Write"]
+    assert list(written[:8]) == pytest.approx([0, 0, 1e9, 0, 0, 1e9, 0, 0])
+
+
+def test_two_jobs_on_a_backbone_each_lose_half_the_time_that_they_share_it(run_both):
+    jobs = [rigid(2, model(send(4e9)), submit) for submit in (0, 1)]
+    results = run_both(jobs, BACKBONE, log_link_loads=True)
+    assert results.summary["contention"]
+    lost = results.tables["job_contention"]
+    assert list(lost["Lost to other jobs"]) == pytest.approx([3, 3])
+    assert list(lost["Lost to placement"]) == [0, 0]
+    (usage,) = results.tables["link_usage"].to_dict("records")
+    assert usage == pytest.approx(
+        {"Link": "room_backbone", "Bandwidth": 1e9, "Jobs": 2, "Bytes": 8e9}
+        | {"Mean utilization": 1, "Peak utilization": 1},
+        rel=1e-6,
+    )
+    loads = results.tables["link_loads"].query("Start <= 3 < End")
+    assert list(loads["Job"]) == [0, 1]
+    assert list(loads["Utilization"]) == pytest.approx([0.5, 0.5])
+
+
+def test_a_job_across_two_switches_loses_time_to_its_placement(run_both):
+    # A node sends 7 messages of 1 GB, but an uplink carries 16.
+    job = rigid(8, model(phase(traffic(56e9, "all_to_all"), iterations=10)))
+    results = run_both([job], TREE, log_link_loads=True)
+    assert not results.summary["contention"]
+    assert results.tables["job_contention"].values.tolist() == [[0, pytest.approx(90), 0]]
+    assert list(results.tables["link_usage"]["Bytes"]) == pytest.approx([160e9] * 4)
+    assert len(results.tables["link_loads"]) <= 4 * 128
+
+
+def test_jobs_that_take_turns_on_a_link_are_no_contention(run_both):
+    jobs = [rigid(2, model(phase(send(1e9), idle(1), iterations=5)), submit) for submit in (0, 1)]
+    assert not run_both(jobs, BACKBONE).summary["contention"]
