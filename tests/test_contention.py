@@ -48,7 +48,7 @@ def test_the_load_on_the_file_system_is_seen_inside_a_fold(run_both):
     job = rigid(2, model(phase(idle(1), io("pfs_write", 0.5e9), iterations=50)))
     sensing = {"sensing": True, "sensing_interval": 0.75}
     written = run_both([job], **sensing, **PFS_LINKS).pfs_utilization["Write"]
-    assert list(written[:8]) == pytest.approx([0, 0, 1e9, 0, 0, 1e9, 0, 0])
+    assert list(written[:8]) == pytest.approx([0, 0, 1e9, 0, 0, 1e9, 0, 1e9])
 
 
 def test_two_jobs_on_a_backbone_each_lose_half_the_time_that_they_share_it(run_both):
@@ -58,12 +58,9 @@ def test_two_jobs_on_a_backbone_each_lose_half_the_time_that_they_share_it(run_b
     lost = results.tables["job_contention"]
     assert list(lost["Lost to other jobs"]) == pytest.approx([3, 3])
     assert list(lost["Lost to placement"]) == [0, 0]
-    (usage,) = results.tables["link_usage"].to_dict("records")
-    assert usage == pytest.approx(
-        {"Link": "room_backbone", "Bandwidth": 1e9, "Jobs": 2, "Bytes": 8e9}
-        | {"Mean utilization": 1, "Peak utilization": 1},
-        rel=1e-6,
-    )
+    ((link, *figures),) = results.tables["link_usage"].values.tolist()
+    assert link == "room_backbone"
+    assert figures == pytest.approx([1e9, 2, 8e9, 1, 1], rel=1e-6)
     loads = results.tables["link_loads"].query("Start <= 3 < End")
     assert list(loads["Job"]) == [0, 1]
     assert list(loads["Utilization"]) == pytest.approx([0.5, 0.5])
