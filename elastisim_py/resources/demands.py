@@ -73,6 +73,7 @@ class Variable(Activity):
         # The solver's working values.
         self.limits: list[Use] = demand.uses
         self.increment = 0.0
+        self.is_growing = False
         self.visit: i64 = 0
 
 
@@ -115,7 +116,7 @@ class Demand:
         self.is_for_one_use = False
         self.for_simgrid: Callable[[], Any] | None = None  # if SimGrid is to run it
         self.is_placed = False
-        self.under_way = 0
+        self.under_way: i64 = 0
         self.flows: list[Variable] = []  # those past their latency
         self.shared_at = -1.0  # when the solver last had it in a group with others
 
@@ -144,6 +145,7 @@ class Demand:
         uses, self.uses, self.copies = self.uses, [], copies
         for use in uses:
             self.add(use.constraint, use.weight, 1 if is_own(use.constraint) else copies)
+        self.usual_time = self.latency + self.duration
 
     @property
     def duration(self) -> float:

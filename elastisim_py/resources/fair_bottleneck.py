@@ -21,14 +21,14 @@ _MOST_ROUNDS: Final = 1_000_000
 
 
 def solve(variables: list[Variable], constraints: list[Constraint]) -> None:
-    """Sets each variable's `rate`. `constraints` are all those of their `limits`."""
+    """Sets each variable's `rate`. They are all that move on the `constraints` of their `limits`."""
     fat_pipes = False
     for constraint in constraints:
         constraint.remaining = constraint.capacity
         constraint.growing = 0.0
         fat_pipes = fat_pipes or constraint.is_fat_pipe
     for variable in variables:
-        variable.rate = 0.0
+        variable.rate, variable.is_growing = 0.0, True
         for use in variable.limits:
             use.constraint.growing += use.count
     growing = variables
@@ -47,9 +47,18 @@ def solve(variables: list[Variable], constraints: list[Constraint]) -> None:
                 increment = variable.increment
                 for use in variable.limits:
                     use.constraint.remaining -= use.total * increment
-        growing = [variable for variable in growing if _goes_on(variable)]
+        for constraint in constraints:
+            if constraint.remaining < _FULL_BELOW and constraint.growing > 0:
+                for use in constraint.uses:
+                    for variable in use.demand.flows:
+                        variable.is_growing = False
+        before, growing = growing, [variable for variable in growing if variable.is_growing]
         if not growing:
             return
+        for variable in before:
+            if not variable.is_growing:
+                for use in variable.limits:
+                    use.constraint.growing -= use.count
     raise SimulationError("SimGrid's model finds no rates for the transfers on a fat pipe")
 
 
@@ -61,6 +70,7 @@ def _grow(variable: Variable) -> None:
             increment = offer
     variable.increment = increment
     variable.rate += increment
+    variable.is_growing = variable.rate != variable.demand.bound
 
 
 def _charge_with_fat_pipes(variables: list[Variable], constraints: list[Constraint]) -> None:
@@ -75,15 +85,3 @@ def _charge_with_fat_pipes(variables: list[Variable], constraints: list[Constrai
     for constraint in constraints:
         if constraint.is_fat_pipe:
             constraint.remaining -= constraint.share
-
-
-def _goes_on(variable: Variable) -> bool:
-    if variable.rate != variable.demand.bound:
-        for use in variable.limits:
-            if use.constraint.remaining < _FULL_BELOW:
-                break
-        else:
-            return True
-    for use in variable.limits:
-        use.constraint.growing -= use.count
-    return False

@@ -197,6 +197,8 @@ class FlowSolver:
                     constraint.visit = visit
                     constraints.append(constraint)
                     for other in constraint.uses:
+                        if not other.demand.under_way:
+                            continue
                         for neighbour in other.demand.flows:
                             if neighbour.visit != visit:
                                 neighbour.visit = visit
