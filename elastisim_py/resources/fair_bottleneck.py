@@ -21,7 +21,7 @@ _MOST_ROUNDS: Final = 1_000_000
 
 
 def solve(variables: list[Variable], constraints: list[Constraint]) -> None:
-    """Sets each variable's `rate`. They are all that move on the `constraints` of their `limits`."""
+    """Sets the `rate` of all variables of a group. `constraints` are those of their `limits`."""
     fat_pipes = False
     for constraint in constraints:
         constraint.remaining = constraint.capacity
