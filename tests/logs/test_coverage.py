@@ -56,6 +56,11 @@ def test_a_whole_log_is_no_extract(read, seed):
     assert "covered" not in read(log_of(jobs)).origin
 
 
+def test_long_waits_at_the_beginning_make_no_extract_if_no_submissions_are_missing(read):
+    jobs = [(time, max(time, 5000), max(time, 5000) + 60, 1) for time in range(0, 20_000, 50)]
+    assert "covered" not in read(log_of(jobs)).origin
+
+
 def test_a_log_of_ended_jobs_does_not_cover_its_last_hours(read):
     jobs = [
         (time, time, time + (36000 if time % 1200 else 60), 1) for time in range(0, 5 * DAY, 600)

@@ -15,6 +15,7 @@ SHORTEST_OUTAGE = 900.0  # shorter gaps are mostly the time that a batch system 
 # the submissions' span. SWF and logs without dates are mostly whole, so these need more of both.
 _WITH_DATES, _WITHOUT_DATES = (1e-3, 0.01), (1e-9, 0.1)
 _WORK_SEEN = 0.9
+_AS_OFTEN = 0.9
 
 
 def find_covered_period(log: Log) -> None:
@@ -54,15 +55,29 @@ def _start(submits: Array, stays: Array, chance: float) -> float:
     if _chance_of_none(float(exposures[0]), len(later), span) > chance:
         return float(submits[0])
     is_whole = exposures * len(later) < span  # less than one job is missing from then on
-    return float(early[is_whole][0]) if is_whole.any() else first_end
+    start = float(early[is_whole][0]) if is_whole.any() else first_end
+    return start if _is_thinned_before(start, submits) else float(submits[0])
+
+
+def _is_thinned_before(start: float, submits: Array) -> bool:
+    """Where jobs came as often as later, none are missing. An array counts as one submission."""
+    times = np.unique(submits)
+    if start >= times[-1]:
+        return True
+    before = int(np.searchsorted(times, start))
+    later_rate = (len(times) - before) / (times[-1] - start)
+    return bool(before < _AS_OFTEN * later_rate * (start - times[0]))
 
 
 def _end(submits: Array, stays: Array, work: Array, chance: float) -> float:
     """A log of ended jobs lacks those that still ran when it was taken, so none outlasts it."""
     first, last = float(submits[0]), float(submits[-1])
     last_end = float((submits + stays).max())
-    exposure = float(np.fmax(stays - (last_end - last), 0).mean())
-    if _chance_of_none(exposure, len(submits), last - first) > chance:
+    # Only the last quarter is evidence, since the waits may have become shorter with time.
+    span = (last - first) / 4
+    recent = stays[submits >= last - span]
+    exposure = float(np.fmax(recent - (last_end - last), 0).mean())
+    if _chance_of_none(exposure, len(recent), span) > chance:
         return last
     order = np.argsort(stays)
     long_stay = stays[order][np.searchsorted(np.cumsum(work[order]), _WORK_SEEN * work.sum())]
