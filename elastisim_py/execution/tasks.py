@@ -13,6 +13,7 @@ from elastisim_py.model.platform import NodeType
 from elastisim_py.model.scope import Scope
 from elastisim_py.model.tasks import Resource
 from elastisim_py.resources.demands import Demand, start_together
+from elastisim_py.resources.disks import READ, WRITE, DiskFlow
 from elastisim_py.resources.folding import NOTHING, FixedWork, Load
 from elastisim_py.resources.gpus import Request
 from elastisim_py.resources.network import Passage
@@ -23,7 +24,6 @@ from elastisim_py.resources.operations import (
     Operation,
     SharedWork,
 )
-from elastisim_py.resources.sharing import READ, WRITE, Flows
 
 _FILE_SYSTEM = "ranks use the file system apart from each other"
 
@@ -186,7 +186,7 @@ def _burst_buffer(task: tasks.BurstBufferIo, layout: RankLayout, scope: Scope) -
             raise CannotRunError(f"{host.name} has no burst buffer")
         if reason:
             lane = WRITE if writing else READ
-            return SharedWork(partial(Flows, machine.disk(node), lane, whole_bytes), reason)
+            return SharedWork(partial(DiskFlow, machine.disk(node), lane, whole_bytes), reason)
         bandwidth = hardware.disk_write_bandwidth if writing else hardware.disk_read_bandwidth
         return FixedWork(whole_bytes / bandwidth)
 

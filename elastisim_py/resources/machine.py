@@ -13,10 +13,10 @@ from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.platform import Host, NodeType
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.tasks import Resource
+from elastisim_py.resources.disks import Disk
 from elastisim_py.resources.file_system import FileSystem
 from elastisim_py.resources.gpus import NodeGpus
 from elastisim_py.resources.network import Network
-from elastisim_py.resources.sharing import Server, disk
 from elastisim_py.resources.simgrid_solver import SimGrid
 
 SHORTCUTS_OFF = "shortcuts are off"
@@ -75,7 +75,7 @@ class Machine:
         self.uses_simgrid = uses_simgrid
         settings = scenario.settings
         self.shortcuts = settings.shortcuts
-        self._disks: dict[int, Server] = {}
+        self._disks: dict[int, Disk] = {}
         self._everywhere = _shared_everywhere(scenario)
         self._is_striping = _is_striping(scenario)
         if uses_simgrid:
@@ -138,9 +138,9 @@ class Machine:
             hosts += self.hosts[start:stop]
         return hosts
 
-    def disk(self, node: int) -> Server:
+    def disk(self, node: int) -> Disk:
         if node not in self._disks:
-            self._disks[node] = disk(self.kernel, self.hosts[node].hardware)
+            self._disks[node] = Disk(self.kernel, self.hosts[node].hardware)
         return self._disks[node]
 
     def gpus_of(self, node: int) -> NodeGpus:

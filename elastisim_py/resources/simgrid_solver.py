@@ -1,4 +1,4 @@
-"""Everything that touches SimGrid: routes, and the parallel tasks that contend for hosts and links.
+"""Everything that touches SimGrid: routes, and the parallel tasks that our solver leaves to it.
 
 There is a single actor, which runs the kernel. With one actor SimGrid's `raw` contexts are safe for
 Python, since the interpreter only ever sees one nested call, and they spare each call into SimGrid
