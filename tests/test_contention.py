@@ -1,6 +1,9 @@
 """Jobs on shared links: folds that another job interrupts, and who was slowed where."""
 
+import random
+
 import pytest
+from support.comparison import assert_same_tables
 from support.inputs import PFS_LINKS, cpu, idle, io, model, phase, platform_xml, rigid, traffic
 
 BACKBONE = platform_xml(bb_bw="1GBps")
@@ -79,3 +82,21 @@ def test_a_job_across_two_switches_loses_time_to_its_placement(run_both):
 def test_jobs_that_take_turns_on_a_link_are_no_contention(run_both):
     jobs = [rigid(2, model(phase(send(1e9), idle(1), iterations=5)), submit) for submit in (0, 1)]
     assert not run_both(jobs, BACKBONE).summary["contention"]
+
+
+@pytest.mark.parametrize("pfs", ["3GBps", "30GBps", "100GBps"])
+@pytest.mark.parametrize("cluster", [{}, {"sharing_policy": "SHARED"}, {"bb_bw": "40GBps"}])
+def test_many_jobs_on_the_file_system_share_it_as_in_simgrid(run, pfs, cluster):
+    rng = random.Random(1)
+
+    def job():
+        write = io("pfs_write", rng.uniform(1e9, 3e9), asynchronous=rng.random() < 0.05)
+        tasks = [idle(rng.uniform(0, 0.3)), write] + [io("pfs_read", 2e8)] * (rng.random() < 0.1)
+        walltime = rng.choice([0, 0, rng.uniform(2, 9)])
+        application = model(phase(*tasks, iterations=2))
+        return rigid(rng.choice([1, 1, 2]), application, rng.uniform(0, 2), walltime=walltime)
+
+    jobs = sorted((job() for _ in range(50)), key=lambda job: job["submit_time"])
+    platform = platform_xml(64, pfs=pfs, lat="1us", **cluster)
+    settings = {"sensing": True, "sensing_interval": 0.7, "log_link_loads": True} | PFS_LINKS
+    assert_same_tables(*(run(jobs, platform, shortcuts=on, **settings) for on in (True, False)))

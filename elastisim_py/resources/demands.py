@@ -21,7 +21,6 @@ from elastisim_py.core.kernel import Activity, Kernel
 
 Transfer = tuple[int, int, float]  # sender, receiver and bytes
 
-_FEW_CONSTRAINTS: Final = 6  # not worth grouping
 _MANY_USERS: Final = 24  # too many to compare
 
 
@@ -179,19 +178,20 @@ class Demand:
         for use in self.uses:
             constraint = use.constraint
             constraint.is_dominated = False
+            # A tenant that has company already does not fold, and need not be told.
+            if constraint.uses and _has_one_tenant(constraint):
+                others[constraint.uses[0].demand.tenant] = None
             for earlier in constraint.uses:
                 other = earlier.demand
                 other.is_stale = True
-                if other.tenant is not tenant:
-                    others[other.tenant] = None
-                    if other.tenant.job != tenant.job:
-                        other.has_met_other_jobs = self.has_met_other_jobs = True
+                if other.tenant.job != tenant.job:
+                    other.has_met_other_jobs = self.has_met_other_jobs = True
             constraint.uses.append(use)
             constraint.user_bits |= self.bit
-        if len(self.uses) > _FEW_CONSTRAINTS:
+        if not self.is_for_one_use:
             _mark_dominated(self.uses)
         for neighbour in others:
-            if neighbour.on_arrival is not None:
+            if neighbour is not tenant and neighbour.on_arrival is not None:
                 neighbour.on_arrival()
 
     def withdraw(self) -> None:

@@ -2,22 +2,25 @@
 
 A start or an end changes the rates only of the *group* of flows that are connected to it through
 constraints. Each group has one timer, for its first end. The same demands always get the same
-rates, so those are remembered.
+rates, so those are remembered. Many flows that meet only on one link, as on the way to a file
+system, need no solving at all.
 """
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from heapq import heappop, heappush
 from typing import Final, cast, final
 
 from mypy_extensions import i64
 
 from elastisim_py.core.kernel import Activity, Kernel, Timer
-from elastisim_py.resources.demands import Constraint, Demand, Variable
+from elastisim_py.resources.demands import Constraint, Demand, Use, Variable
 from elastisim_py.resources.fair_bottleneck import solve
 
 _THROUGH_BELOW: Final = 1e-14  # of a flow, as in SimGrid
+_MANY_ON_A_LINK: Final = 8
 _MOST_REMEMBERED: Final = 50_000
 # Larger groups seldom recur, so they are remembered only if solving costs much more than looking.
 _FEW_FLOWS: Final = 5
@@ -45,6 +48,10 @@ class Flow(Variable):
         self.order: i64 = 0  # among the flows past their latency; 0 before and after
         self.is_cancelled = False
         self.group: _Group | None = None
+        # Instead of a group: its place on a link that is shared equally.
+        self.bottleneck: _Bottleneck | None = None
+        self.use: Use | None = None
+        self.mark = 0.0
 
     def cancel(self) -> None:
         self.solver.cancel(self)
@@ -62,6 +69,107 @@ class _Group:
 
     def end_first(self) -> None:
         self.solver.end_flows_of(self)
+
+
+@final
+class _Bottleneck:
+    """Flows that meet on one `link` and nowhere else, for as long as all get equal shares of it.
+
+    One counter has the bytes `served` to each, and a flow ends when the counter reaches its mark.
+    So a change costs the same however many flows there are.
+    """
+
+    def __init__(self, solver: FlowSolver, link: Constraint) -> None:
+        self.solver = solver
+        self.link = link
+        self.share = 0.0  # in bytes/s
+        self.end = math.inf  # of the first flow
+        self._kernel = solver.kernel
+        self._served = 0.0
+        self._updated = self._kernel.now
+        self._marks: list[tuple[float, int, Flow]] = []  # a heap; some may have left
+        self._flows = 0
+        self._copies = 0.0
+        # The least and the most bytes/s that a flow's other limits have allowed.
+        self._least = math.inf
+        self._most = 0.0
+        self._timer: Timer | None = None
+
+    def served(self) -> float:
+        self._served += self.share * (self._kernel.now - self._updated)
+        self._updated = self._kernel.now
+        return self._served
+
+    def flows(self) -> list[Flow]:
+        return [entry[2] for entry in self._marks if entry[2].bottleneck is self]
+
+    def first(self) -> Flow:
+        while self._marks[0][2].bottleneck is not self:
+            heappop(self._marks)
+        return self._marks[0][2]
+
+    def add(self, flow: Flow, use: Use) -> None:
+        rate = flow.demand.bound
+        for other in flow.demand.limits():
+            if other is not use:
+                rate = min(rate, 1 / other.seconds)
+        self._least = min(self._least, rate * use.weight)
+        self._most = max(self._most, rate * use.weight)
+        flow.bottleneck, flow.use, flow.rate = self, use, 0.0
+        flow.mark = self.served() + flow.left * use.weight
+        flow.demand.shared_at = self._kernel.now
+        heappush(self._marks, (flow.mark, flow.order, flow))
+        self._flows += 1
+        self._copies += use.count
+
+    def remove(self, flow: Flow) -> None:
+        assert flow.use is not None
+        flow.left = max(0.0, flow.mark - self.served()) / flow.use.weight
+        flow.bottleneck, flow.updated = None, self._kernel.now
+        self._flows -= 1
+        self._copies -= flow.use.count
+
+    def share_equally(self) -> bool:
+        """False if the shares are no longer equal, or the flows few."""
+        if self._flows < _MANY_ON_A_LINK:
+            return False
+        share = self.link.capacity / self._copies
+        if share > self._least and self._most > self._least * (1 + 1e-14):
+            return False
+        served = self.served()
+        self.share = min(share, self._least)
+        self.end = self._kernel.now + max(0.0, self.first().mark - served) / self.share
+        self._kernel.cancel(self._timer)
+        self._timer = self._kernel.at(self.end, self._end_first)
+        return True
+
+    def dissolve(self) -> list[Flow]:
+        self._kernel.cancel(self._timer)
+        flows = self.flows()
+        for flow in flows:
+            self.remove(flow)
+        return flows
+
+    def _end_first(self) -> None:
+        self._served = max(self.served(), self.first().mark)
+        ended = []
+        while self._flows and self.first().mark <= self._served:
+            ended.append(self.first())
+            self.remove(ended[-1])
+        self.solver.end_flows_on(self, ended)
+
+
+def _only_meeting(flow: Flow, link: Constraint) -> Use | None:
+    """The flow's use of the link, if it meets no other flow anywhere else."""
+    found = None
+    for use in flow.demand.limits():
+        if use.constraint is link:
+            found = use
+            continue
+        for other in use.constraint.uses:
+            if len(other.demand.flows) > (1 if other is use else 0):
+                return None
+    return found
 
 
 @final
@@ -89,6 +197,7 @@ class FlowSolver:
         self.kernel = kernel
         self._ended = ended
         self._groups: dict[_Group, None] = {}
+        self._bottlenecks: dict[Constraint, _Bottleneck] = {}
         self._changed: list[Flow] = []
         self._latest_latency: _Latency | None = None
         self._remembered: dict[tuple[int, ...], list[float]] = {}
@@ -118,12 +227,23 @@ class FlowSolver:
         self._entries += 1
         flow.order, flow.updated = self._entries, self.kernel.now
         flow.demand.flows.append(flow)
+        if self._bottlenecks:
+            for limit in flow.demand.limits():
+                bottleneck = self._bottlenecks.get(limit.constraint)
+                if bottleneck is not None and _only_meeting(flow, limit.constraint) is not None:
+                    bottleneck.add(flow, limit)
+                    self._share_again(bottleneck)
+                    return
         self._note_changes([flow])
 
     def cancel(self, flow: Flow) -> None:
         if flow.is_cancelled:
             return
         flow.is_cancelled = True
+        bottleneck = flow.bottleneck
+        if bottleneck is not None:
+            bottleneck.remove(flow)
+            self._share_again(bottleneck)
         if flow.order:
             self._leave(flow)
         self._ended(flow.demand, flow.started, False)
@@ -137,21 +257,34 @@ class FlowSolver:
                 self._ended(flow.demand, flow.started, True)
                 flow.finish()
 
+    def end_flows_on(self, bottleneck: _Bottleneck, flows: list[Flow]) -> None:
+        for flow in flows:
+            self._leave(flow)
+            self._ended(flow.demand, flow.started, True)
+            flow.finish()
+        self._share_again(bottleneck)
+
     def left_of(self, activity: Activity) -> float:
         flow = cast(Flow, activity)
         if flow.done:
             return 0.0
+        if flow.bottleneck is not None and flow.use is not None:
+            return max(0.0, flow.mark - flow.bottleneck.served()) / flow.use.weight
         return max(0.0, flow.left - flow.rate * (self.kernel.now - flow.updated))
 
     def one_finishing_by(self, time: float) -> Activity | None:
         for group in self._groups:
             if group.first.end <= time:
                 return group.first
+        for bottleneck in self._bottlenecks.values():
+            if bottleneck.end <= time:
+                return bottleneck.first()
         return None
 
     def moving(self) -> list[Flow]:
         """The flows that are past their latency."""
-        return [flow for group in self._groups for flow in group.flows]
+        flows = [flow for group in self._groups for flow in group.flows]
+        return flows + [flow for each in self._bottlenecks.values() for flow in each.flows()]
 
     def _leave(self, flow: Flow) -> None:
         flow.left, flow.rate, flow.order = self.left_of(flow), 0.0, 0
@@ -166,6 +299,27 @@ class FlowSolver:
         self.kernel.cancel(group.timer)
         group.timer = None
         del self._groups[group]
+
+    def _share_again(self, bottleneck: _Bottleneck) -> None:
+        if not bottleneck.share_equally():
+            self._note_changes(self._bottlenecks.pop(bottleneck.link).dissolve())
+
+    def _form_bottleneck(self, flows: list[Flow]) -> bool:
+        link = flows[0].limits[0].constraint
+        for limit in flows[0].limits:
+            if len(limit.constraint.uses) > len(link.uses):
+                link = limit.constraint
+        if link.is_fat_pipe or any(_only_meeting(flow, link) is None for flow in flows):
+            return False
+        bottleneck = _Bottleneck(self, link)
+        for flow in flows:
+            flow.group = None
+            bottleneck.add(flow, cast(Use, _only_meeting(flow, link)))
+        if bottleneck.share_equally():
+            self._bottlenecks[link] = bottleneck
+            return True
+        bottleneck.dissolve()
+        return False
 
     def _note_changes(self, flows: list[Flow]) -> None:
         if not self._changed:
@@ -185,6 +339,8 @@ class FlowSolver:
         constraints: list[Constraint] = []
         seed.visit = visit
         for flow in flows:  # grows on the way
+            if flow.bottleneck is not None:
+                self._bottlenecks.pop(flow.bottleneck.link).dissolve()
             flow.left -= flow.rate * (now - flow.updated)
             flow.updated = now
             group = flow.group
@@ -205,6 +361,8 @@ class FlowSolver:
                                 flows.append(cast(Flow, neighbour))
         if len(flows) == 1:
             seed.rate = seed.demand.rate_alone
+        elif len(flows) >= 2 * _MANY_ON_A_LINK and self._form_bottleneck(flows):
+            return
         else:
             self._set_rates(flows, constraints)
         first = seed
@@ -252,7 +410,14 @@ def _by_demand(flow: Flow) -> int:
     return flow.demand.number
 
 
+def rate_of(variable: Variable) -> float:
+    flow = cast(Flow, variable)
+    if flow.bottleneck is not None and flow.use is not None:
+        return flow.bottleneck.share / flow.use.weight
+    return flow.rate
+
+
 def load_on(constraint: Constraint) -> float:
     """The bytes/s or flop/s of the flows that move. Of a fat pipe, those of the fastest."""
-    loads = [use.total * flow.rate for use in constraint.uses for flow in use.demand.flows]
+    loads = [use.total * rate_of(flow) for use in constraint.uses for flow in use.demand.flows]
     return max(loads, default=0.0) if constraint.is_fat_pipe else math.fsum(loads)

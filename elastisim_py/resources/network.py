@@ -17,7 +17,7 @@ from elastisim_py.model.patterns import Messages, TrafficPattern
 from elastisim_py.model.platform import Cluster, Host
 from elastisim_py.model.settings import Scenario
 from elastisim_py.resources.demands import Constraint, Demand, Tenant, Transfer, Use, solvable
-from elastisim_py.resources.flow_solver import FlowSolver, load_on
+from elastisim_py.resources.flow_solver import FlowSolver, load_on, rate_of
 from elastisim_py.resources.operations import CannotRunError
 from elastisim_py.resources.routes import Footprint, Routes
 from elastisim_py.resources.simgrid_solver import ParallelTask, SimGrid
@@ -291,7 +291,7 @@ class Network:
                 if use.constraint.is_counted:
                     links[use.constraint] = None
                     # A demand lists the own links of only one of its copies.
-                    shares.append((flow.demand.copies - use.count) * use.seconds * flow.rate)
+                    shares.append((flow.demand.copies - use.count) * use.seconds * rate_of(flow))
         return math.fsum(shares + [load_on(link) / link.capacity for link in links])
 
 
