@@ -63,6 +63,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="scenarios (default: all)")
     parser.add_argument("--peer", type=Path, help="the ElastiSim executable")
     parser.add_argument("--conformance", type=Path, default=CONFORMANCE, help="folder of check.py")
+    parser.add_argument("--backbone", action="store_true", help=f"add {BACKBONE} to each name")
     arguments = parser.parse_args()
     folder = arguments.conformance.resolve()
     cases = {
@@ -71,6 +72,8 @@ def main() -> None:
         for case in sorted(folder.glob(f"{kind}/*"))
     }
     names = arguments.names or [*cases, f"contended_io{BACKBONE}"]
+    if arguments.backbone:
+        names = [f"{name}{BACKBONE}" for name in arguments.names or cases]
     if not all(name.removesuffix(BACKBONE) in cases for name in names):
         parser.error(f"there are no such scenarios in {folder}")
     label = "ElastiSim" if arguments.peer else f"release {FIRST_RELEASE}"
