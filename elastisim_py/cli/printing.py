@@ -89,7 +89,7 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
     for summary_rows in hooks("summary_rows"):
         rows |= summary_rows(metrics)
     if scheduler_share is not None:
-        rows["Time in scheduler"] = f"{scheduler_share:.0%} of the simulation's"
+        rows["Time in scheduler"] = f"{scheduler_share:.0%}"
     rows["Results"] = f"{folder}" + ("" if summary["complete"] else " (incomplete)")
     print_rows(rows)
     if lacks_jitter(summary):
