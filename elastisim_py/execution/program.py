@@ -235,10 +235,8 @@ def _trace_step(step: Step, builders: list[_WorkBuilder]) -> bool:
             for builder, work in zip(builders, works, strict=True):
                 builder.repeat(work, work.length, 1)
     if steady_state:
-        for builder, work, period in zip(
-            builders, steady_state.works, steady_state.periods, strict=True
-        ):
-            builder.repeat(work, period, left)
+        for index, builder in enumerate(builders):
+            builder.repeat(steady_state.works[index], steady_state.periods[index], left)
     return True
 
 

@@ -34,8 +34,8 @@ def _per_cohort(
     scope: Scope,
     operations: Callable[[Cohort, float], Sequence[Operation]],
 ) -> list[Sequence[Operation]]:
-    amounts = zip(layout.cohorts, layout.amounts(shares, scope), strict=True)
-    return [operations(cohort, amount) if amount else () for cohort, amount in amounts]
+    amounts, cohorts = layout.amounts(shares, scope), layout.cohorts
+    return [operations(cohorts[i], amount) if amount else () for i, amount in enumerate(amounts)]
 
 
 def _idle(task: tasks.Idle, layout: RankLayout, scope: Scope) -> Action:

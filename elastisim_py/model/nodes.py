@@ -100,8 +100,10 @@ class NodeList:
 
     def spans_in_common(self, other: NodeList) -> int:
         """How many spans the two begin with alike."""
-        ours, theirs, common = self.spans, other.spans, 0
+        ours, theirs = self.spans, other.spans
         most = min(len(ours), len(theirs))
+        # Mostly all but the last are the very same objects, which lists compare quickly.
+        common = most - 1 if most and ours[: most - 1] == theirs[: most - 1] else 0
         while common < most and ours[common] == theirs[common]:
             common += 1
         return common

@@ -94,7 +94,7 @@ class AverageRule(NodeByNode):
 
     def worth(self, job: QueuedJob, size: int) -> float:
         """Minus the level half-way through the node, on which giving and taking agree."""
-        least, most = job.job.spec.num_nodes_min, job.job.spec.num_nodes_max
+        least, most = job.stated_least, job.stated_most
         return -(size - 0.5 - least) / (most - least)
 
 

@@ -42,8 +42,9 @@ class QueuedJob:
         self.user = self.attributes.get("user", "")
         self.is_malleable = spec.type is JobType.MALLEABLE or spec.type is JobType.ADAPTIVE
         self.walltime: float = spec.walltime
-        self.least: int = spec.num_nodes_min
-        self.most: int = spec.num_nodes_max
+        self.stated_least: int = spec.num_nodes_min
+        self.stated_most: int = spec.num_nodes_max
+        self.least, self.most = self.stated_least, self.stated_most
         self.gpus = 0
         self.classes: Classes = ()
         self.partition = self._choose_partition(site)

@@ -7,7 +7,6 @@ from operator import attrgetter
 from typing import Final, final
 
 from elastisim_py.core.commands import Command, Resize, Start
-from elastisim_py.model.job import JobState
 from elastisim_py.model.nodes import NO_NODES, Allocation, NodeList, NodeSet
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.gates import Gate
@@ -212,7 +211,7 @@ class SchedulingPass:
             self._resizable = [
                 job
                 for job in self.availability.malleable.values()
-                if job.job.state is not JobState.PENDING and job is not self.requesting
+                if job.job.attempt is not None and job is not self.requesting
             ]
         return self._resizable
 

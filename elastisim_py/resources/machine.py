@@ -112,6 +112,8 @@ class Machine:
         if self._everywhere:
             return dict.fromkeys(Resource, self._everywhere)
         shared: dict[Resource, str] = {}
+        if not (self.uses_simgrid or application.asynchronous_resources):
+            return shared  # all else that is shared needs routes
         if self.uses_simgrid and self.network.obstacle:
             shared[Resource.NETWORK] = self.network.obstacle
         if self.platform.has_profiles:
