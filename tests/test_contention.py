@@ -100,3 +100,11 @@ def test_many_jobs_on_the_file_system_share_it_as_in_simgrid(run, pfs, cluster):
     platform = platform_xml(64, pfs=pfs, lat="1us", **cluster)
     settings = {"sensing": True, "sensing_interval": 0.7, "log_link_loads": True} | PFS_LINKS
     assert_same_tables(*(run(jobs, platform, shortcuts=on, **settings) for on in (True, False)))
+
+
+@pytest.mark.parametrize("way", ["read", "write"])
+def test_the_file_systems_link_is_listed_if_only_the_gateway_uses_it(run_both, way):
+    tree = platform_xml(8, topology="FAT_TREE", topo_parameters="2;4,2;1,1;1,1")
+    results = run_both([rigid(1, model(io(f"pfs_{way}", 1e9)))], tree, log_link_loads=True)
+    usage = results.tables["link_usage"]
+    assert usage[["Link", "Bytes"]].values.tolist() == [[way, pytest.approx(1e9)]]

@@ -108,6 +108,8 @@ class Network:
             link = self.simgrid.link(name)
             constraint = Constraint(name, link.bandwidth, link.is_fat_pipe)
             constraint.is_counted = self.is_counted(name)
+            if name in self._platform.link_bandwidths:  # `Routes` finds out about a cluster's links
+                constraint.is_shared_link = name not in self._platform.access_links
             self._links[name] = constraint
         return constraint
 

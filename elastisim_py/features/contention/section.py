@@ -23,8 +23,9 @@ _CLOCK = "links"
 _COLOURS, _GREY = (0, 1, 2, 3, 4, 5, 7), 6  # in `look.COLORS`
 _TERMS = {
     "Shared link": "a link that is not one node's own, such as a switch's uplink. Its load is the "
-    "share of its bandwidth in use. In a fat tree, link_from_A_B joins switch A to switch B above "
-    "it, and UP or DOWN is the direction.",
+    "share of its bandwidth in use. In a fat tree, link_from_A_B joins A to the switch B above "
+    "it, and UP or DOWN is the direction. A is a switch, or a node that is a gateway to the file "
+    "system or another zone.",
     "Lost to placement": "how much longer a job's messages take, with no other job in the way, "
     "than if all its nodes hung on one switch. A job wider than a switch cannot avoid all of it.",
     "Lost to other jobs": "how much longer its transfers took than they would have alone on the "
