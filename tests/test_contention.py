@@ -108,3 +108,11 @@ def test_the_file_systems_link_is_listed_if_only_the_gateway_uses_it(run_both, w
     results = run_both([rigid(1, model(io(f"pfs_{way}", 1e9)))], tree, log_link_loads=True)
     usage = results.tables["link_usage"]
     assert usage[["Link", "Bytes"]].values.tolist() == [[way, pytest.approx(1e9)]]
+
+
+def test_ranks_with_unequal_io_each_lose_their_own_time(run_both):
+    """Alone they end at 2 and 4 s. The other job's gigabyte delays each by a second."""
+    unequal = rigid(2, model(io("pfs_write", [1e9, 3e9], "vector")))
+    results = run_both([unequal, rigid(1, model(io("pfs_write", 1e9)))], log_link_loads=True)
+    lost = results.tables["job_contention"].sort_values("Job")
+    assert list(lost["Lost to other jobs"]) == pytest.approx([1, 2])

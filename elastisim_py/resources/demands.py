@@ -238,15 +238,24 @@ class Demand:
 
 
 def start_together(demands: list[Demand], ranks: int) -> None:
-    """Notes that a job's `ranks` run these demands side by side, and so slow each other."""
-    seconds: dict[Constraint, float] = {}
+    """Notes that a job's `ranks` run these demands side by side, and so slow each other.
+
+    They get equal shares of a link, so a transfer ends when no other has moved more than it has.
+    """
+    counts: dict[Constraint, dict[float, float]] = {}  # of the transfers of each weight
     for demand in demands:
         for use in demand.uses:
             if not use.constraint.is_fat_pipe:
-                seconds[use.constraint] = seconds.get(use.constraint, 0.0) + use.seconds
+                by_weight = counts.setdefault(use.constraint, {})
+                by_weight[use.weight] = by_weight.get(use.weight, 0.0) + use.count
     for demand in demands:
-        times = [seconds.get(use.constraint, 0.0) for use in demand.uses]
-        demand.usual_time = demand.latency + max([demand.duration, *times])
+        longest = demand.duration
+        for use in demand.uses:
+            moved = 0.0
+            for weight, count in counts.get(use.constraint, {}).items():
+                moved += count * min(weight, use.weight)
+            longest = max(longest, moved / use.constraint.capacity)
+        demand.usual_time = demand.latency + longest
         demand.part_of_job = demand.copies / ranks
 
 
