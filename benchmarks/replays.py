@@ -29,13 +29,11 @@ def options_for(case: str, folder: Path) -> list[object]:
     return ["--jobs", "log", "--nodes", logs.NODES]
 
 
-def replay(command: list[object], folder: Path, repeats: int) -> tuple[Cost, list[str]]:
-    """The cheapest of the runs, and the start times."""
-    words = [*command, "--scheduler", "easy", "--out", "results"]
-    costs = [finish(start(words, folder)) for _ in range(repeats)]
+def replay(command: list[object], folder: Path) -> tuple[Cost, list[str]]:
+    """Its cost, and the start times."""
+    cost = finish(start([*command, "--scheduler", "easy", "--out", "results"], folder))
     with (folder / "results" / "job_statistics.csv").open(newline="") as table:
-        starts = [row["Start Time"] for row in csv.DictReader(table)]
-    return min(costs, key=lambda cost: cost.cpu_seconds), starts
+        return cost, [row["Start Time"] for row in csv.DictReader(table)]
 
 
 def main() -> None:
@@ -54,14 +52,22 @@ def main() -> None:
             "this one, not compiled": ["env", "ELASTISIM_PURE_PYTHON=1", *elastisim_in(ROOT)],
         }
         for case in arguments.cases or ["kth", "million"]:
-            options, repeats = options_for(case, folder), 3 if case == "kth" else 1
-            baseline = None
-            for version, command in versions.items():
-                cost, starts = replay([*command, "run", *options], folder, repeats)
-                baseline = baseline or (cost, starts)
-                if starts != baseline[1]:
-                    sys.exit(f"{case}: the start times of {version} differ from the release's")
-                ratio = baseline[0].cpu_seconds / cost.cpu_seconds
+            options = options_for(case, folder)
+            costs: dict[str, list[Cost]] = {version: [] for version in versions}
+            expected = None
+            # In turns, since a machine's speed can swing from minute to minute.
+            for _ in range(3 if case == "kth" else 1):
+                for version, command in versions.items():
+                    cost, starts = replay([*command, "run", *options], folder)
+                    costs[version].append(cost)
+                    expected = expected or starts
+                    if starts != expected:
+                        sys.exit(f"{case}: the start times of {version} differ from the release's")
+            best = {
+                name: min(runs, key=lambda run: run.cpu_seconds) for name, runs in costs.items()
+            }
+            for version, cost in best.items():
+                ratio = best[arguments.release].cpu_seconds / cost.cpu_seconds
                 figures = f"{cost.cpu_seconds:.2f}", f"{cost.megabytes:.0f}", f"{ratio:.1f}"
                 print_row(case, version, *figures)
 
