@@ -107,12 +107,22 @@ class Function:
 class CallersFunction(Connection):
     """A function in this process, or behind `exchange` in the one that started it."""
 
-    exchange: Callable[[bytes], bytes]
-    schedule: Schedule | None = None
+    def __init__(
+        self,
+        order: Order,
+        engine: Engine,
+        notify: Notify,
+        say: Notify,
+        exchange: Callable[[bytes], bytes],
+        schedule: Schedule | None,
+    ) -> None:
+        super().__init__(order, engine, notify, say)
+        self._exchange = exchange
+        self._schedule = schedule
 
     def run(self, step_through: Callable[[Decide], None]) -> None:
-        direct = self._by_state(self.schedule) if self.schedule else None
-        step_through(direct or self._by_messages(self.exchange))
+        direct = self._by_state(self._schedule) if self._schedule else None
+        step_through(direct or self._by_messages(self._exchange))
 
 
 class ScriptInProcess(Connection):

@@ -117,9 +117,7 @@ class Run:
     def _connect(self, engine: Engine) -> Connection:
         given = self._order, engine, self._notify, lambda text: self._listener(Notice(text))
         if self._exchange:
-            function = CallersFunction(*given)
-            function.exchange, function.schedule = self._exchange, self._schedule
-            return function
+            return CallersFunction(*given, self._exchange, self._schedule)
         if self._project.policy:
             return NamedPolicy(*given)
         if self._order.runs_script:

@@ -7,26 +7,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import MISSING, Field, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from elastisim_py.model import policy_parts
 from elastisim_py.model.errors import InputError, did_you_mean
-from elastisim_py.model.policy_parts import (
-    Arrival,
-    Average,
-    ByProgress,
-    Conservative,
-    Easy,
-    Fcfs,
-    FewestSwitches,
-    FirstFit,
-    IoGate,
-    KeepPref,
-    LowestIds,
-    Min,
-    Multifactor,
-    NoGate,
-    NoResize,
-    Pref,
-    ShortestFirst,
-)
 from elastisim_py.model.text import as_flag
 from elastisim_py.scheduling.policies.policy import DEFAULT_WALLTIME, Policy
 
@@ -37,18 +19,30 @@ ENTRY_POINT_GROUP = "elastisim_py.policies"
 
 # The first choice of each part is its default.
 _PARTS: dict[str, dict[str, Any]] = {
-    "order": {"arrival": Arrival, "shortest_first": ShortestFirst, "multifactor": Multifactor},
-    "start": {"easy": Easy, "fcfs": Fcfs, "first_fit": FirstFit, "conservative": Conservative},
-    "resize": {
-        "none": NoResize,
-        "min": Min,
-        "pref": Pref,
-        "average": Average,
-        "keep_pref": KeepPref,
-        "progress": ByProgress,
+    "order": {
+        "arrival": policy_parts.Arrival,
+        "shortest_first": policy_parts.ShortestFirst,
+        "multifactor": policy_parts.Multifactor,
     },
-    "placement": {"lowest_ids": LowestIds, "fewest_switches": FewestSwitches},
-    "gate": {"none": NoGate, "io": IoGate},
+    "start": {
+        "easy": policy_parts.Easy,
+        "fcfs": policy_parts.Fcfs,
+        "first_fit": policy_parts.FirstFit,
+        "conservative": policy_parts.Conservative,
+    },
+    "resize": {
+        "none": policy_parts.NoResize,
+        "min": policy_parts.Min,
+        "pref": policy_parts.Pref,
+        "average": policy_parts.Average,
+        "keep_pref": policy_parts.KeepPref,
+        "progress": policy_parts.ByProgress,
+    },
+    "placement": {
+        "lowest_ids": policy_parts.LowestIds,
+        "fewest_switches": policy_parts.FewestSwitches,
+    },
+    "gate": {"none": policy_parts.NoGate, "io": policy_parts.IoGate},
 }
 _COMMON_OPTIONS = {"share_gpus": False, "default_walltime": DEFAULT_WALLTIME}
 
@@ -127,7 +121,9 @@ def describe_policies() -> dict[str, str]:
         except Exception as error:
             described[name] = f"It cannot be loaded: {error!r}"
     choices = [f"{part}={'|'.join(choices)}" for part, choices in _PARTS.items()]
-    multifactor = _listed((field.name, _default(field)) for field in fields(Multifactor))
+    multifactor = _listed(
+        (field.name, _default(field)) for field in fields(policy_parts.Multifactor)
+    )
     lines = [*choices, _listed(_COMMON_OPTIONS.items()), f"With order=multifactor: {multifactor}"]
     return described | {"options of all built-in policies": "\n".join(lines)}
 
