@@ -30,6 +30,7 @@ _MODULES = (
     "formats/table_writer",
     "formats/tables",
     "model/host_names",
+    "model/inventory",
     "model/iterations",
     "model/nodes",
     "model/text",

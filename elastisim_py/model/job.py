@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 
 from elastisim_py.model.application import DURATION_MODEL, RUN_TIME, Application, Phase
 from elastisim_py.model.formula import Formula
+from elastisim_py.model.request import Request
 from elastisim_py.model.text import number_text
 
 
@@ -43,6 +44,9 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     A rigid job's bounds are equal. A `num_nodes_pref` of 0 is none. The scheduler sees `walltime`,
     but the job may run until `kill_after` if that is longer. It does not start before its
     `eligible_time`, which is on the clock of `submit_time`.
+
+    Without `resources` it holds whole nodes. GPUs that those name for each node are also in the
+    bounds here, rounded up. Only a rigid job may ask for totals; its bounds on nodes may differ.
     """
 
     position: int
@@ -61,6 +65,7 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     name: str = ""
     depends_on: tuple[str, ...] = ()
     eligible_time: float | None = None
+    resources: Request | None = None
 
     @property
     def application(self) -> Application:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import Final, final
 
 Span = tuple[int, int]  # the first node, and the one after the last
+Amounts = list[int]  # of resources, as `model.inventory` counts them
 
 
 @final
@@ -214,14 +215,41 @@ class NodeSet:
 
 
 @final
+class Share:
+    """What a job holds of one node. It never changes.
+
+    `tasks` is 1 unless the job asked for totals. `cores` is 0 if the job named none.
+    """
+
+    __slots__ = ("amounts", "cores", "gpus", "tasks")
+
+    def __init__(self, tasks: int, amounts: Amounts, cores: float, gpus: float) -> None:
+        self.tasks = tasks
+        self.amounts = amounts
+        self.cores = cores
+        self.gpus = gpus
+
+
+@final
 class Allocation:
-    """What a job runs on: nodes in rank order, and a number of GPUs on each."""
+    """What a job runs on: nodes in rank order, and a number of GPUs on each.
 
-    __slots__ = ("gpus", "nodes")
+    In a run in which any job has `resources`, a running job also has its `shares`, by rank. Only
+    they tell of parts of GPUs, or of GPUs that were asked for in total.
+    """
 
-    def __init__(self, nodes: NodeList, gpus: int) -> None:
+    __slots__ = ("gpus", "nodes", "shares")
+
+    def __init__(self, nodes: NodeList, gpus: int, shares: list[Share] | None = None) -> None:
         self.nodes = nodes
         self.gpus = gpus
+        self.shares = shares
+
+    @property
+    def total_gpus(self) -> float:
+        if self.shares is None:
+            return float(self.nodes.size * self.gpus)
+        return round(sum([share.gpus for share in self.shares]), 3)
 
     def equals(self, other: Allocation) -> bool:
         return self.gpus == other.gpus and self.nodes.spans == other.nodes.spans

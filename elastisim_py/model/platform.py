@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, MEMORY, Named
 from elastisim_py.model.zones import Zones
 
 
@@ -24,7 +25,11 @@ class NodeState(Enum):
 
 
 class Hardware(Struct, frozen=True, kw_only=True, cache_hash=True):
-    """What a compute node is made of. Speeds are in flop/s, bandwidths in bytes/s."""
+    """What a compute node is made of. Speeds are in flop/s, bandwidths in bytes/s.
+
+    `speed` is that of one core. A size of 0 bytes is unknown. `counts` are its other resources, and
+    `properties` all that its file states, as text.
+    """
 
     speed: float
     type: NodeType = NodeType.COMPUTE_NODE
@@ -36,6 +41,24 @@ class Hardware(Struct, frozen=True, kw_only=True, cache_hash=True):
     disk_write_bandwidth: float = 0.0
     flops_per_byte: float = 0.0
     pfs_targets: tuple[str, ...] = ()
+    cores: int = 1
+    memory: float = 0.0
+    burst_buffer_capacity: float = 0.0
+    gpu_type: str = ""
+    features: tuple[str, ...] = ()
+    counts: Named = ()
+    properties: tuple[tuple[str, str], ...] = ()
+
+    def resources(self) -> dict[str, float]:
+        """What jobs can ask for of it, by name."""
+        amounts = {
+            CORES: self.cores,
+            MEMORY: self.memory,
+            GPUS: self.num_gpus,
+            BURST_BUFFER: self.burst_buffer_capacity,
+            **dict(self.counts),
+        }
+        return {name: float(amount) for name, amount in amounts.items() if amount}
 
 
 class Cluster(Struct, frozen=True, kw_only=True):

@@ -11,6 +11,7 @@ from msgspec import Struct
 from elastisim_py.model.application import Application
 from elastisim_py.model.bounds import Amount, Count
 from elastisim_py.model.features import hooks
+from elastisim_py.model.inventory import Inventory
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.site_rules import Maintenance, Partition
@@ -48,6 +49,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     runtime_arguments: tuple[str, ...] = ()
     partitions: tuple[Partition, ...] = ()
     maintenance: tuple[Maintenance, ...] = ()
+    cluster_resources: dict[str, Amount] = {}
     log_node_utilization: bool = True
     log_link_loads: bool = False
     scheduler_in_process: bool = False
@@ -74,6 +76,8 @@ class Settings(Struct, frozen=True, kw_only=True):
             del values["log_node_utilization"]
         if not self.log_link_loads:
             del values["log_link_loads"]
+        if not self.cluster_resources:
+            del values["cluster_resources"]
         for partition in values["partitions"]:
             if not partition["default"]:
                 del partition["default"]
@@ -96,6 +100,16 @@ class Scenario(Struct, frozen=True, dict=True):
     def applications(self) -> set[Application]:
         """The models that the jobs run. A known run time needs none."""
         return {job.work for job in self.jobs if isinstance(job.work, Application)}
+
+    @cached_property
+    def inventory(self) -> Inventory | None:
+        """The resources that jobs can ask for. None if no job does, so all hold whole nodes."""
+        requests = {job.resources for job in self.jobs if job.resources is not None}
+        if not requests:
+            return None
+        hardware = [node.hardware for node in self.platform.nodes]
+        splits_gpus = any(request.splits_gpus for request in requests)
+        return Inventory(hardware, self.settings.cluster_resources, splits_gpus=splits_gpus)
 
     @cached_property
     def resources(self) -> frozenset[Resource]:
