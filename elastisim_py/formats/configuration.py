@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from elastisim_py.formats.fields import Fields, shown
 from elastisim_py.formats.findings import Findings
+from elastisim_py.formats.resources import read_cluster_resources
 from elastisim_py.formats.structs import read_closed_struct, read_struct
 from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.bounds import Text
@@ -110,7 +111,8 @@ def _read_outputs(fields: Fields) -> dict[str, str]:
 def _read_settings(fields: Fields) -> Settings:
     refusals = fields.findings.refusals
     of_features = tuple(read_struct(kind, fields) for kind in hooks("settings"))
-    settings = read_struct(Settings, fields, of_features=of_features)
+    of_cluster = read_cluster_resources(fields.child("cluster_resources"))
+    settings = read_struct(Settings, fields, of_features=of_features, cluster_resources=of_cluster)
     assert settings is not None  # no key is required
     if fields.findings.refusals == refusals:
         _check_combinations(settings, fields)

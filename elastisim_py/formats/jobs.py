@@ -18,11 +18,13 @@ from elastisim_py.formats.documents import LazyList, entries_in, read_document
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.logs.options import is_zone, read_unit
+from elastisim_py.formats.resources import read_request
 from elastisim_py.formats.structs import read_struct
 from elastisim_py.formats.windows import as_period
 from elastisim_py.model.application import Application
 from elastisim_py.model.bounds import Amount, Count, FieldError, PositiveCount
 from elastisim_py.model.job import JobSpec, JobType, work_of
+from elastisim_py.model.request import GPUS, Request
 from elastisim_py.model.text import as_text
 
 FORMAT_VERSION = 1
@@ -40,6 +42,17 @@ _MEANINGS = {
     **dict.fromkeys(["nodes", "nnodes", "res"], "num_nodes"),
     **dict.fromkeys(["gpus", "num_gpus", "gpus_per_node", "gres"], "num_gpus_per_node"),
     **dict.fromkeys(["dependency", "dependencies", "after"], "depends_on"),
+    **dict.fromkeys(["cores", "cpus", "ncpus", "num_cores", "num_cpus", "ppn"], "resources.cores"),
+    **dict.fromkeys(["cores_per_node", "cpus_per_node", "cpus_per_task"], "resources.cores"),
+    **dict.fromkeys(
+        ["memory", "mem", "ram", "mem_per_node", "memory_per_node"], "resources.memory"
+    ),
+    **dict.fromkeys(["mem_per_cpu", "memory_gb", "memory_mb"], "resources.memory"),
+    **dict.fromkeys(["burst_buffer", "bb"], "resources.burst_buffer"),
+    **dict.fromkeys(["features", "feature", "constraint", "constraints"], "resources.features"),
+    **dict.fromkeys(["tasks", "ntasks"], "resources.total.tasks"),
+    **dict.fromkeys(["licenses", "licences", "license", "licence", "resource"], "resources"),
+    **{key: f"resources.{key}" for key in ("gpu_type", "exclusive", "total")},
 }
 _ADVICE = "; data for the scheduler goes under 'attributes', and for formulas under 'arguments'"
 
@@ -56,23 +69,27 @@ class _Entry(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     arguments: _Values | None = None
     attributes: _Values | None = None
     num_nodes: PositiveCount = 0
-    num_gpus_per_node: Count = 0
+    num_gpus_per_node: Count | None = None
     num_nodes_min: PositiveCount = 0
     num_nodes_max: PositiveCount = 0
-    num_gpus_per_node_min: Count = 0
-    num_gpus_per_node_max: Count = 0
+    num_gpus_per_node_min: Count | None = None
+    num_gpus_per_node_max: Count | None = None
     num_nodes_pref: PositiveCount = 0
     name: str = ""
     kill_after: Amount = 0.0
     depends_on: tuple[str, ...] = ()
     eligible_time: Amount | None = None
+    resources: Any = None
 
     def __post_init__(self) -> None:
         least, most = self.num_nodes_min, self.num_nodes_max
         if not most:
             return
         for size in _SIZES:
-            low, high = getattr(self, f"{size}_min"), getattr(self, f"{size}_max")
+            low, high = getattr(self, f"{size}_min") or 0, getattr(self, f"{size}_max")
+            if high is None and self.resources is not None:
+                continue
+            high = high or 0
             if low > high:
                 raise FieldError(f"{size}_min ({low}) is above {size}_max ({high})")
         preferred = self.num_nodes_pref
@@ -85,11 +102,17 @@ class _Entry(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
         if self.application_model is None:
             return False
         if self.type == "rigid":
-            bounds = self.num_nodes_min + self.num_nodes_max
-            bounds += self.num_gpus_per_node_min + self.num_gpus_per_node_max
-            return self.num_nodes > 0 and not bounds
-        sizes = self.num_nodes + self.num_gpus_per_node
+            if self.num_gpus_per_node_min or self.num_gpus_per_node_max:
+                return False
+            if self.num_nodes_min or self.num_nodes_max:
+                return not self.num_nodes and _has_total(self.resources)
+            return self.num_nodes > 0 or bool(self.resources)
+        sizes = self.num_nodes or self.num_gpus_per_node
         return self.num_nodes_min > 0 and self.num_nodes_max > 0 and not sizes
+
+
+def _has_total(resources: object) -> bool:
+    return isinstance(resources, dict) and resources.get("total") is not None
 
 
 def read_jobs(document: Fields, path: Path | None, files: InputFiles) -> list[JobSpec]:
@@ -136,7 +159,10 @@ def job_entry(job: JobSpec) -> dict[str, Any]:
     """As in a jobs file, without the application model and without what has its default."""
     entry: dict[str, Any] = {"type": job.type.name.lower(), "submit_time": job.submit_time}
     if job.type is JobType.RIGID:
-        entry["num_nodes"] = job.num_nodes_min
+        if job.num_nodes_min == job.num_nodes_max:
+            entry["num_nodes"] = job.num_nodes_min
+        else:
+            entry |= {"num_nodes_min": job.num_nodes_min, "num_nodes_max": job.num_nodes_max}
         if job.num_gpus_per_node_min:
             entry["num_gpus_per_node"] = job.num_gpus_per_node_min
     else:
@@ -145,6 +171,8 @@ def job_entry(job: JobSpec) -> dict[str, Any]:
     for key in _OPTIONAL:
         if value := getattr(job, key):
             entry[key] = value
+    if job.resources is not None:
+        entry["resources"] = job.resources.document()
     return entry
 
 
@@ -182,6 +210,7 @@ class _JobReader:
         self._files = files
         self._model_files = ModelFiles(files)
         self._models: dict[str | int, Application | None] = {}
+        self._requests: dict[str, Request | None] = {}
         # A million jobs name the same few users, so equal texts become one object.
         self._text = lru_cache(maxsize=1 << 16, typed=True)(str)
 
@@ -196,6 +225,20 @@ class _JobReader:
         work, arguments = work_of(job_type, application, self._texts(entry.arguments))
         least = entry.num_nodes or entry.num_nodes_min
         most = entry.num_nodes or entry.num_nodes_max
+        least_gpus = entry.num_gpus_per_node or entry.num_gpus_per_node_min or 0
+        most_gpus = entry.num_gpus_per_node or entry.num_gpus_per_node_max or 0
+        request = None
+        if entry.resources is not None:
+            refusals = self._document.findings.refusals
+            request = self._request(position, entry.resources)
+            if self._document.findings.refusals > refusals:
+                return None
+            try:
+                least, most = _nodes_with(request, entry)
+                least_gpus, most_gpus = _gpus_with(request, entry) or (least_gpus, most_gpus)
+            except FieldError as error:
+                self._document.refuse(str(error), f"jobs[{position}].{error.key}")
+                return None
         preferred = entry.num_nodes_pref
         if not preferred and "num_nodes_pref" in arguments:
             number = as_number(arguments["num_nodes_pref"])
@@ -209,8 +252,8 @@ class _JobReader:
             walltime=entry.walltime,
             num_nodes_min=least,
             num_nodes_max=most,
-            num_gpus_per_node_min=entry.num_gpus_per_node or entry.num_gpus_per_node_min,
-            num_gpus_per_node_max=entry.num_gpus_per_node or entry.num_gpus_per_node_max,
+            num_gpus_per_node_min=least_gpus,
+            num_gpus_per_node_max=most_gpus,
             work=work,
             own_arguments=arguments,
             attributes=self._texts(entry.attributes),
@@ -219,7 +262,22 @@ class _JobReader:
             name=entry.name,
             depends_on=entry.depends_on,
             eligible_time=entry.eligible_time,
+            resources=request,
         )
+
+    def _request(self, position: int, value: object) -> Request | None:
+        """Equal requests are read once, and become one object."""
+        is_plain = isinstance(value, dict) and all(map(_is_plain, value.values()))
+        key = repr(value) if is_plain else ""
+        if key in self._requests:
+            return self._requests[key]
+        findings, path = self._document.findings, f"jobs[{position}].resources"
+        refusals = findings.refusals
+        fields = Fields.of(value, self._document.file, path, findings)
+        request = read_request(fields) if fields else None
+        if key and findings.refusals == refusals:
+            self._requests[key] = request
+        return request
 
     def _texts(self, values: _Values | None) -> dict[str, str]:
         if not values:
@@ -267,12 +325,54 @@ class _JobReader:
         return self._models[key]
 
 
+def _is_plain(value: object) -> bool:
+    """Whether it nests no deeper than a request's values do, so that its text is short."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    inner = value if isinstance(value, list) else [value]
+    return all(isinstance(each, str | int | float) for each in inner)
+
+
+def _nodes_with(request: Request | None, entry: _Entry) -> tuple[int, int]:
+    """The bounds on the nodes of a job that has the key `resources`."""
+    least, most = entry.num_nodes or entry.num_nodes_min, entry.num_nodes or entry.num_nodes_max
+    if request is None or not request.tasks:
+        return least or 1, most or 1
+    if entry.type != "rigid":
+        raise FieldError(
+            f"only a rigid job can ask for totals; this is {entry.type}", "resources.total"
+        )
+    if least > request.tasks:
+        cause = f"each of {least} nodes needs a task, but resources.total has {request.tasks}"
+        raise FieldError(cause, "num_nodes" if entry.num_nodes else "num_nodes_min")
+    return least or 1, min(most or request.tasks, request.tasks)
+
+
+def _gpus_with(request: Request | None, entry: _Entry) -> tuple[int, int] | None:
+    """The bounds on the GPUs of each node, if the request sets them."""
+    if request is None:
+        return None
+    is_total, each = GPUS in dict(request.totals), dict(request.amounts).get(GPUS)
+    if each is None and not is_total:
+        if (entry.num_gpus_per_node_min or 0) > (entry.num_gpus_per_node_max or 0):
+            raise FieldError("it needs num_gpus_per_node_max", "num_gpus_per_node_min")
+        return None
+    gpus = math.ceil(each or 0)
+    for key in (_SIZES[1],) if entry.type == "rigid" else _BOUNDS[2:]:
+        if (stated := getattr(entry, key)) not in (None, gpus):
+            asked = "resources.total.gpus" if is_total else f"resources.gpus ({each:g})"
+            raise FieldError(f"{stated} contradicts {asked}; give only one of them", key)
+    return gpus, gpus
+
+
 def _check_size_keys(fields: Fields, values: dict[str, Any], job_type: JobType) -> None:
     """Requires the keys that this type of job needs, and drops those of the other types."""
     needed: tuple[str, ...]
     foreign: tuple[str, ...]
     if job_type is JobType.RIGID:
-        needed, foreign = _SIZES[:1], _BOUNDS
+        needed, foreign = () if fields.get("resources") else _SIZES[:1], _BOUNDS
+        if _has_total(fields.get("resources")) and not fields.has("num_nodes"):
+            foreign = _BOUNDS[2:]
     else:
         needed, foreign = _BOUNDS[:2], _SIZES
     for key in needed:

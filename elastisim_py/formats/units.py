@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(\S*)\s*")
@@ -51,3 +52,42 @@ SIZE = Dimension(
     _scaled("B", 1, _DECIMAL) | _scaled("B", 1, _BINARY, 1024),
     may_be_zero=False,
 )
+
+# A bare letter is binary, as in Slurm. Nobody counts memory in bits, so letter case is free.
+_BYTES = {unit.lower(): value for unit, value in SIZE.units.items()} | {
+    prefix[0].lower(): 1024.0**power for power, prefix in enumerate(_BINARY) if prefix
+}
+_BYTES |= {f"{letter}i": _BYTES[letter] for letter in "kmgtpezy"}
+_MOST_BYTES = 1e24
+
+
+def parse_size(text: str) -> float:
+    """Whole bytes, from a number of them or from `8GiB`, `16G` or `500MB`. Raises `ValueError`."""
+    match = _QUANTITY.fullmatch(text)
+    if match and (not match[2] or match[2].lower() in _BYTES):
+        size = float(match[1]) * _BYTES.get(match[2].lower(), 1.0)
+        if 0 <= size <= _MOST_BYTES:
+            return float(round(size))
+    raise ValueError(f"expected a size such as 8GiB, 16G or 500MB, found {text[:80]!r}")
+
+
+def size_text(size: float) -> str:
+    """Exactly so many bytes, in the unit that needs the fewest digits."""
+    whole = round(size)
+    exact = {unit: int(value) for unit, value in SIZE.units.items() if whole % int(value) == 0}
+    unit = max(exact, key=exact.__getitem__) if whole else "B"
+    return f"{whole // exact[unit]}{unit}"
+
+
+def parse_count(text: str) -> float:
+    """An amount of a resource that users name: a whole number or a size. Raises `ValueError`."""
+    match = _QUANTITY.fullmatch(text)
+    if match and (match[2] or float(match[1]).is_integer()):
+        with suppress(ValueError):
+            return parse_size(text)
+    raise ValueError(f"expected a whole number, or a size such as 8GiB, found {text[:80]!r}")
+
+
+def split_names(text: str) -> tuple[str, ...]:
+    """The names in a list with commas or semicolons."""
+    return tuple(filter(None, map(str.strip, re.split("[,;]", text))))

@@ -27,8 +27,7 @@ class NodeState(Enum):
 class Hardware(Struct, frozen=True, kw_only=True, cache_hash=True):
     """What a compute node is made of. Speeds are in flop/s, bandwidths in bytes/s.
 
-    `speed` is that of one core. A size of 0 bytes is unknown. `counts` are its other resources, and
-    `properties` all that its file states, as text.
+    `speed` is that of one core. A size of 0 bytes is unknown. `counts` are its other resources.
     """
 
     speed: float
@@ -47,7 +46,6 @@ class Hardware(Struct, frozen=True, kw_only=True, cache_hash=True):
     gpu_type: str = ""
     features: tuple[str, ...] = ()
     counts: Named = ()
-    properties: tuple[tuple[str, str], ...] = ()
 
     def resources(self) -> dict[str, float]:
         """What jobs can ask for of it, by name."""
@@ -80,13 +78,18 @@ class Cluster(Struct, frozen=True, kw_only=True):
 
 
 class Host(Struct, frozen=True, gc=False):
-    """In a cluster, `number` is the host's radical and `position` its index."""
+    """In a cluster, `number` is the host's radical and `position` its index.
+
+    `properties` are all that its file states, as text. They are no part of its `Hardware`, by which
+    nodes are grouped, since a serial number would make a group of each.
+    """
 
     name: str
     zone: str
     hardware: Hardware
     number: int = 0
     position: int = 0
+    properties: tuple[tuple[str, str], ...] = ()
 
 
 class GatewayLimit(Struct, frozen=True):

@@ -7,24 +7,33 @@ from pathlib import Path
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform.elements import Element, indented_xml
 from elastisim_py.formats.platform.reader import build_platform
+from elastisim_py.formats.units import size_text
 from elastisim_py.model.platform import Platform
 
 
-def crossbar_platform(nodes: int, gpus_per_node: int, findings: Findings) -> Platform | None:
+def crossbar_platform(
+    nodes: int, gpus_per_node: int, findings: Findings, *, cores: int = 0, memory: float = 0.0
+) -> Platform | None:
     """The machine, or None after a fault such as too many nodes."""
-    return build_platform(_crossbar(nodes, gpus_per_node, findings), Path())
+    return build_platform(_crossbar(nodes, gpus_per_node, cores, memory, findings), Path())
 
 
-def crossbar_xml(nodes: int, gpus_per_node: int = 0) -> str:
-    """The same machine as the text of a platform file."""
-    return indented_xml(_crossbar(nodes, gpus_per_node, Findings()))
+def crossbar_xml(nodes: int, gpus_per_node: int = 0, *, cores: int = 0, memory: float = 0.0) -> str:
+    """The same machine as the text of a platform file. Each node has `cores` and `memory` bytes."""
+    return indented_xml(_crossbar(nodes, gpus_per_node, cores, memory, Findings()))
 
 
-def _crossbar(nodes: int, gpus_per_node: int, findings: Findings) -> Element:
+def _crossbar(
+    nodes: int, gpus_per_node: int, cores: int, memory: float, findings: Findings
+) -> Element:
     root = Element("platform", {"version": "4.1"}, "--nodes", 1, findings)
     site = root.add("zone", id="site", routing="Full")
     cluster = site.add("cluster", id="crossbar", prefix="node", suffix="", radical=f"0-{nodes - 1}")
     cluster.attributes.update(speed="1Tf", bw="100Gbps", lat="10us", router_id="switch")
+    if cores:
+        cluster.attributes["core"] = str(cores)
+    if memory:
+        cluster.add("prop", id="memory", value=size_text(memory))
     if gpus_per_node:
         cluster.add("prop", id="num_gpus", value=str(gpus_per_node))
         cluster.add("prop", id="flops_per_gpu", value="15Tf")

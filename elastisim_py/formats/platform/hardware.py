@@ -1,22 +1,40 @@
-"""The properties that give a host its role, its GPUs and its burst buffer."""
+"""The properties that give a host its role, its GPUs, its burst buffer and its other resources."""
 
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from enum import Enum, auto
 
 from elastisim_py.formats.platform.elements import Element
-from elastisim_py.formats.units import BANDWIDTH, SIZE, SPEED, Dimension
+from elastisim_py.formats.resources import OTHER_KEYS
+from elastisim_py.formats.units import (
+    BANDWIDTH,
+    SIZE,
+    SPEED,
+    Dimension,
+    parse_count,
+    parse_size,
+    split_names,
+)
 from elastisim_py.model.errors import closest
 from elastisim_py.model.platform import Hardware, NodeType
+from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, Named, named
 
 MAX_GPUS = 4096
 
 PROPERTIES = [
     *("batch_system", "pfs_host", "pfs_targets", "num_gpus", "flops_per_gpu", "gpu_to_gpu_bw"),
     *("node_local_bb", "bb_read_bw", "bb_write_bw", "wide_striping", "flops_per_byte"),
-    *("accelerator", "gpu_memory", "role"),
+    *("accelerator", "gpu_memory", "role", "memory", "gpu_type", "bb_capacity", "features"),
 ]
+# What jobs call a resource that a host states in another way.
+_STATED_AS = {
+    CORES: "the attribute 'core'",
+    "core": "the attribute 'core'",
+    GPUS: "'num_gpus'",
+    BURST_BUFFER: "'bb_capacity'",
+}
 
 
 class Role(Enum):
@@ -49,7 +67,7 @@ def read_hardware(element: Element) -> tuple[Role, Hardware]:
     has_disk = properties.flag("node_local_bb")
     striped = has_disk and properties.flag("wide_striping")
     disk_type = NodeType.COMPUTE_NODE_WIDE_STRIPED_BB if striped else NodeType.COMPUTE_NODE_WITH_BB
-    targets = (name.strip() for name in re.split("[,;]", properties.text("pfs_targets")))
+    cores = element["core"]
     gpu_speed = SPEED._replace(may_be_zero=False)
     return Role.COMPUTE, Hardware(
         speed=speed,
@@ -69,7 +87,19 @@ def read_hardware(element: Element) -> tuple[Role, Hardware]:
         flops_per_byte=properties.quantity(
             "flops_per_byte", SPEED, striped and bool(properties.text("flops_per_byte"))
         ),
-        pfs_targets=tuple(name for name in targets if name),
+        pfs_targets=split_names(properties.text("pfs_targets")),
+        cores=int(cores) if re.fullmatch("[0-9]{1,99}", cores) else 1,  # the schema names a fault
+        memory=properties.size("memory"),
+        burst_buffer_capacity=(
+            properties.size("bb_capacity")
+            if properties.applies("bb_capacity", has_disk, "node_local_bb=true")
+            else 0.0
+        ),
+        gpu_type=properties.text("gpu_type")
+        if properties.applies("gpu_type", gpus > 0, "GPUs")
+        else "",
+        features=tuple(sorted(set(split_names(properties.text("features"))))),
+        counts=properties.counts(),
     )
 
 
@@ -98,7 +128,11 @@ class _Properties:
         self._owner = owner
         self._by_id = {prop["id"]: prop for prop in owner.all("prop")}
         for key, prop in self._by_id.items():
-            if key not in PROPERTIES and (match := closest(key, PROPERTIES, 0.8)):
+            if key in _STATED_AS:
+                owner.findings.note(
+                    prop.place, f"'{key}' is ignored; did you mean {_STATED_AS[key]}?"
+                )
+            elif key not in PROPERTIES and (match := closest(key, PROPERTIES, 0.8)):
                 owner.findings.note(prop.place, f"'{key}' is ignored; did you mean '{match}'?")
 
     def text(self, key: str) -> str:
@@ -109,6 +143,26 @@ class _Properties:
         if word not in ("true", "false", ""):
             self._by_id[key].refuse(f"expected true or false, found {self.text(key)!r}")
         return word == "true"
+
+    def applies(self, key: str, condition: bool, needed: str) -> bool:
+        if self.text(key) and not condition:
+            self._owner.findings.note(self._by_id[key].place, f"it is ignored without {needed}")
+        return condition
+
+    def size(self, key: str) -> float:
+        """Other programs read such properties too, so a fault stops only a run that needs it."""
+        try:
+            return parse_size(self.text(key) or "0")
+        except ValueError as error:
+            self._owner.findings.note(self._by_id[key].place, f"it is ignored: {error}")
+            return 0.0
+
+    def counts(self) -> Named:
+        counts = {}
+        for key in self._by_id.keys() - {*PROPERTIES, *_STATED_AS, *OTHER_KEYS}:
+            with suppress(ValueError):
+                counts[key] = parse_count(self.text(key))
+        return named(counts)
 
     def gpu_count(self) -> int:
         text = self.text("num_gpus") or "0"

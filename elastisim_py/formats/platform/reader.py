@@ -248,7 +248,10 @@ class _Reader:
                         f"pfs_targets: '{target}' is not a host with pfs_host=true{hint}"
                     )
             equipped = replace(hardware, pfs_targets=hardware.pfs_targets or servers)
-            placed[role] += map(Host, names, repeat(zone), repeat(equipped), numbers, count())
+            stated = tuple({prop["id"]: prop["value"] for prop in element.all("prop")}.items())
+            placed[role] += map(
+                Host, names, repeat(zone), repeat(equipped), numbers, count(), repeat(stated)
+            )
             if role is Role.BATCH_SYSTEM and len(placed[role]) > 1:
                 element.refuse("at most one host may have batch_system=true")
         return placed
