@@ -37,6 +37,10 @@ class Findings:
         """Records something that the user should know. Equal remarks are shown as one."""
         self._notes.setdefault(remark, []).append(place)
 
+    def withdraw(self, start: str) -> None:
+        """Takes back the notes that begin so, where a later input has proved them wrong."""
+        self._notes = {key: at for key, at in self._notes.items() if not key.startswith(start)}
+
     @property
     def error_count(self) -> int:
         """The number of distinct errors."""

@@ -62,7 +62,7 @@ class Inputs:
         is_crossbar = not site and request.platform is None
         is_crossbar &= request.nodes is not None or not self.configuration.platform_file
         if site:
-            self._read_slurms_machine(site, source.unit if source else "")
+            self._read_slurms_machine(site, source)
         elif is_crossbar:
             self.configuration = self._configure(_CROSSBAR_LINKS)
         else:
@@ -149,8 +149,10 @@ class Inputs:
             self.findings.add(error)
             return None
 
-    def _read_slurms_machine(self, site: SlurmSite, unit_of_jobs: str) -> None:
-        self._unit = unit = unit_of_jobs or self._unit or "node"
+    def _read_slurms_machine(self, site: SlurmSite, source: sources.Source | None) -> None:
+        self._unit = unit = (source.unit if source else "") or self._unit or "node"
+        if unit == "node" and source and source.asks_for_resources:
+            unit = "shared"
         if unit == "gpu":
             raise InputError(
                 "with --slurm-conf, jobs replay by core or node; give --unit node, "

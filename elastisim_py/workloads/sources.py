@@ -41,6 +41,7 @@ class Source(NamedTuple):
 
     build: Callable[[Target], Workload]
     unit: str = ""
+    asks_for_resources: bool = False
 
 
 def open_file(path: Path, options: WorkloadOptions, files: InputFiles) -> Source:
@@ -93,7 +94,7 @@ def open_workload(workload: Workload) -> Source:
         jobs = [_in_its_partition(job, names) for job in workload.jobs] if names else workload.jobs
         return structs.replace(workload, jobs=jobs, nodes=target.nodes or workload.nodes)
 
-    return Source(build, workload.origin.get("unit", ""))
+    return Source(build, workload.origin.get("unit", ""), workload.asks_for_resources)
 
 
 def _in_its_partition(job: JobSpec, partitions: set[str]) -> JobSpec:

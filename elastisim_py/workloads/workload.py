@@ -26,6 +26,11 @@ class Workload(Struct, frozen=True):
     origin: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
+    @property
+    def asks_for_resources(self) -> bool:
+        """Whether any job has the key `resources`."""
+        return any(job.resources is not None for job in self.jobs)
+
     def table(self) -> DataFrame:
         """A row for each job, with its arguments and attributes as text."""
         import pandas as pd

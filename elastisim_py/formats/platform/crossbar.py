@@ -6,8 +6,8 @@ from pathlib import Path
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform.elements import Element, indented_xml
+from elastisim_py.formats.platform.node_kind import NodeKind
 from elastisim_py.formats.platform.reader import build_platform
-from elastisim_py.formats.units import size_text
 from elastisim_py.model.platform import Platform
 
 
@@ -15,29 +15,24 @@ def crossbar_platform(
     nodes: int, gpus_per_node: int, findings: Findings, *, cores: int = 0, memory: float = 0.0
 ) -> Platform | None:
     """The machine, or None after a fault such as too many nodes."""
-    return build_platform(_crossbar(nodes, gpus_per_node, cores, memory, findings), Path())
+    return build_platform(
+        _crossbar(nodes, NodeKind(cores, gpus_per_node, memory), findings), Path()
+    )
 
 
 def crossbar_xml(nodes: int, gpus_per_node: int = 0, *, cores: int = 0, memory: float = 0.0) -> str:
     """The same machine as the text of a platform file. Each node has `cores` and `memory` bytes."""
-    return indented_xml(_crossbar(nodes, gpus_per_node, cores, memory, Findings()))
+    return indented_xml(_crossbar(nodes, NodeKind(cores, gpus_per_node, memory), Findings()))
 
 
-def _crossbar(
-    nodes: int, gpus_per_node: int, cores: int, memory: float, findings: Findings
-) -> Element:
+def _crossbar(nodes: int, kind: NodeKind, findings: Findings) -> Element:
     root = Element("platform", {"version": "4.1"}, "--nodes", 1, findings)
     site = root.add("zone", id="site", routing="Full")
     cluster = site.add("cluster", id="crossbar", prefix="node", suffix="", radical=f"0-{nodes - 1}")
     cluster.attributes.update(speed="1Tf", bw="100Gbps", lat="10us", router_id="switch")
-    if cores:
-        cluster.attributes["core"] = str(cores)
-    if memory:
-        cluster.add("prop", id="memory", value=size_text(memory))
-    if gpus_per_node:
-        cluster.add("prop", id="num_gpus", value=str(gpus_per_node))
-        cluster.add("prop", id="flops_per_gpu", value="15Tf")
-        cluster.add("prop", id="gpu_to_gpu_bw", value="50GBps")
+    cluster.attributes.update(kind.attributes())
+    for key, value in kind.properties().items():
+        cluster.add("prop", id=key, value=value)
     server = site.add("zone", id="storage", routing="Full").add("host", id="PFS", speed="0f")
     server.add("prop", id="pfs_host", value="true")
     site.add("link", id="PFS_read", bandwidth="80GBps", latency="500us")

@@ -103,6 +103,11 @@ def read_hardware(element: Element) -> tuple[Role, Hardware]:
     )
 
 
+def is_free_name(name: str) -> bool:
+    """Whether a property of this name can be a resource that users define."""
+    return name not in (*PROPERTIES, *_STATED_AS, *OTHER_KEYS)
+
+
 def _batsims_role(element: Element, properties: _Properties) -> Role:
     name = properties.text("role").lower()
     if not name and element.tag == "host" and element["id"] == "master_host":
@@ -159,7 +164,7 @@ class _Properties:
 
     def counts(self) -> Named:
         counts = {}
-        for key in self._by_id.keys() - {*PROPERTIES, *_STATED_AS, *OTHER_KEYS}:
+        for key in filter(is_free_name, self._by_id):
             with suppress(ValueError):
                 counts[key] = parse_count(self.text(key))
         return named(counts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from elastisim_py.formats.slurm.nodes import Node
+from elastisim_py.formats.platform.node_kind import NodeKind
 from elastisim_py.formats.slurm.series import Series, find_series
 from elastisim_py.formats.slurm.topology import Switch
 
@@ -17,23 +17,24 @@ class Group(NamedTuple):
     """Equal simulated nodes on one switch. If they are renamed, `origin` lists Slurm's names."""
 
     hosts: Series
-    gpus: int
+    kind: NodeKind
     origin: str = ""
 
 
 class Layout:
-    """`groups` has those on each switch."""
+    """`groups` has those on each switch. Only the unit "shared" keeps all of a node's resources."""
 
-    def __init__(self, nodes: dict[str, Node], top: Switch, unit: str) -> None:
-        if unit not in ("node", "core"):
-            raise ValueError(f"the unit must be 'node' or 'core', not {unit!r}")
+    def __init__(self, nodes: dict[str, NodeKind], top: Switch, unit: str) -> None:
+        if unit not in ("node", "core", "shared"):
+            raise ValueError(f"the unit must be 'node', 'core' or 'shared', not {unit!r}")
         self.unit = unit
+        self.noun = "core" if unit == "core" else "node"
         self._nodes = nodes
         self._numbers: dict[str, range] = {}
         self.groups: dict[str, list[Group]] = {}
         kinds = list(self._kinds(top))
-        for switch, gpus, names in kinds if unit == "node" else ():
-            named = (Group(series, gpus) for series in find_series(names, padded=False))
+        for switch, kind, names in kinds if unit != "core" else ():
+            named = (Group(series, kind) for series in find_series(names, padded=False))
             self.groups.setdefault(switch, []).extend(named)
         if unit == "core" or sum(map(len, self.groups.values())) > MOST_NAMED_GROUPS:
             self._rename(kinds)
@@ -51,28 +52,30 @@ class Layout:
             spans.append(range(start, span.stop))
         return str(self._series(spans))
 
-    def _kinds(self, switch: Switch) -> Iterator[tuple[str, int, list[str]]]:
-        by_gpus: dict[int, list[str]] = {}
+    def _kinds(self, switch: Switch) -> Iterator[tuple[str, NodeKind, list[str]]]:
+        by_kind: dict[NodeKind, list[str]] = {}
         for name in switch.nodes:
-            gpus = self._nodes[name].gpus if self.unit == "node" else 0
-            by_gpus.setdefault(gpus, []).append(name)
-        yield from ((switch.name, gpus, names) for gpus, names in by_gpus.items())
+            kind = self._nodes[name]
+            if self.unit != "shared":
+                kind = NodeKind(gpus=kind.gpus if self.unit == "node" else 0)
+            by_kind.setdefault(kind, []).append(name)
+        yield from ((switch.name, kind, names) for kind, names in by_kind.items())
         for child in switch.switches:
             yield from self._kinds(child)
 
-    def _rename(self, kinds: list[tuple[str, int, list[str]]]) -> None:
+    def _rename(self, kinds: list[tuple[str, NodeKind, list[str]]]) -> None:
         self.groups = {}
         count = 0
-        for switch, gpus, names in kinds:
+        for switch, kind, names in kinds:
             first = count
             for name in names:
                 self._numbers[name] = range(count, count + self.size(name))
                 count += self.size(name)
-            group = Group(self._series([range(first, count)]), gpus, _host_list(names))
+            group = Group(self._series([range(first, count)]), kind, _host_list(names))
             self.groups.setdefault(switch, []).append(group)
 
     def _series(self, spans: list[range]) -> Series:
-        return Series(self.unit, [(str(span[0]), str(span[-1])) for span in spans])
+        return Series(self.noun, [(str(span[0]), str(span[-1])) for span in spans])
 
 
 def _host_list(names: list[str]) -> str:

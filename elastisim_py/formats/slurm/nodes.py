@@ -23,13 +23,15 @@ class Node(NamedTuple):
     gpus: int
     features: frozenset[str]
     is_usable: bool
+    line: Record
 
 
 def read_nodes(lines: list[Record], gres_lines: list[Record]) -> dict[str, Node]:
     nodes: dict[str, Node] = {}
     for line in with_defaults(lines, "nodename"):
         features = frozenset(f"{line.text('feature')},{line.text('features')}".split(","))
-        node = Node(_cpus(line), _gpus(line), features, line.word("state") not in _UNUSABLE_STATES)
+        is_usable = line.word("state") not in _UNUSABLE_STATES
+        node = Node(_cpus(line), _gpus(line), features, is_usable, line)
         names = line.hosts("nodename")
         if len(nodes) + len(names) > MOST_HOSTS:
             line.refuse("nodename", f"there are more nodes than the limit of {MOST_HOSTS:,}")

@@ -11,6 +11,7 @@ from textwrap import indent
 from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
+from elastisim_py.formats.platform.node_kind import NodeKind
 from elastisim_py.formats.slurm.layout import Group, Layout
 from elastisim_py.formats.slurm.topology import Switch
 
@@ -18,7 +19,6 @@ PFS_LINKS = {"pfs_read_links": "PFS_read", "pfs_write_links": "PFS_write"}
 
 _GBITS = 100
 _LATENCY = "10us"
-_GPU = {"flops_per_gpu": "15Tf", "gpu_to_gpu_bw": "50GBps"}
 
 
 class _Zone(NamedTuple):
@@ -27,12 +27,13 @@ class _Zone(NamedTuple):
     size: int
 
 
-def write_platform(layout: Layout, top: Switch) -> str:
+def write_platform(layout: Layout, top: Switch, origin: str = "") -> str:
+    origin = origin or f"Made from slurm.conf, with one host for each {layout.noun}. Slurm"
     writer = _Writer(layout)
     writer.add_storage(writer.add_switch(top))
     body = indent("\n".join([*writer.zones, *writer.links, *writer.routes]), "    ")
     return f"""<?xml version="1.0"?>
-<!-- Made from slurm.conf, with one host for each {layout.unit}. Slurm states no speeds, so all of
+<!-- {origin} states no speeds, so all of
      them are assumed, and so is the file system. No uplink is ever a bottleneck. -->
 <platform version="4.1">
   <zone id="slurm:site" routing="Floyd">
@@ -40,6 +41,12 @@ def write_platform(layout: Layout, top: Switch) -> str:
   </zone>
 </platform>
 """
+
+
+def machine_xml(nodes: dict[str, NodeKind]) -> str:
+    """Nodes of any kinds on one switch, under their names unless those form too many series."""
+    top = Switch("", list(nodes), [])
+    return write_platform(Layout(nodes, top, "shared"), top, "Made from a list of nodes, which")
 
 
 def _tag(tag: str, *children: str, **attributes: object) -> str:
@@ -87,17 +94,17 @@ class _Writer:
 
     def _add_group(self, group: Group, name: str, router: str) -> _Zone:
         hosts = group.hosts
-        hardware = {"num_gpus": group.gpus, **_GPU} if group.gpus else {}
+        hardware, cores = group.kind.properties(), group.kind.attributes()
         properties = [_tag("prop", id=key, value=value) for key, value in hardware.items()]
         if group.origin:
             origin = re.sub("-(?=-|$)", "- ", group.origin)  # a comment may not hold "--"
             self.zones.append(f"<!-- {hosts} stands for {origin} -->")
         if not hosts.runs:
-            host = _tag("host", *properties, id=hosts.prefix, speed="1Tf")
+            host = _tag("host", *properties, id=hosts.prefix, speed="1Tf", **cores)
             self.zones.append(_tag("zone", host, id=name, routing="Full"))
             return _Zone(name, hosts.prefix, 1)
         names = {"prefix": hosts.prefix, "radical": hosts.ranges, "suffix": hosts.suffix}
-        speeds = {"speed": "1Tf", "bw": f"{_GBITS}Gbps", "lat": _LATENCY}
+        speeds = {"speed": "1Tf", "bw": f"{_GBITS}Gbps", "lat": _LATENCY, **cores}
         self.zones.append(
             _tag("cluster", *properties, id=name, **names, **speeds, router_id=router)
         )

@@ -6,21 +6,30 @@ import math
 import os
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from elastisim_py.formats.files import InputFiles
+from elastisim_py.formats.platform.node_kind import NodeKind
 from elastisim_py.formats.slurm.layout import Layout
 from elastisim_py.formats.slurm.lines import Record, Setting, read_lines
 from elastisim_py.formats.slurm.nodes import Node, read_nodes
 from elastisim_py.formats.slurm.partitions import SlurmPartition, read_partitions
 from elastisim_py.formats.slurm.platform import PFS_LINKS, write_platform
 from elastisim_py.formats.slurm.policy import read_policy
+from elastisim_py.formats.slurm.resources import (
+    Selection,
+    read_kinds,
+    read_licences,
+    read_selection,
+)
 from elastisim_py.formats.slurm.topology import Switch, read_tree
 from elastisim_py.formats.slurm.unmodelled import (
     find_unmodelled,
     note_misspelt_keys,
     note_unmodelled,
+    on_shared_nodes,
 )
 
 _LINES_OF_THEIR_OWN = ("nodename", "partitionname", "nodeset", "downnodes")
@@ -28,7 +37,10 @@ _LINES_OF_THEIR_OWN = ("nodename", "partitionname", "nodeset", "downnodes")
 
 @dataclass(frozen=True)
 class SlurmSite:
-    """`unit` is what one simulated node stands for: "node" or "core"."""
+    """`unit` is what one simulated node stands for: "node" or "core"; or it is "shared".
+
+    What only shared nodes need is read on demand, and its faults go to the findings then.
+    """
 
     _nodes: dict[str, Node]
     _partitions: list[SlurmPartition]
@@ -36,6 +48,8 @@ class SlurmSite:
     _places_by_tree: bool
     _policy: dict[str, Any]
     unmodelled: list[Setting]
+    _settings: Record
+    _gres_lines: list[Record]
 
     @property
     def nodes(self) -> int:
@@ -50,18 +64,41 @@ class SlurmSite:
         """The commonest number."""
         return Counter(node.cores for node in self._nodes.values()).most_common(1)[0][0]
 
+    @cached_property
+    def kinds(self) -> dict[str, NodeKind]:
+        """What jobs can ask for of each node, by its name."""
+        return read_kinds(self._nodes, self._gres_lines)
+
+    @cached_property
+    def selection(self) -> Selection:
+        return read_selection(self._settings)
+
+    @cached_property
+    def licences(self) -> dict[str, int]:
+        return read_licences(self._settings)
+
+    def _layout(self, unit: str) -> Layout:
+        if unit == "shared":
+            return Layout(self.kinds, self._top, unit)
+        kinds = {name: NodeKind(node.cores, node.gpus) for name, node in self._nodes.items()}
+        return Layout(kinds, self._top, unit)
+
     def platform_xml(self, unit: str) -> str:
-        return write_platform(Layout(self._nodes, self._top, unit), self._top)
+        if unit == "shared":
+            note_unmodelled(on_shared_nodes(self.unmodelled), self._settings.findings)
+        return write_platform(self._layout(unit), self._top)
 
     def configuration(self, unit: str) -> dict[str, Any]:
-        layout = Layout(self._nodes, self._top, unit)
+        layout = self._layout(unit)
         options = dict(self._policy["scheduler_options"])
         if options.get("weight_size"):
-            options |= {"site_cores": self.cores} if unit == "node" else {"site_nodes": self.nodes}
-        if self._places_by_tree and unit == "node":
+            options |= {"site_cores": self.cores} if unit != "core" else {"site_nodes": self.nodes}
+        if self._places_by_tree and unit != "core":
             options["placement"] = "fewest_switches"
+        licences = self.licences if unit == "shared" else {}
         return {
             **self._policy,
+            **({"cluster_resources": licences} if licences else {}),
             "scheduler_options": options,
             "partitions": [_partition(partition, layout) for partition in self._partitions],
             **{key: [link] for key, link in PFS_LINKS.items()},
@@ -93,7 +130,8 @@ def read_slurm_conf(path: Path, files: InputFiles) -> SlurmSite | None:
     lines = read_lines(path, files)
     if findings.error_count > errors_before:
         return None
-    defined = read_nodes(lines, _lines_beside(path, "gres.conf", files))
+    gres_lines = _lines_beside(path, "gres.conf", files)
+    defined = read_nodes(lines, gres_lines)
     nodes = {name: node for name, node in defined.items() if node.is_usable}
     if not nodes and findings.error_count == errors_before:
         findings.error(str(path), "it has no NodeName line for a node that can run jobs")
@@ -115,7 +153,8 @@ def read_slurm_conf(path: Path, files: InputFiles) -> SlurmSite | None:
     note_misspelt_keys(lines, findings)
     if findings.error_count > errors_before:
         return None
-    return SlurmSite(nodes, partitions, top, wants_tree and bool(top.switches), policy, unmodelled)
+    by_tree = wants_tree and bool(top.switches)
+    return SlurmSite(nodes, partitions, top, by_tree, policy, unmodelled, settings, gres_lines)
 
 
 def _lines_beside(path: Path, name: str, files: InputFiles) -> list[Record]:

@@ -41,6 +41,10 @@ _MODELLED = (
     "PriorityWeightPartition PriorityFavorSmall PriorityMaxAge PriorityDecayHalfLife "
     "PriorityCalcPeriod"
 )
+_MODELLED_IF_SHARED = (
+    "realmemory memspeclimit tmpdisk corespeccount cpuspeclist feature features gres licenses "
+    "selecttype"
+)
 _SWITCHED_OFF = ("", "0", "no", "off", "none", "all", "unlimited", "infinite", "-1")
 
 
@@ -79,8 +83,14 @@ def _has_effect(key: str, value: str, is_global: bool, tiers_differ: bool) -> bo
     return value.rpartition("/")[2] not in _SWITCHED_OFF
 
 
+def on_shared_nodes(unmodelled: list[Setting]) -> list[Setting]:
+    """Those that a run on shared nodes leaves out too."""
+    return [each for each in unmodelled if each.key.lower() not in _MODELLED_IF_SHARED.split()]
+
+
 def note_unmodelled(unmodelled: Iterable[Setting], findings: Findings) -> None:
-    """One note for each topic, with the first line of each key."""
+    """One note for each topic, with the first line of each key. They replace earlier ones."""
+    findings.withdraw("not modelled, ")
     topics: dict[str, dict[str, Setting]] = {}
     for setting in unmodelled:
         key = setting.key.lower()
