@@ -21,6 +21,7 @@ def add_machine(parser: ArgumentParser) -> None:
     add("--platform", metavar="XML", help="the machine, as a SimGrid platform")
     add("--nodes", metavar="N", type=int, help="or N equal nodes (by core, N cores) on one switch")
     add("--slurm-conf", metavar="FILE", help="or a slurm.conf, with its partitions and priorities")
+    parser.add_argument("--memory-per-node", metavar="SIZE", help="of --nodes, such as 256GiB")
 
 
 def prepare_project(arguments: Namespace, **request: Any) -> Project:

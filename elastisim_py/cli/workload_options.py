@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ _READING = {
     "encoding": ("NAME", "of a file that is neither UTF-8, UTF-16 nor Windows-1252, as cp1251"),
     "cluster": ("NAME", "only the jobs of this cluster, if the log has several"),
     "gpu_tres": ("IDS", "the TRES numbers of GPUs in a dump of Slurm's job table, as 1001,1002"),
-    "cores_per_node": ("N", "turns cores into nodes and back, where the log does not"),
+    "cores_per_node": ("N", "turns cores into nodes and back, and equips shared nodes of --nodes"),
     "gpus_per_node": ("N", "turns GPUs into nodes, and equips the machine of --nodes"),
 }
 _TRANSFORMING = {
@@ -75,7 +76,7 @@ def _add(parser: ArgumentParser, title: str, options: dict[str, tuple[str, str]]
 
 
 def workload_keys(arguments: Namespace) -> dict[str, Any]:
-    return _given(arguments, _READING | _TRANSFORMING)
+    return _given(arguments, [*_READING, *_TRANSFORMING, "memory_per_node"])
 
 
 def log_options(arguments: Namespace) -> LogOptions:
@@ -89,5 +90,5 @@ def log_options(arguments: Namespace) -> LogOptions:
     return options
 
 
-def _given(arguments: Namespace, keys: dict[str, Any]) -> dict[str, Any]:
+def _given(arguments: Namespace, keys: Iterable[str]) -> dict[str, Any]:
     return {key: value for key in keys if (value := getattr(arguments, key, None)) is not None}

@@ -22,7 +22,7 @@ def _moved(task: Task, size: int, scope: Scope) -> float:
 def demand(job: JobSpec, measure: Callable[[Task, int, Scope], float]) -> float | None:
     """The sum over all tasks at the job's preferred or least size, if that is known ahead."""
     size = job.num_nodes_pref or job.num_nodes_min
-    scope = Scope(job.arguments, size_values(size, job.num_gpus_per_node_max))
+    scope = Scope(job.arguments, size_values(size, job.gpus_per_node_on(size)))
 
     def sum_over(tasks: Iterable[Task]) -> float:
         total = 0.0

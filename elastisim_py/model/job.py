@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 
 from elastisim_py.model.application import DURATION_MODEL, RUN_TIME, Application, Phase
 from elastisim_py.model.formula import Formula
-from elastisim_py.model.request import Request
+from elastisim_py.model.request import GPUS, Request
 from elastisim_py.model.text import number_text
 
 
@@ -78,6 +78,16 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
         if isinstance(self.work, Application):
             return self.own_arguments
         return {RUN_TIME: number_text(self.work), **self.own_arguments}
+
+    @property
+    def has_totals(self) -> bool:
+        """Whether it asks for totals, which its nodes may hold in unequal parts."""
+        return self.resources is not None and self.resources.tasks > 0
+
+    def gpus_per_node_on(self, nodes: int) -> int:
+        """For estimates: the most that it may have, or its total spread evenly."""
+        total = dict(self.resources.totals).get(GPUS, 0.0) if self.resources else 0.0
+        return math.ceil(total / nodes) or self.num_gpus_per_node_max
 
     def running(
         self, application: Application, arguments: dict[str, str], **changes: Any

@@ -99,7 +99,8 @@ class _Estimate:
         if not jobs:
             return
         hardware = {node.hardware for node in scenario.platform.nodes}
-        self._cpu_speed = max(kind.speed for kind in hardware) or math.inf
+        self._core_speed = max(kind.speed for kind in hardware) or math.inf
+        self._node_speed = max(kind.speed * kind.cores for kind in hardware) or math.inf
         self._gpu_speed = max(kind.gpu_speed for kind in hardware) or math.inf
         sample = jobs[:: math.ceil(len(jobs) / _JOBS_SAMPLED)]
         for job in sample:
@@ -116,7 +117,7 @@ class _Estimate:
             if isinstance(job.work, float):
                 seconds = min(job.work, _limit(job))
                 end = max(end, _earliest_start(job) + seconds)
-                node_seconds += seconds * job.num_nodes_min
+                node_seconds += seconds * _whole_nodes(job)
         if scenario.settings.allow_oversubscription:
             return end
         return max(end, node_seconds / len(scenario.platform.nodes))
@@ -124,10 +125,12 @@ class _Estimate:
     def _add(self, job: JobSpec, weight: float) -> None:
         """Counts a job `weight` times, at its greatest size and as far as its limit lets it run."""
         nodes = min(job.num_nodes_max, len(self._scenario.platform.nodes))
-        scope = Scope(job.arguments, size_values(nodes, job.num_gpus_per_node_max))
+        gpus = job.gpus_per_node_on(nodes)
+        self._cpu_speed = self._core_speed if job.resources is None else self._node_speed
+        scope = Scope(job.arguments, size_values(nodes, gpus))
         seconds = task_runs = points = 0.0
         for phase in job.application.phases:
-            work = self._work(phase.tasks, scope, nodes, job.num_gpus_per_node_max)
+            work = self._work(phase.tasks, scope, nodes, gpus)
             iterations = float(scope.count(phase.iterations))
             if work.seconds and iterations:
                 iterations = min(iterations, max(_limit(job) - seconds, 0.0) / work.seconds)
@@ -136,7 +139,7 @@ class _Estimate:
             if job.has_points_in(phase):
                 points += iterations
         self._last_end = max(self._last_end, _earliest_start(job) + seconds)
-        self._node_seconds += weight * seconds * job.num_nodes_min
+        self._node_seconds += weight * seconds * _whole_nodes(job)
         self.scheduling_points += weight * points
         self.rank_runs += weight * task_runs * job.num_nodes_min
         if job.application.resources - _LOCAL:
@@ -164,6 +167,11 @@ class _Estimate:
                     return amount / (max(gpus, 1) * self._gpu_speed)
                 return amount / self._cpu_speed
         return 0.0
+
+
+def _whole_nodes(job: JobSpec) -> int:
+    """How many nodes it surely keeps from all other jobs."""
+    return job.num_nodes_min if job.resources is None or job.resources.exclusive else 0
 
 
 def _earliest_start(job: JobSpec) -> float:

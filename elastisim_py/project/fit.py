@@ -64,8 +64,9 @@ def check_fit(jobs: list[JobSpec], platform: Platform, source: str, findings: Fi
     sizes = {(job.num_nodes_min, job.num_gpus_per_node_min) for job in jobs}
     all_fit = not any(machine.size_fault(nodes, gpus) for nodes, gpus in sizes)
     for job in modelled if all_fit else jobs:
-        gpus = job.num_gpus_per_node_min, job.num_gpus_per_node_max
-        key = job.application, job.type, job.num_nodes_min, gpus
+        gpus = job.num_gpus_per_node_min, job.gpus_per_node_on(1)
+        nodes = job.num_nodes_min, job.num_nodes_max
+        key = job.application, job.type, nodes, gpus, job.resources is None
         if key not in faults:
             faults[key] = list(machine.faults(job))
         for fault in faults[key]:
@@ -118,7 +119,8 @@ class _Machine:
         return ""
 
     def faults(self, job: JobSpec) -> Iterator[str]:
-        if fault := self.size_fault(job.num_nodes_min, job.num_gpus_per_node_min):
+        fault = self.size_fault(job.num_nodes_min, job.num_gpus_per_node_min)
+        if fault and job.resources is None:  # or resource_fit names it
             yield fault
         for task in job.application.tasks:
             yield from (f"{task.label} {fault}" for fault in self._task_faults(task, job))
@@ -128,7 +130,7 @@ class _Machine:
         if Resource.GPU in resources:
             if not any(kind.num_gpus for kind in self._hardware):
                 yield "needs GPUs, but no node has any"
-            elif not job.num_gpus_per_node_max:
+            elif not job.gpus_per_node_on(1):
                 yield "needs GPUs, but the job asks for none"
         if Resource.PFS in resources and not self._platform.servers:
             yield "needs a file system, but no host has pfs_host=true"
@@ -151,5 +153,7 @@ def _list_faults(spread: Shares | Traffic, job: JobSpec) -> Iterator[str]:
     needed = job.num_nodes_min ** (2 if isinstance(spread, Traffic) else 1)
     if job.type is not JobType.RIGID:
         yield f"has a {spread.pattern}, which only rigid jobs can use"
+    elif job.num_nodes_min < job.num_nodes_max:
+        yield f"has a {spread.pattern}, so the job needs num_nodes"
     elif len(spread.listed) != needed:
         yield f"has a {spread.pattern} of {len(spread.listed)} numbers, but needs {needed}"

@@ -72,7 +72,11 @@ class Inputs:
         if self.workload and (outages := self.workload.origin.get("outages")):
             self._add_maintenance(outages)
         if is_crossbar and (needs_machine or options.traffic) and self.workload:
-            self._make_crossbar(self.workload, options.log.gpus_per_node)
+            self._make_crossbar(self.workload, options)
+        elif options.memory_per_node and not is_crossbar:
+            self.findings.note(
+                "memory_per_node", "it is ignored; it only equips the machine of --nodes"
+            )
         if options.traffic and not self.findings.error_count:
             self._add_traffic(options.traffic)
 
@@ -209,8 +213,10 @@ class Inputs:
         settings = structs.replace(settings, maintenance=(*settings.maintenance, *added))
         self.configuration = structs.replace(self.configuration, settings=settings)
 
-    def _make_crossbar(self, workload: Workload, gpus: int) -> None:
+    def _make_crossbar(self, workload: Workload, options: WorkloadOptions) -> None:
         """It comes after the jobs, which may say how large it is and how many GPUs it needs."""
+        gpus, memory = options.log.gpus_per_node, options.memory_per_node
+        cores = options.log.cores_per_node if workload.asks_for_resources else 0
         if workload.origin.get("unit") == "gpu":
             gpus = 1
         elif workload.origin and not gpus:
@@ -219,10 +225,14 @@ class Inputs:
         if not (nodes := self.request.nodes or workload.nodes):
             self.find(None, "", "platform_file", _MACHINES)
         elif self.request.platform_changes:
-            self._read_platform(crossbar_xml(nodes, gpus), "--nodes", Path())
+            self._read_platform(
+                crossbar_xml(nodes, gpus, cores=cores, memory=memory), "--nodes", Path()
+            )
         else:
-            self.platform = crossbar_platform(nodes, gpus, self.findings)
-            self.platform_text = crossbar_xml(nodes, gpus)
+            self.platform = crossbar_platform(
+                nodes, gpus, self.findings, cores=cores, memory=memory
+            )
+            self.platform_text = crossbar_xml(nodes, gpus, cores=cores, memory=memory)
 
     def _add_traffic(self, shares: TrafficShares) -> None:
         """It is sized before a sweep's changes of the platform, which it would otherwise undo."""

@@ -20,6 +20,12 @@ from elastisim_py.project.names import NameCheck
 from elastisim_py.project.outputs import Outputs, plan_outputs, tables_of
 from elastisim_py.project.request import FilePath as FilePath
 from elastisim_py.project.request import Request as Request
+from elastisim_py.project.resource_fit import (
+    check_requests,
+    check_resource_names,
+    requests_of,
+    without_unused_counts,
+)
 
 # Raises InputError for a wrong policy. True for a built-in one, which sets no runtime arguments.
 PolicyCheck = Callable[[str], bool]
@@ -77,6 +83,10 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
         for profile in platform.profile_files:
             inputs.files.read_text(profile)  # for its hash
         check_settings(platform, settings, inputs.place(), findings)
+        requests = requests_of(jobs)
+        check_resource_names(platform, settings, requests, inputs.place(), findings)
+        platform = without_unused_counts(platform, requests)
+        check_requests(jobs, platform, settings, source, findings)
         check_fit(jobs, platform, source, findings)
     hashes, tables = inputs.files.hashes, tables_of(jobs, platform, settings)
     outputs = plan_outputs(tables, inputs.configuration, request.out, inputs.path, hashes, findings)

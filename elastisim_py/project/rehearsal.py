@@ -14,14 +14,16 @@ from elastisim_py.project.loading import Project
 
 
 def rehearse(project: Project, *, rigid: bool) -> list[str]:
-    """Raises `InputError` for the rigid jobs, or gives notes on the others, whose size is open."""
+    """Raises `InputError` for the jobs of one size, or gives notes on those whose size is open."""
     findings = Findings()
     report = findings.error if rigid else findings.note
     for number, job in enumerate(project.scenario.jobs):
-        if isinstance(job.work, float) or (job.type is JobType.RIGID) != rigid:
+        if isinstance(job.work, float):
+            continue
+        if (job.type is JobType.RIGID and job.num_nodes_min == job.num_nodes_max) != rigid:
             continue
         for nodes in {job.num_nodes_min, job.num_nodes_max}:
-            scope = Scope(job.arguments, size_values(nodes, job.num_gpus_per_node_max))
+            scope = Scope(job.arguments, size_values(nodes, job.gpus_per_node_on(nodes)))
             for phase in job.application.all_phases:
                 for fault in (
                     _faults(phase.tasks, job, scope) if scope.count(phase.iterations) else ()

@@ -159,6 +159,8 @@ def _offered_load(workload: Workload, start: float, end: float) -> float:
     total, span = math.fsum(size * run_time for size, run_time in filter(None, work)), end - start
     if None in work:
         obstacle = "the run times of jobs with an application model are not known ahead"
+    elif any(map(_may_share, workload.jobs)):
+        obstacle = "jobs that ask for amounts of resources hold no fixed number of whole nodes"
     elif not workload.nodes:
         obstacle = "the machine's size is not known"
     elif not (span and total):
@@ -167,6 +169,13 @@ def _offered_load(workload: Workload, start: float, end: float) -> float:
         return total / (workload.nodes * span)
     raise InputError(
         f"{workload.source}: it has no load to scale, since {obstacle}; see load_factor"
+    )
+
+
+def _may_share(job: JobSpec) -> bool:
+    request = job.resources
+    return request is not None and (
+        job.has_totals or (bool(request.amounts) and not request.exclusive)
     )
 
 

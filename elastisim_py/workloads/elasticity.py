@@ -67,8 +67,9 @@ def make_flexible(
             jobs[number] = rule.apply(jobs[number], job_type, workload.nodes or math.inf)
     notes = []
     if (malleable or moldable) and (others := len(jobs) - len(candidates)):
+        totals = "ask for totals, " if any(job.has_totals for job in workload.jobs) else ""
         notes.append(
-            f"the shares leave out {others:,} jobs that are flexible already, "
+            f"the shares leave out {others:,} jobs that are flexible already, {totals}"
             "list amounts per node, or will be killed at their walltime"
         )
     step = {"malleable": malleable, "moldable": moldable, "seed": seed, **structs.asdict(rule)}
@@ -78,7 +79,7 @@ def make_flexible(
 def _can_change(job: JobSpec) -> bool:
     spreads = (spread for task in job.application.tasks for spread in task.spreads())
     # The later kill that a flexible job needs would rescue one that is meant to be killed.
-    is_fixed = is_doomed(job) or any(spread.listed for spread in spreads)
+    is_fixed = is_doomed(job) or job.has_totals or any(spread.listed for spread in spreads)
     return job.type is JobType.RIGID and not is_fixed
 
 

@@ -8,6 +8,7 @@ from msgspec import Struct, structs
 
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.logs.options import LogOptions, read_log_options
+from elastisim_py.formats.units import parse_size
 from elastisim_py.model.errors import InputError
 from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.traffic import TrafficShares, read_traffic_shares
@@ -25,6 +26,7 @@ class WorkloadOptions(Struct, frozen=True, kw_only=True):
     """`load` and `flexibility` hold the arguments of their functions, if there are any."""
 
     log: LogOptions
+    memory_per_node: float
     seed: int | None
     parameters: dict[str, Any]
     drops_dependencies: bool
@@ -47,6 +49,7 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
     directions = {"narrow": "narrow", "wide": "wide", "none": ""}
     options = WorkloadOptions(
         log=read_log_options(fields),
+        memory_per_node=_read_size(fields, "memory_per_node"),
         seed=fields.integer("seed") if fields.has("seed") else None,
         parameters=dict(parameters.values) if parameters else {},
         drops_dependencies=bool(fields.choice("dependencies", _DROPS, required=False)),
@@ -67,6 +70,14 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
         fields.refuse("shape_factor needs shape, which is narrow or wide")
     fields.refuse_unknown_keys(fields.values)
     return options
+
+
+def _read_size(fields: Fields, key: str) -> float:
+    try:
+        return parse_size(fields.text(key, "0"))
+    except ValueError as error:
+        fields.refuse(str(error), key)
+        return 0.0
 
 
 def transform(workload: Workload, options: WorkloadOptions, target: Target) -> Workload:

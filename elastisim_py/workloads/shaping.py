@@ -93,6 +93,8 @@ def _shape(job: JobSpec, queues: _Queues, factor: float, direction: str) -> tupl
     if names := queues.admitting(job):
         stays = own is None or own in names or names == [""]
         return (job, "") if stays else (_in(names, job), "moved")
+    if job.has_totals:  # it does the same work on any number of nodes
+        return job, "left"
     run_time, size, widest = run_time_of(job), job.num_nodes_min, queues.widest(job)
     while run_time is not None and (size > 1 if direction == "narrow" else size < widest):
         if direction == "narrow":

@@ -112,9 +112,10 @@ def add_traffic(
     jobs = [changed(j, size) if size else j for j, size in zip(workload.jobs, sizes, strict=True)]
     notes = []
     if others := sizes.count(0):
+        is_open = any(j.has_totals and j.num_nodes_min < j.num_nodes_max for j in workload.jobs)
         notes.append(
             f"no traffic is added to {counted(others, 'job')} with an application model or a "
-            "recorded resize, or wider than the machine"
+            f"recorded resize, {'on any number of nodes, ' if is_open else ''}or wider than the machine"
         )
     return transformed(workload, jobs, structs.asdict(shares), *notes)
 
@@ -122,7 +123,7 @@ def add_traffic(
 def _original_size(job: JobSpec) -> int:
     """0 unless the job is a replay, rigid or made flexible, that does nothing but hold nodes."""
     if run_time_of(job) is not None:
-        return job.num_nodes_min
+        return job.num_nodes_min if job.num_nodes_min == job.num_nodes_max else 0
     phases = job.application.document["phases"]
     only_idles = all([task.get("type") for task in each["tasks"]] == ["idle"] for each in phases)
     size, steps = (job.arguments.get(key, "") for key in ("original_nodes", "steps"))
