@@ -27,6 +27,11 @@ def shown(value: object) -> str:
     return reprlib.repr(value)
 
 
+def is_comment(key: object) -> bool:
+    """Whether a key is one of those that people use for remarks."""
+    return _COMMENT.fullmatch(str(key)) is not None
+
+
 def is_list(value: object) -> TypeGuard[Iterable[Any]]:
     """Whether it can stand for a list of a file: a list, a tuple, an array or a generator."""
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set)
@@ -197,7 +202,7 @@ class Fields:
         resembles none.
         """
         for key in self.values:
-            if key in self._asked or _COMMENT.fullmatch(str(key)):
+            if key in self._asked or is_comment(key):
                 continue
             unused = frozenset(self._asked.difference(self.values))
             meant = meanings.get(str(key).lower()) or _closest_key(str(key), unused, 0.8)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from elastisim_py.formats.fields import Fields, as_number, shown
+from elastisim_py.formats.fields import Fields, as_number, is_comment, shown
 from elastisim_py.formats.units import parse_count, parse_size, split_names
 from elastisim_py.model.bounds import FieldError
 from elastisim_py.model.inventory import ONE
@@ -59,7 +59,7 @@ def read_cluster_resources(fields: Fields | None) -> dict[str, float]:
 def _read_amounts(fields: Fields, other_keys: tuple[str, ...]) -> dict[str, float]:
     amounts = {}
     for key, value in fields.values.items():
-        if key in other_keys or value is None:
+        if key in other_keys or value is None or is_comment(key):
             continue
         name = as_text(key).encode(errors="replace").decode()
         try:

@@ -113,9 +113,10 @@ def add_traffic(
     notes = []
     if others := sizes.count(0):
         is_open = any(j.has_totals and j.num_nodes_min < j.num_nodes_max for j in workload.jobs)
+        also = "on any number of nodes, " if is_open else ""
         notes.append(
             f"no traffic is added to {counted(others, 'job')} with an application model or a "
-            f"recorded resize, {'on any number of nodes, ' if is_open else ''}or wider than the machine"
+            f"recorded resize, {also}or wider than the machine"
         )
     return transformed(workload, jobs, structs.asdict(shares), *notes)
 

@@ -356,3 +356,56 @@ def test_real_sites_run(run, findings, unit, name, nodes, cores, gpus):
     jobs = [rigid(size, work, walltime=600) for size in (2, 6, min(nodes - 4, 100))]
     results = run(jobs, site.platform_xml(unit), **without_default(site.configuration(unit)))
     assert list(results.job_statistics["Status"]) == ["completed"] * 3
+
+
+SHARED_SITE = """SelectType=select/cons_tres
+SelectTypeParameters=CR_Core,CR_LLN
+DefMemPerCPU=500
+Licenses=matlab:4,ansys
+NodeName=a[1-2] Sockets=2 CoresPerSocket=4 ThreadsPerCore=2 CoreSpecCount=1 \\
+    RealMemory=9000 MemSpecLimit=1000 Features=ib,old TmpDisk=2
+NodeName=a3 CPUs=8 Gres=gpu:A100:2(S:0),fpga:x:1,fpga:y:2,nvme:2G,lustre:no_consume:4G
+NodeName=a4 CPUs=8 ThreadsPerCore=2 CpuSpecList=1-2 Gres=gpu:2
+"""
+
+
+def test_a_site_of_shared_nodes(read, findings):
+    site = read(SHARED_SITE, gres="NodeName=a4 Name=gpu Type=t4 File=/dev/nvidia[0-1]")
+    _, second, third, fourth = (node.hardware for node in platform_of(site, "shared").nodes)
+    assert second.resources() == {"cores": 14, "memory": 8000 * 2**20, "tmp_disk": 2 * 2**20}
+    assert third.resources() == {"cores": 8, "gpus": 2, "fpga": 3, "nvme": 2 * 2**30}
+    assert (second.features, third.features) == (("ib", "old"), ("lustre",))
+    assert (third.gpu_type, fourth.gpu_type, fourth.cores) == ("a100", "t4", 4)
+    assert site.configuration("shared")["cluster_resources"] == {"matlab": 4, "ansys": 1}
+    assert site.selection.default_memory_per_cpu == 500 * 2**20
+    assert "RealMemory" not in "".join(findings.notes)
+    assert {node.hardware.cores for node in platform_of(site).nodes} == {1}
+    assert (site.cores, "cluster_resources" in site.configuration("node")) == (48, False)
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ("SelectType=select/cons_tres", True),
+        ("SelectType=select/cons_res SelectTypeParameters=CR_CPU_Memory", True),
+        ("SelectType=select/cons_tres SelectTypeParameters=CR_Core,CR_LLN", False),
+        ("SelectType=select/linear", False),
+        ("SelectType=select/linear SelectTypeParameters=CR_Memory", True),
+    ],
+)
+def test_whether_memory_is_consumed(read, text, counts):
+    assert read(f"{text}\nNodeName=a").selection.counts_memory == counts
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["RealMemory=lots", "RealMemory=10 MemSpecLimit=10", "CPUs=2 CoreSpecCount=2"],
+        *["CpuSpecList=0-999999999", "Gres=gpu:a:b:c", "\nLicenses=a:b"],
+    ],
+)
+def test_a_faulty_resource_stops_only_a_run_on_shared_nodes(tmp_path, text):
+    (conf := tmp_path / "slurm.conf").write_text(f"NodeName=a {text}")
+    assert len(simulate(jobs=[timed(1, 5)], slurm_conf=conf).attempts) == 1
+    with pytest.raises(InputError, match=r"slurm.conf:\d: "):
+        simulate(jobs=[timed(1, 5, resources={"cores": 1})], slurm_conf=conf)
