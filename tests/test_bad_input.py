@@ -255,7 +255,7 @@ def test_unknown_keys_are_ignored_with_a_note(load):
     [
         (timed(1, 1, time_limit=5), "'time_limit' is ignored; did you mean 'walltime'?"),
         (timed(1, 1, gpus=2), "'gpus' is ignored; did you mean 'num_gpus_per_node'?"),
-        (timed(1, 1, memory="4G"), "'memory' is ignored; data for the scheduler goes under"),
+        (timed(1, 1, colour="4G"), "'colour' is ignored; data for the scheduler goes under"),
         (timed(1, 1, num_nodes_max=4), "'num_nodes_max' is ignored, since the job is rigid"),
         (
             flexible(1, 2, model(), num_nodes=2),
