@@ -9,6 +9,8 @@ from mypy_extensions import mypyc_attr
 from elastisim_py.core.job import Job
 from elastisim_py.model.nodes import Allocation
 
+GpuIds = list[list[int]]
+
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Command:
@@ -17,20 +19,33 @@ class Command:
 
 @final
 class Start(Command):
-    """Starts a pending job."""
+    """Starts a pending job. What the two lists by rank leave open, the simulation chooses.
 
-    def __init__(self, job: Job, allocation: Allocation) -> None:
+    `tasks` is for a job that asks for totals. `gpu_ids` has a GPU for each whole one or part of one
+    that the job holds; it counts only where jobs ask for parts.
+    """
+
+    def __init__(
+        self,
+        job: Job,
+        allocation: Allocation,
+        tasks: list[int] | None = None,
+        gpu_ids: GpuIds | None = None,
+    ) -> None:
         self.job = job
         self.allocation = allocation
+        self.tasks = tasks
+        self.gpu_ids = gpu_ids
 
 
 @final
 class Resize(Command):
     """Moves a running job at its next stop. Its present allocation cancels an earlier resize."""
 
-    def __init__(self, job: Job, allocation: Allocation) -> None:
+    def __init__(self, job: Job, allocation: Allocation, gpu_ids: GpuIds | None = None) -> None:
         self.job = job
         self.allocation = allocation
+        self.gpu_ids = gpu_ids
 
 
 @final

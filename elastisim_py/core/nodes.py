@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import groupby
-from typing import Final, NamedTuple, final
+from typing import final
 
 from mypy_extensions import mypyc_attr
 
@@ -75,62 +74,70 @@ class Nodes:
                 observer.nodes_reserved(nodes, running, expected)
 
 
-class _Occupancy(NamedTuple):
-    running: JobIds
-    expected: JobIds
-
-
-_UNUSED: Final = _Occupancy((), ())
-
-
 @final
-class OversubscribedNodes(Nodes):
-    """The books of a machine on which any number of jobs may hold a node."""
+class SharedNodes(Nodes):
+    """The books of a machine on which any number of jobs may be on a node."""
 
     def __init__(self, count: int) -> None:
         super().__init__(count)
-        self._occupancy = [_UNUSED] * count
+        self._running: list[JobIds] = [()] * count
+        self._expected: list[JobIds] = [()] * count
 
     def can_give(self, nodes: NodeList) -> bool:
         return all(start >= 0 and stop <= self.count for start, stop in nodes.spans)
 
     def take(self, job: int, nodes: NodeList) -> None:
-        for was, alike in self._groups(nodes):
-            self._change(alike, was, _Occupancy((*was.running, job), was.expected))
+        for alike in self._groups(nodes):
+            self._change(alike, (*self._running[alike.first], job), self._expected[alike.first])
 
     def leave(self, job: int, nodes: NodeList) -> None:
-        for was, alike in self._groups(nodes):
-            self._change(alike, was, _Occupancy(_without(was.running, job), was.expected))
+        for alike in self._groups(nodes):
+            running = _without(self._running[alike.first], job)
+            self._change(alike, running, self._expected[alike.first])
 
     def reserve(self, job: int, plan: Plan) -> None:
         """The job also expects the nodes that it keeps, as other jobs' rows of a table show."""
-        for was, alike in self._groups(plan.allocation.nodes):
-            self._change(alike, was, _Occupancy(was.running, (*was.expected, job)))
+        for alike in self._groups(plan.allocation.nodes):
+            self._change(alike, self._running[alike.first], (*self._expected[alike.first], job))
 
     def cancel_reservation(self, job: int, plan: Plan) -> None:
-        for was, alike in self._groups(plan.allocation.nodes):
-            self._change(alike, was, _Occupancy(was.running, _without(was.expected, job)))
+        for alike in self._groups(plan.allocation.nodes):
+            expected = _without(self._expected[alike.first], job)
+            self._change(alike, self._running[alike.first], expected)
 
-    def _groups(self, nodes: NodeList) -> list[tuple[_Occupancy, NodeList]]:
-        groups = groupby(nodes.numbers(), self._occupancy.__getitem__)
-        return [(occupancy, NodeList.of(alike)) for occupancy, alike in groups]
+    def _groups(self, nodes: NodeList) -> list[NodeList]:
+        """Runs of nodes with the same jobs."""
+        if nodes.size == 1:
+            return [nodes]
+        running, expected = self._running, self._expected
+        groups: list[list[int]] = []
+        last = -1
+        for node in nodes.numbers():
+            if last < 0 or running[node] != running[last] or expected[node] != expected[last]:
+                groups.append([])
+            groups[-1].append(node)
+            last = node
+        return [NodeList.of(group) for group in groups]
 
-    def _change(self, nodes: NodeList, was: _Occupancy, becomes: _Occupancy) -> None:
+    def _change(self, nodes: NodeList, running: JobIds, expected: JobIds) -> None:
+        ran, was_expected = self._running[nodes.first], self._expected[nodes.first]
         for start, stop in nodes.spans:
-            self._occupancy[start:stop] = [becomes] * (stop - start)
-        if was == _UNUSED:
+            for node in range(start, stop):
+                self._running[node], self._expected[node] = running, expected
+        if not (ran or was_expected):
             self.free.remove(nodes)
-        elif becomes == _UNUSED:
+        elif not (running or expected):
             self.free.add(nodes)
-        if was.running == becomes.running:
-            self._tell_of_reservation(nodes, becomes.running, becomes.expected)
+        if len(ran) == len(running):
+            self._tell_of_reservation(nodes, running, expected)
             return
-        if not was.running:
+        if not ran:
             self.busy += nodes.size
-        elif not becomes.running:
+        elif not running:
             self.busy -= nodes.size
-        self._tell_of_move(nodes, becomes.running, becomes.expected)
+        self._tell_of_move(nodes, running, expected)
 
 
 def _without(jobs: JobIds, job: int) -> JobIds:
-    return tuple(other for other in jobs if other != job)
+    index = jobs.index(job)
+    return jobs[:index] + jobs[index + 1 :]

@@ -24,7 +24,8 @@ from elastisim_py.core.commands import (
 from elastisim_py.core.events import AtStop, DecisionPoint, Event, PfsLoad, Resized, Wake
 from elastisim_py.core.job import Execution, Job, Plan
 from elastisim_py.core.kernel import Kernel, Priority, Timer
-from elastisim_py.core.nodes import Nodes, OversubscribedNodes
+from elastisim_py.core.nodes import Nodes, SharedNodes
+from elastisim_py.core.resources import FreeResources
 from elastisim_py.core.state import ClusterState
 from elastisim_py.core.totals import Totals
 from elastisim_py.core.validation import Validator, refusal
@@ -33,7 +34,7 @@ from elastisim_py.model.errors import SchedulerError, SimulationError, listed
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.iterations import IterationIndex
 from elastisim_py.model.job import JobSpec
-from elastisim_py.model.nodes import Allocation, NodeList
+from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.settings import Scenario, Settings
 
 _INTERVAL_TOLERANCE: Final = 1e-3
@@ -60,11 +61,9 @@ class Simulation:
     """Submits the jobs, stops where the scheduler is to be called, and carries out its commands."""
 
     def __init__(self, scenario: Scenario) -> None:
-        settings, count = scenario.settings, len(scenario.platform.nodes)
+        settings = scenario.settings
         self.kernel = Kernel()
-        self.state = ClusterState(
-            OversubscribedNodes(count) if settings.allow_oversubscription else Nodes(count)
-        )
+        self.state = _empty_state(scenario)
         self.totals = Totals()
         self.applications = Applications()
         self._settings: Settings = settings
@@ -133,7 +132,7 @@ class Simulation:
         if resizes or isinstance(cause, AtStop):
             self._resize(resizes, cause.job if isinstance(cause, AtStop) else None)
         for start in starts:
-            self._start(start.job, start.allocation)
+            self._start(start)
         if isinstance(cause, Resized):
             self._begin(cause.job)
 
@@ -260,10 +259,10 @@ class Simulation:
         else:
             self._end(job, "killed")
 
-    def _start(self, job: Job, allocation: Allocation) -> None:
-        kernel, spec = self.kernel, job.spec
-        self._validator.check_start(job, allocation)
-        self.state.start(job, allocation, kernel.now)
+    def _start(self, start: Start) -> None:
+        kernel, job = self.kernel, start.job
+        spec = job.spec
+        self.state.start(job, self._validator.allocation_of(start), kernel.now)
         work, end = spec.work, math.inf
         if isinstance(work, float) and self._uses_timers and not job.runtime_arguments:
             end = kernel.now + work
@@ -288,18 +287,17 @@ class Simulation:
         if at_stop is not None and not at_stop.has_ended:
             for resize in resizes:
                 if resize.job is at_stop:
-                    self._plan(at_stop, resize.allocation)
+                    self._plan(resize)
             self._let_go_on(at_stop)
         for resize in resizes:
             if resize.job is not at_stop:
-                self._plan(resize.job, resize.allocation)
+                self._plan(resize)
 
-    def _plan(self, job: Job, allocation: Allocation) -> None:
+    def _plan(self, resize: Resize) -> None:
+        job = resize.job
         self.state.drop_plan(job)  # of several resizes of one job, the last counts
-        if not allocation.equals(job.allocation):
-            plan = Plan(job.allocation.nodes, allocation)
-            self._validator.check_plan(job, plan)
-            self.state.plan(job, plan)
+        if not resize.allocation.equals(job.allocation):
+            self.state.plan(job, self._validator.plan_of(resize))
             _execution_of(job).interrupt(new_arguments=False)
 
     def _let_go_on(self, job: Job) -> None:
@@ -386,6 +384,15 @@ class Simulation:
                 "the machine is idle, but the scheduler has not started "
                 f"job(s) {listed(waiting)}{calls}"
             )
+
+
+def _empty_state(scenario: Scenario) -> ClusterState:
+    count, inventory = len(scenario.platform.nodes), scenario.inventory
+    is_oversubscribed: bool = scenario.settings.allow_oversubscription
+    if inventory is None:
+        return ClusterState(SharedNodes(count) if is_oversubscribed else Nodes(count))
+    resources = FreeResources(inventory, oversubscription=is_oversubscribed)
+    return ClusterState(SharedNodes(count), resources)
 
 
 def _execution_of(job: Job) -> Execution:

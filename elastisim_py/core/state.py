@@ -16,6 +16,7 @@ from elastisim_py.core.events import (
 )
 from elastisim_py.core.job import UNKNOWN, Attempt, Job, Plan
 from elastisim_py.core.nodes import Nodes
+from elastisim_py.core.resources import FreeResources
 from elastisim_py.model.job import JobState
 from elastisim_py.model.nodes import Allocation
 
@@ -26,10 +27,12 @@ class ClusterState:
 
     `jobs` has the jobs that are submitted and have not ended, by id. Of those that have ended, only
     the ids of the `failed` ones are kept, so that memory does not grow with a log's length.
+    `resources` is None if all jobs hold whole nodes.
     """
 
-    def __init__(self, nodes: Nodes) -> None:
+    def __init__(self, nodes: Nodes, resources: FreeResources | None = None) -> None:
         self.nodes = nodes
+        self.resources = resources
         self.jobs: dict[int, Job] = {}
         self.submitted = 0
         self.running = 0
@@ -75,12 +78,14 @@ class ClusterState:
         job.state, job.start_time = JobState.RUNNING, now
         job.allocation = job.first_allocation = allocation
         job.attempt = Attempt(1, allocation, now)
+        self._book(job)
         self._emit(Started(job))
 
     def plan(self, job: Job, plan: Plan) -> None:
         """Reserves nodes for the next stop of a job that has no plan."""
         job.plan = plan
         self.nodes.reserve(job.id, plan)
+        self._book(job)
         if job.state is JobState.RUNNING:
             job.state = JobState.PENDING_RECONFIGURATION
 
@@ -88,6 +93,7 @@ class ClusterState:
         if job.plan is not None:
             self.nodes.cancel_reservation(job.id, job.plan)
             job.plan = None
+            self._book(job)
             if job.state is JobState.PENDING_RECONFIGURATION:
                 job.state = JobState.RUNNING
 
@@ -101,6 +107,7 @@ class ClusterState:
         job.state, job.resizing_since = JobState.IN_RECONFIGURATION, now
         job.allocation = plan.allocation
         job.attempt = Attempt(left.number + 1, plan.allocation, now)
+        self._book(job)
         event = Resized(job, left, plan.kept_spans)
         self._emit(event)
         return event
@@ -122,6 +129,8 @@ class ClusterState:
             self._end_attempt(job, outcome, now)
             self.drop_plan(job)
             self.nodes.leave(job.id, job.allocation.nodes)
+            if self.resources is not None:
+                self.resources.release(job)
             self.running -= 1
         job.outcome, job.end_time = outcome, now
         del self.jobs[job.id]
@@ -142,11 +151,18 @@ class ClusterState:
         attempt = job.attempt
         assert attempt is not None
         attempt.end, attempt.outcome = now, outcome
-        node_seconds = (now - attempt.start) * attempt.allocation.nodes.size
-        job.node_seconds += node_seconds
-        job.gpu_seconds += node_seconds * attempt.allocation.gpus
+        allocation, seconds = attempt.allocation, now - attempt.start
+        job.node_seconds += seconds * allocation.nodes.size
+        if allocation.shares is None:
+            job.gpu_seconds += seconds * allocation.nodes.size * allocation.gpus
+        else:
+            job.gpu_seconds += seconds * allocation.total_gpus
         self.end_resizing(job, now)
         return attempt
+
+    def _book(self, job: Job) -> None:
+        if self.resources is not None:
+            self.resources.book(job)
 
     def _count_busy_time(self, now: float) -> None:
         self._busy_node_seconds = self.busy_node_seconds(now)

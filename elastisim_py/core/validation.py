@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from typing import final
 
+from elastisim_py.core.commands import GpuIds, Resize, Start
 from elastisim_py.core.job import Job, Plan
+from elastisim_py.core.resources import FreeResources
 from elastisim_py.core.state import ClusterState
 from elastisim_py.model.errors import SchedulerError, listed
+from elastisim_py.model.inventory import covers, deal_tasks
 from elastisim_py.model.job import RESIZABLE
 from elastisim_py.model.nodes import Allocation, NodeList
 from elastisim_py.model.platform import Platform
@@ -26,7 +29,9 @@ class Validator:
         self._state = state
         self._fewest_gpus: int = min(host.hardware.num_gpus for host in platform.nodes)
 
-    def check_start(self, job: Job, allocation: Allocation) -> None:
+    def allocation_of(self, start: Start) -> Allocation:
+        """What the job will hold."""
+        job, allocation, resources = start.job, start.allocation, self._state.resources
         if job.attempt is not None or job.has_ended:
             raise refusal(job, "a start, but it is not pending")
         self._check_allocation(job, allocation)
@@ -41,6 +46,12 @@ class Validator:
             cause = f"it may not start before {job.eligible_time:.15g} s"
             raise refusal(job, f"nodes, but {cause} {hint}")
         self._check_available(job, allocation.nodes)
+        if resources is None:
+            return allocation
+        lack = resources.need_of(job, allocation.gpus).lack_in_cluster(resources.in_cluster)
+        if lack:
+            raise refusal(job, f"nodes, but the cluster is short: {lack}")
+        return self._with_shares(job, allocation, resources, start.tasks, start.gpu_ids)
 
     def check_resize(self, job: Job, allocation: Allocation) -> None:
         if job.attempt is None or job.has_ended:
@@ -52,11 +63,57 @@ class Validator:
             kind = job.spec.type.name.lower()
             raise refusal(job, f"the nodes {ids}, but a {kind} job cannot change")
 
-    def check_plan(self, job: Job, plan: Plan) -> None:
+    def plan_of(self, resize: Resize) -> Plan:
+        """For a job without a plan."""
+        job, resources = resize.job, self._state.resources
+        plan = Plan(job.allocation.nodes, resize.allocation)
         nodes, kept = plan.allocation.nodes, job.allocation.nodes.size - plan.dropped.size
         if plan.added.has_repeats() or nodes.size != kept + plan.added.size:
             raise self._twice(job, nodes)
         self._check_available(job, plan.added)
+        if resources is not None:
+            gpu_ids = resize.gpu_ids
+            plan.allocation = self._with_shares(job, plan.allocation, resources, None, gpu_ids)
+        return plan
+
+    def _with_shares(
+        self,
+        job: Job,
+        allocation: Allocation,
+        resources: FreeResources,
+        tasks: list[int] | None,
+        gpu_ids: GpuIds | None,
+    ) -> Allocation:
+        need, nodes = resources.need_of(job, allocation.gpus), allocation.nodes.numbers()
+        free = [resources.open_to(job, node) for node in nodes]
+        if not need.tasks:
+            tasks = [1] * len(nodes)
+        elif tasks is None:
+            tasks = deal_tasks(need.tasks, [need.room(amounts) for amounts in free])
+        elif len(tasks) != len(nodes) or sum(tasks) != need.tasks or min(tasks) < 1:
+            rule = f"it has {need.tasks}, and each of its {len(nodes)} node(s) takes at least one"
+            raise refusal(job, f"the tasks {listed(tasks)}, but {rule}")
+        if not resources.inventory.splits_gpus:
+            gpu_ids = None
+        if gpu_ids is not None and len(gpu_ids) != len(nodes):
+            raise refusal(job, f"GPU ids for {len(gpu_ids)} of its {len(nodes)} node(s)")
+        shares = []
+        for rank, node in enumerate(nodes):
+            hardware = resources.inventory.hardware[node]
+            lack = need.mismatch(hardware)
+            if not lack and need.room(free[rank]) < tasks[rank]:
+                lack = need.lack(tasks[rank], free[rank])
+            if lack:
+                raise refusal(job, f"{self._named(node)}, but {lack}")
+            share = need.share(tasks[rank], free[rank])
+            if gpu_ids is not None:
+                chosen = need.share_on(share, gpu_ids[rank])
+                if chosen is None or not covers(free[rank], chosen.amounts):
+                    given = f"the GPU ids {gpu_ids[rank]} of {self._named(node)}"
+                    raise refusal(job, f"{given}, which are not {share.gpus:g} free 'gpus'")
+                share = chosen
+            shares.append(share)
+        return Allocation(allocation.nodes, allocation.gpus, shares)
 
     def _check_available(self, job: Job, nodes: NodeList) -> None:
         if self._state.nodes.can_give(nodes):

@@ -8,6 +8,7 @@ one for each device if any job asks for a part of one. Cores and GPUs count in t
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Final, final
 
@@ -41,6 +42,31 @@ def covers(amounts: Amounts, wanted: Amounts) -> bool:
     return True
 
 
+def deal_tasks(tasks: int, rooms: list[int]) -> list[int]:
+    """Each node takes one, then they fill up in order. The last also takes what finds no room."""
+    dealt, left = [], tasks - len(rooms)
+    for room in rooms:
+        more = min(left, max(0, room - 1))
+        dealt.append(1 + more)
+        left -= more
+    dealt[-1] += left
+    return dealt
+
+
+def fewest_nodes(tasks: int, kinds: list[tuple[int, int]]) -> int:
+    """How many nodes hold so many tasks, if each kind has a room and a number of nodes.
+
+    If all of them do not, it is one more than there are.
+    """
+    nodes = 0
+    for room, count in sorted(kinds, reverse=True):
+        if room and tasks <= room * count:
+            return nodes + max(1, -(-tasks // room))
+        tasks -= room * count
+        nodes += count
+    return nodes + 1
+
+
 def _counted(name: str, amount: float, parts: int = 1) -> int:
     """One of so many equal parts, rounded down, but never to nothing."""
     whole = round(amount * ONE) if name in DIVISIBLE else math.ceil(amount)
@@ -67,7 +93,9 @@ class Inventory:
         self.length = self.first_gpu + (most_gpus if splits_gpus else min(1, most_gpus))
         self.cluster_names = list(cluster)
         self.cluster: Amounts = [_counted(name, amount) for name, amount in cluster.items()]
+        self._kinds = list(Counter(hardware).items())
         by_kind = {kind: self._vector(kind) for kind in kinds}
+        self._by_kind = by_kind
         self.capacities = [by_kind[each] for each in hardware]  # by node; do not change them
         self._needs: dict[tuple[Request, int], Need] = {}
         self._with_core: dict[Request, Request] = {}
@@ -110,6 +138,14 @@ class Inventory:
             need = self._needs[key] = Need(self, request, gpus)
         return need
 
+    def room_when_empty(self, need: Need, node: int) -> int:
+        return 0 if need.mismatch(self.hardware[node]) else need.room(self.capacities[node])
+
+    def fewest_nodes_for(self, need: Need) -> int:
+        """For a total, on the empty machine."""
+        suited = [(kind, count) for kind, count in self._kinds if not need.mismatch(kind)]
+        return fewest_nodes(need.tasks, [(need.room(self._by_kind[k]), n) for k, n in suited])
+
     def by_name(self, amounts: Amounts) -> dict[str, float]:
         """A node's vector in the users' units."""
         found = {name: _stated(name, amounts[1 + index]) for index, name in enumerate(self.names)}
@@ -120,13 +156,15 @@ class Inventory:
     def cluster_by_name(self, amounts: Amounts) -> dict[str, float]:
         return {name: _stated(name, amounts[n]) for n, name in enumerate(self.cluster_names)}
 
+    def part_of_node(self, node: int, share: Share) -> float:
+        """The greatest part of any one resource that a share holds."""
+        held, capacity, first = self.held(node, share), self.capacities[node], self.first_gpu
+        parts = [held[index] / capacity[index] for index in range(first) if capacity[index]]
+        return max([*parts, sum(held[first:]) / (sum(capacity[first:]) or 1)])
+
     def held(self, node: int, share: Share) -> Amounts:
         """What a share keeps from other jobs: all of the node, if it has that alone."""
         return self.capacities[node] if share.amounts[0] == ALONE else share.amounts
-
-    def devices_in(self, amounts: Amounts) -> list[int]:
-        """The numbers of the GPUs that a share is on. They are told apart only if `splits_gpus`."""
-        return [gpu for gpu, part in enumerate(amounts[self.first_gpu :]) if part]
 
 
 def _stated(name: str, amount: int) -> float:
@@ -138,7 +176,7 @@ class Need:
     """A request in the vectors of one inventory.
 
     `tasks` is 0 for a job that needs the same on each node. `of_cluster` is empty if it needs
-    nothing of the cluster's own. `unknown` names a resource that the machine lacks altogether.
+    nothing of the cluster's own.
     """
 
     def __init__(self, inventory: Inventory, request: Request, gpus: int) -> None:
@@ -146,7 +184,7 @@ class Need:
         self.tasks: int = request.tasks
         self.is_exclusive = not inventory.shares_nodes(request)
         self.of_cluster: Amounts = []
-        self.unknown = ""
+        self._unknown = ""
         self._inventory = inventory
         self._first_gpu = inventory.first_gpu
         self._per_node = [0] * inventory.length
@@ -163,6 +201,8 @@ class Need:
             for index in range(inventory.first_gpu)
             if self._per_node[index] or self._per_task[index]
         ]
+        self._gpu_piece = min(ONE, self._gpus_per_node + self._gpus_per_task)
+        self._is_choosy = bool(self._unknown or request.gpu_types or request.features)
         self._shares: dict[int, Share] = {}
 
     def _enter(self, name: str, amount: float, tasks: int) -> None:
@@ -170,20 +210,27 @@ class Need:
         if name in inventory.cluster_names:
             self.of_cluster = self.of_cluster or [0] * len(inventory.cluster)
             self.of_cluster[inventory.cluster_names.index(name)] = _counted(name, amount)
-        elif name == GPUS:
+        elif name == GPUS and amount:
             self._gpus_per_node, self._gpus_per_task = (0, counted) if tasks else (counted, 0)
         elif name in inventory.names:
             vector = self._per_task if tasks else self._per_node
             vector[1 + inventory.names.index(name)] = counted
         elif amount:
-            self.unknown = name
+            self._unknown = name
 
-    def suits(self, hardware: Hardware) -> bool:
-        """Whether a node has the type of GPU and the features. Letter case does not count."""
-        types = _folded(self.request.gpu_types)
-        if self.unknown or (types and hardware.gpu_type.casefold() not in types):
-            return False
-        return _folded(self.request.features) <= _folded(hardware.features)
+    def mismatch(self, hardware: Hardware) -> str:
+        """Why a node is not for it, even when empty; or nothing. Letter case does not count."""
+        if not self._is_choosy:
+            return ""
+        if self._unknown:
+            return f"it needs '{self._unknown}', which no node has"
+        types = self.request.gpu_types
+        if types and hardware.gpu_type.casefold() not in _folded(types):
+            return f"it needs the gpu_type {' or '.join(types)}"
+        for feature in self.request.features:
+            if feature.casefold() not in _folded(hardware.features):
+                return f"it needs the feature '{feature}'"
+        return ""
 
     def room(self, free: Amounts) -> int:
         """How many of its tasks fit. For a job without tasks: 1 if it fits, or else 0."""
@@ -217,7 +264,7 @@ class Need:
         for index in self._entries:
             amounts[index] += tasks * self._per_task[index]
         gpus = left = self._gpus_per_node + tasks * self._gpus_per_task
-        piece = min(ONE, self._gpus_per_node + self._gpus_per_task)
+        piece = self._gpu_piece
         devices = range(self._first_gpu, len(free) if gpus else 0)
         for _, index in sorted([(free[index], index) for index in devices]):
             amounts[index] = min(left, max(0, free[index]) // piece * piece)
@@ -226,6 +273,30 @@ class Need:
         if not (gpus and self._inventory.splits_gpus):
             self._shares[tasks] = share
         return share
+
+    def gpu_ids(self, share: Share) -> list[int]:
+        """Where GPUs are split: the device of each whole GPU or part of one that a share holds."""
+        ids: list[int] = []
+        for gpu, amount in enumerate(share.amounts[self._first_gpu :]):
+            if amount:
+                ids += [gpu] * (amount // self._gpu_piece)
+        return ids
+
+    def share_on(self, share: Share, gpu_ids: list[int]) -> Share | None:
+        """The same share on other devices. None if those are too many, too few or unknown."""
+        devices = len(share.amounts) - self._first_gpu
+        if len(gpu_ids) != len(self.gpu_ids(share)) or not all(0 <= n < devices for n in gpu_ids):
+            return None
+        amounts = share.amounts[: self._first_gpu] + [0] * devices
+        for gpu in gpu_ids:
+            amounts[self._first_gpu + gpu] += self._gpu_piece
+        return Share(share.tasks, amounts, share.cores, share.gpus)
+
+    def main_amount(self, free: Amounts) -> int:
+        """What is free of GPUs if it needs any, or else of the first resource that it does need."""
+        if self._gpu_piece:
+            return sum(free[self._first_gpu :])
+        return free[self._entries[1]] if len(self._entries) > 1 else 0
 
     def lack(self, tasks: int, free: Amounts) -> str:
         """For a message: which resource a node without room for so many tasks is short of."""
@@ -237,8 +308,7 @@ class Need:
                 return _shortage(name, wanted, free[index])
         gpus = self._gpus_per_node + tasks * self._gpus_per_task
         if gpus and free[0] >= self._per_node[0]:
-            piece = min(ONE, self._gpus_per_node + self._gpus_per_task)
-            usable = self._gpu_room(free, piece) * piece
+            usable = self._gpu_room(free, self._gpu_piece) * self._gpu_piece
             return _shortage(GPUS, gpus, usable)
         if self.is_exclusive:
             return "it needs the node alone, and another job is on it"

@@ -130,6 +130,16 @@ class LowestIds(PlacementPart):
 
 
 @dataclass
+class Pack(PlacementPart):
+    """On shared nodes: the fullest that have room, and as few as can hold a total."""
+
+
+@dataclass
+class Spread(PlacementPart):
+    """On shared nodes: the emptiest."""
+
+
+@dataclass
 class FewestSwitches(PlacementPart):
     """Fills the switches that a job is on already, then opens as few others as it can."""
 

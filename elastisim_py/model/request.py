@@ -63,6 +63,14 @@ class Request(Struct, frozen=True, kw_only=True, cache_hash=True):
             document["exclusive"] = True
         return document
 
+    def text(self) -> str:
+        """For a message."""
+        parts = [f"{name} {amount:.15g}" for name, amount in self.amounts]
+        parts += [f"{name} {amount:.15g} in total" for name, amount in self.totals]
+        if self.gpu_types:
+            parts.append(f"gpu_type {' or '.join(self.gpu_types)}")
+        return ", ".join([*parts, *self.features]) or "nothing else on them"
+
     @staticmethod
     def of_document(document: dict[str, Any]) -> Request:
         """The reverse of `document`. It takes no other spelling."""

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from elastisim_py.model.inventory import Inventory
 from elastisim_py.model.locality import localities
+from elastisim_py.model.platform import Hardware
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.site_rules import select_nodes
 
@@ -14,9 +16,13 @@ Rule = dict[str, Any]  # a partition or a maintenance window, whose `nodes` are 
 
 
 class SiteInfo(NamedTuple):
-    """`gpus` and the result of `localities` are by node. ElastiSim itself sends no `settings`."""
+    """`hardware` and the result of `localities` are by node. ElastiSim sends no `settings`.
 
-    gpus: list[int]
+    `inventory` is None if no job asks for `resources`.
+    """
+
+    hardware: list[Hardware]
+    inventory: Inventory | None
     localities: Callable[[], list[tuple[str, ...]]]
     settings: dict[str, Any]
     partitions: list[Rule]
@@ -30,9 +36,9 @@ class SiteInfo(NamedTuple):
             numbers = {node.name: number for number, node in enumerate(nodes)}
             for rule in (*partitions, *maintenance):
                 rule["nodes"] = select_nodes(rule["nodes"], numbers)
-        gpus = [node.hardware.num_gpus for node in nodes]
+        hardware, inventory = [node.hardware for node in nodes], scenario.inventory
         find_localities = partial(localities, scenario.platform)
-        return SiteInfo(gpus, find_localities, settings, partitions, maintenance)
+        return SiteInfo(hardware, inventory, find_localities, settings, partitions, maintenance)
 
 
 def renumbered(rules: list[Rule], numbers: list[int]) -> list[Rule]:

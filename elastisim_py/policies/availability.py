@@ -5,49 +5,39 @@ from __future__ import annotations
 from typing import final
 
 from elastisim_py.model.nodes import NO_NODES, NodeList
-from elastisim_py.policies.queued_job import Hold, QueuedJob
+from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.site import Site, add_to, slack
 
 
 @final
 class Availability:
-    """A policy's plan for the running jobs. `holds` is sorted by end.
+    """A policy's plan for the running jobs. `running` is sorted by their planned ends.
 
-    `coming` counts the nodes that shrinking jobs are about to drop. `shared` has the holds of the
-    nodes that jobs share. `revision` rises whenever nodes come free, or are held, other than as
-    planned.
+    `coming` counts the nodes that shrinking jobs are about to drop. `revision` rises whenever nodes
+    come free, or are held, other than as planned.
     """
 
     def __init__(self, site: Site) -> None:
         self.site = site
         self.coming = [0] * len(site.classes)
-        self.holds: list[Hold] = []
+        self.running: list[QueuedJob] = []
         self.malleable: dict[int, QueuedJob] = {}
-        self.shared: dict[int, Hold] = {}
         self.revision = 0
-        self._running: dict[tuple[str, str], int] = {}  # by account, where that has a limit
+        self._by_account: dict[tuple[str, str], int] = {}  # where that has a limit
 
     def room_under_limit(self, job: QueuedJob) -> int:
         """How many more jobs its user may run, in a partition that limits that."""
-        return job.running_limit - self._running.get(job.account, 0)
+        return job.running_limit - self._by_account.get(job.account, 0)
 
     def start(self, job: QueuedJob, nodes: NodeList, now: float) -> None:
-        """A job that shares may start on a node that others hold already."""
-        hold = self.shared.get(nodes.first) if job.shares_node else None
-        if hold is None:
-            hold = Hold(self.site.count(nodes))
-        else:
-            self._remove(hold)
-        if job.shares_node:
-            self.shared[nodes.first] = hold
         if job.is_malleable:
             self.malleable[job.id] = job
-        job.nodes, job.hold, job.planned_end = nodes, hold, now + job.estimate
+        job.nodes, job.counts, job.planned_end = nodes, self.site.count(nodes), now + job.estimate
+        job.is_running = True
         self._count_running(job, 1)
-        hold.jobs.append(job)
-        self._insert(hold)
+        self._insert(job)
 
-    def end(self, job: QueuedJob, hold: Hold, now: float) -> None:
+    def end(self, job: QueuedJob, now: float) -> None:
         if abs(job.planned_end - now) > slack(now):
             self.revision += 1
         if job.is_malleable:
@@ -55,13 +45,11 @@ class Availability:
         if job.dropping.size:
             add_to(self.coming, self.site.count(job.dropping), -1)
         self._count_running(job, -1)
-        self._remove(hold)
-        job.hold = None
-        if len(hold.jobs) > 1:
-            hold.jobs.remove(job)
-            self._insert(hold)
-        elif job.shares_node:
-            del self.shared[job.nodes.first]
+        index = self.first_ending_from(job.planned_end)
+        while self.running[index] is not job:
+            index += 1
+        self.running.pop(index)
+        job.is_running = False
 
     def grow(self, job: QueuedJob, nodes: NodeList) -> None:
         job.nodes = job.nodes.followed_by(nodes)
@@ -90,46 +78,36 @@ class Availability:
     def extend_overdue(self, now: float) -> None:
         """A job that outlives its estimate gets twice as long, up to its walltime."""
         due = now + slack(now)
-        while self.holds and self.holds[0].end <= due:
-            hold = self.holds.pop(0)
-            for job in hold.jobs:
-                start = job.planned_end - job.estimate
-                while start + job.estimate <= due:
-                    doubled = 2 * job.estimate
-                    is_capped = due < start + job.limit < start + doubled
-                    job.estimate = job.limit if is_capped else doubled
-                job.planned_end = start + job.estimate
-            self._insert(hold)
+        while self.running and self.running[0].planned_end <= due:
+            job = self.running.pop(0)
+            start = job.planned_end - job.estimate
+            while start + job.estimate <= due:
+                doubled = 2 * job.estimate
+                is_capped = due < start + job.limit < start + doubled
+                job.estimate = job.limit if is_capped else doubled
+            job.planned_end = start + job.estimate
+            self._insert(job)
             self.revision += 1
 
-    def _count_running(self, job: QueuedJob, change: int) -> None:
-        if job.running_limit:
-            self._running[job.account] = self._running.get(job.account, 0) + change
-
-    def _recount(self, job: QueuedJob) -> None:
-        assert job.hold is not None
-        job.hold.counts = self.site.count(job.nodes)
-        add_to(job.hold.counts, self.site.count(job.dropping))
-
-    def _insert(self, hold: Hold) -> None:
-        hold.end = 0.0
-        for job in hold.jobs:
-            hold.end = max(hold.end, job.planned_end)
-        self.holds.insert(self._first_ending_from(hold.end), hold)
-
-    def _remove(self, hold: Hold) -> None:
-        index = self._first_ending_from(hold.end)
-        while self.holds[index] is not hold:
-            index += 1
-        self.holds.pop(index)
-
-    def _first_ending_from(self, time: float) -> int:
+    def first_ending_from(self, time: float) -> int:
+        """An index into `running`."""
         # `bisect` with a key would make an object for each comparison.
-        low, high = 0, len(self.holds)
+        low, high = 0, len(self.running)
         while low < high:
             middle = (low + high) >> 1
-            if self.holds[middle].end < time:
+            if self.running[middle].planned_end < time:
                 low = middle + 1
             else:
                 high = middle
         return low
+
+    def _count_running(self, job: QueuedJob, change: int) -> None:
+        if job.running_limit:
+            self._by_account[job.account] = self._by_account.get(job.account, 0) + change
+
+    def _recount(self, job: QueuedJob) -> None:
+        job.counts = self.site.count(job.nodes)
+        add_to(job.counts, self.site.count(job.dropping))
+
+    def _insert(self, job: QueuedJob) -> None:
+        self.running.insert(self.first_ending_from(job.planned_end), job)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 from elastisim_py.model.policy_parts import Multifactor, SortKey
 from elastisim_py.policies.queued_job import QueuedJob
@@ -13,6 +13,8 @@ from elastisim_py.policies.site import Site
 
 class Order:
     """Sorts the queue."""
+
+    counts_usage: ClassVar[bool] = False
 
     def open(self, site: Site) -> None:
         """Called once, before any job is seen."""
@@ -64,6 +66,8 @@ class _Usage:
 class MultifactorOrder(Order):
     """Slurm's priority/multifactor, with the classic fair share over a flat list of users."""
 
+    counts_usage: ClassVar[bool] = True
+
     def __init__(self, options: Multifactor) -> None:
         self._options = options
         # Each refresh reads these for every waiting job.
@@ -72,7 +76,7 @@ class MultifactorOrder(Order):
         self._max_age = float(options.max_age)
 
     def open(self, site: Site) -> None:
-        self._nodes = len(site.gpus)
+        self._nodes = site.size
         self._top_partition = max(partition.priority for partition in site.partitions) or 1.0
         self._top_qos = max(self._options.qos.values(), default=0.0) or 1.0
         self._usage = {user: _Usage() for user in self._options.shares}

@@ -5,20 +5,33 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from itertools import chain
+from typing import ClassVar
 
+from elastisim_py.model.inventory import Need
 from elastisim_py.model.nodes import NodeList, NodeSet
 from elastisim_py.model.policy_parts import ChosenNodes
 from elastisim_py.policies.queued_job import QueuedJob
+from elastisim_py.policies.rooms import Room, largest_first
 from elastisim_py.policies.site import Site
 
 _Path = tuple[str, ...]  # the zones and switches above a node
 
 
 class Placement:
-    """Names the nodes."""
+    """Names the nodes. One that `takes_the_first` need not be shown any others."""
+
+    takes_the_first: ClassVar[bool] = False
 
     def choose(self, free: NodeSet, count: int, job: QueuedJob, site: Site) -> NodeList:
-        raise NotImplementedError
+        """Of whole nodes."""
+        return free.lowest(count)
+
+    def sort(self, rooms: list[Room], need: Need) -> None:
+        """Puts first the shared nodes that are best, whichever others the job gets."""
+
+    def arrange(self, rooms: list[Room], count: int, job: QueuedJob, site: Site) -> list[Room]:
+        """The sorted nodes in the order in which the job takes them. It takes `count` or more."""
+        return rooms
 
     def give_up(self, own: NodeList, count: int, job: QueuedJob, site: Site) -> NodeList:
         """`own` is the part of the job's nodes that would help. The highest ranks go first."""
@@ -28,11 +41,44 @@ class Placement:
 class LowestIdsPlacement(Placement):
     """The first free nodes, in the natural order of their names."""
 
-    def choose(self, free: NodeSet, count: int, job: QueuedJob, site: Site) -> NodeList:
-        return free.lowest(count)
+    takes_the_first: ClassVar[bool] = True
 
 
-class ChosenNodesPlacement(Placement):
+class PackPlacement(Placement):
+    """The fullest nodes that have room, and as few as can hold a total."""
+
+    def sort(self, rooms: list[Room], need: Need) -> None:
+        rooms.sort(key=lambda room: need.main_amount(room.free))
+
+    def arrange(self, rooms: list[Room], count: int, job: QueuedJob, site: Site) -> list[Room]:
+        if not job.tasks:
+            return rooms
+        largest = largest_first(rooms)[: count - 1]
+        others = [room for room in rooms if room not in largest]
+        rest = job.tasks - sum([room.tasks for room in largest])
+        return [*largest, next(room for room in others if room.tasks >= rest)]
+
+
+class SpreadPlacement(Placement):
+    """The emptiest nodes."""
+
+    def sort(self, rooms: list[Room], need: Need) -> None:
+        rooms.sort(key=lambda room: -need.main_amount(room.free))
+
+
+class _ByPlace(Placement):
+    """Chooses by where nodes are, whether they are empty or not."""
+
+    def arrange(self, rooms: list[Room], count: int, job: QueuedJob, site: Site) -> list[Room]:
+        # For a total, nodes with little room would only make the job wider.
+        least = largest_first(rooms)[count - 1].tasks
+        by_node = {room.node: room for room in rooms}
+        shown = NodeList.of([room.node for room in rooms if room.tasks >= least])
+        nodes = self.choose(NodeSet.of_spans(shown.spans), count, job, site)
+        return [by_node.pop(node) for node in nodes] + largest_first(list(by_node.values()))
+
+
+class ChosenNodesPlacement(_ByPlace):
     """Asks a function of the job's id, the free nodes and the count."""
 
     def __init__(self, options: ChosenNodes) -> None:
@@ -42,7 +88,7 @@ class ChosenNodesPlacement(Placement):
         return NodeList.of(self._function(job.id, free.in_order().numbers(), count))
 
 
-class FewestSwitchesPlacement(Placement):
+class FewestSwitchesPlacement(_ByPlace):
     """Fills the switches that a job is on already, then opens as few others as it can."""
 
     def choose(self, free: NodeSet, count: int, job: QueuedJob, site: Site) -> NodeList:

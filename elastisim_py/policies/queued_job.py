@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import math
-from typing import Any, final
+from typing import Any, Final, final
 
 from elastisim_py.core.job import Job
+from elastisim_py.model.inventory import Need
 from elastisim_py.model.job import JobType
-from elastisim_py.model.nodes import NO_NODES
+from elastisim_py.model.nodes import NO_NODES, Share
+from elastisim_py.model.request import Request
 from elastisim_py.policies.site import Classes, Counts, Partition, Site
+
+NO_SHARES: Final[dict[int, Share]] = {}  # one object for all; nothing is put into it
 
 
 class NotAdmittedError(Exception):
     """The message is the reason that the results keep."""
-
-
-@final
-class Hold:
-    """Nodes that are planned to come free together: one job's, or one node that `jobs` share."""
-
-    def __init__(self, counts: Counts) -> None:
-        self.counts = counts
-        self.end = 0.0
-        self.jobs: list[QueuedJob] = []
 
 
 @final
@@ -32,9 +26,13 @@ class QueuedJob:
     `least`, `preferred` and `most` are the job's sizes within its partition's limits. While it
     runs, `nodes` is what it has after its next stop. Of those, `adding` are only reserved so far;
     `dropping` it still holds until then. Making one may raise `NotAdmittedError`.
+
+    Where nodes are shared, it has a `request` and a `need`, and while it runs its `shares` by node.
     """
 
-    def __init__(self, job: Job, site: Site, default_walltime: float) -> None:
+    def __init__(
+        self, job: Job, request: Request | None, site: Site, default_walltime: float
+    ) -> None:
         spec = job.spec
         self.job = job
         self.id = job.id
@@ -46,6 +44,8 @@ class QueuedJob:
         self.stated_most: int = spec.num_nodes_max
         self.least, self.most = self.stated_least, self.stated_most
         self.gpus = 0
+        self.request = request
+        self.need: Need | None = None
         self.classes: Classes = ()
         self.partition = self._choose_partition(site)
         stated_size: int = spec.num_nodes_pref
@@ -64,9 +64,11 @@ class QueuedJob:
         self.eligible_time = job.eligible_time  # or when its last dependency was met
         self.key: Any = None  # its place in the queue, while it is there
         self.start_least, self.start_most = self.least, self.most
-        self.shares_node = False
+        self.shape = -1  # the same for all jobs that fit in the same places
 
-        self.hold: Hold | None = None
+        self.is_running = False
+        self.counts: Counts = []  # of the nodes that it holds or has reserved
+        self.shares: dict[int, Share] = NO_SHARES
         self.planned_end = 0.0
         self.nodes = NO_NODES
         self.adding = NO_NODES
@@ -76,6 +78,11 @@ class QueuedJob:
     @property
     def size(self) -> int:
         return self.nodes.size
+
+    @property
+    def tasks(self) -> int:
+        """0 unless it asks for totals."""
+        return 0 if self.need is None else self.need.tasks
 
     @property
     def running_limit(self) -> int:
@@ -110,12 +117,18 @@ class QueuedJob:
             return f"it takes at most {self.most} node(s), and the minimum is {partition.min_nodes}"
         least = max(self.least, partition.min_nodes)
         fewest_gpus: int = self.job.spec.num_gpus_per_node_min
-        for offer in site.offers(partition, self.job.spec.num_gpus_per_node_max):
-            if offer.gpus >= fewest_gpus and offer.size >= least:
-                self.gpus, self.classes = offer.gpus, offer.classes
-                self.least = least
-                self.most = min(self.most, min(offer.size, partition.max_nodes or self.most))
+        for offer in site.offers(partition, self.job.spec.num_gpus_per_node_max, self.request):
+            most = min(self.most, min(offer.size, partition.max_nodes or self.most))
+            if offer.gpus >= fewest_gpus and most >= max(least, offer.fewest):
+                self.gpus, self.classes, self.need = offer.gpus, offer.classes, offer.need
+                self.least, self.most = max(least, offer.fewest), most
+                if offer.need is not None and site.inventory is not None:
+                    return offer.need.lack_in_cluster(site.inventory.cluster)
                 return ""
+        request: Request | None = self.job.spec.resources
+        if request is not None:
+            nodes = "nodes" if request.tasks else f"{least} node(s)"
+            return f"it needs {nodes} with {request.text()}, and there are too few"
         equipped = f" with {fewest_gpus} GPU(s)" if fewest_gpus else ""
         return f"it needs {least} node(s){equipped}, and there are fewer"
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable
 from typing import ClassVar
 
+from elastisim_py.model.nodes import NodeList
 from elastisim_py.policies.queued_job import QueuedJob
-from elastisim_py.policies.scheduling_pass import SchedulingPass
-from elastisim_py.policies.site import Classes, total, total_in
+from elastisim_py.policies.scheduling_pass import Donors, SchedulingPass
+from elastisim_py.policies.site import total_in
 
 Size = Callable[[QueuedJob], int]
 Shares = dict[QueuedJob, int]
@@ -76,42 +77,19 @@ class Resizing(ResizeRule):
         return this_pass.will_stop_again(job)
 
     def make_room(self, job: QueuedJob, this_pass: SchedulingPass) -> bool:
-        classes = this_pass.classes_for(job)
         for size, floor in self.stages(job):
             if not this_pass.may_be_promised(job, size):
                 continue
-            lack = size - this_pass.supply(classes)
-            if lack > 0:
-                shares = self._donations(this_pass, floor, classes, lack)
-                if not shares:
+            if not this_pass.will_fit(job, size):
+                if not this_pass.shrink_for(job, size, _Donors(self, this_pass, floor)):
                     continue
-                for donor, count in shares.items():
-                    this_pass.shrink(donor, count, classes)
                 if this_pass.try_start(job):
                     return True
-            if not total_in(this_pass.availability.coming, classes):
+            if not total_in(this_pass.availability.coming, this_pass.classes_for(job)):
                 return False  # nodes are there, but another reservation needs them
             this_pass.keep_for(job, size)
             return True
         return False
-
-    def _donations(
-        self, this_pass: SchedulingPass, floor: Size, classes: Classes, lack: int
-    ) -> Shares:
-        """Empty unless the whole lack can be made up."""
-        spare = {
-            job: extra for job in this_pass.resizable() if (extra := job.size - floor(job)) > 0
-        }
-        checked: set[QueuedJob] = set()
-        while sum(spare.values()) >= lack:
-            shares = self.take(spare, lack)
-            if checked.issuperset(shares):
-                return shares
-            for job in shares.keys() - checked:  # only the chosen, since a check is not free
-                usable = job.nodes if self.may_resize(job, this_pass) else job.adding
-                spare[job] = min(spare[job], this_pass.site.among(usable, classes).size)
-            checked.update(shares)
-        return {}
 
     def use_free_nodes(self, this_pass: SchedulingPass) -> None:
         may_trade = self.rebalances and not (this_pass.is_blocked or this_pass.promised)
@@ -120,17 +98,17 @@ class Resizing(ResizeRule):
         if may_trade and self._owes_balance:
             self._rebalance(this_pass)
             self._owes_balance = bool(this_pass.started)
-        if total(this_pass.free):
+        if this_pass.availability.malleable and not this_pass.is_full():
             self._grow(this_pass)
         is_narrow = any(job.is_malleable and job.size < job.most for job in this_pass.started)
-        if is_narrow and (may_trade or total(this_pass.free)):
+        if is_narrow and (may_trade or not this_pass.is_full()):
             this_pass.requests.wake_at(this_pass.now)  # once it runs, it can be grown
 
     def _grow(self, this_pass: SchedulingPass) -> None:
         growing = (job for job in this_pass.resizable() if not job.dropping.size)
         room = {job: gap for job in growing if (gap := job.most - job.size) > 0}
         is_exact = False
-        while shares := self.give(room, total(this_pass.free)):
+        while shares := self.give(room, free := this_pass.free_for(room)):
             if self._drop_unable(room, shares, this_pass):
                 continue
             # Most often each job can have what it is offered; if not, all are asked what they can.
@@ -142,7 +120,8 @@ class Resizing(ResizeRule):
                     True,
                 )
                 continue
-            if all(this_pass.grow(job, count) == count for job, count in shares.items()):
+            has_all = all(this_pass.grow(job, count) == count for job, count in shares.items())
+            if has_all and (sum(shares.values()) < free or this_pass.is_full()):
                 return
             able = (job for job in room if job.size < job.most)
             room, is_exact = {job: job.most - job.size for job in able}, False
@@ -164,14 +143,30 @@ class Resizing(ResizeRule):
 
     def _rebalance(self, this_pass: SchedulingPass) -> None:
         """Only jobs that can use the same nodes trade them; others would pass them to and fro."""
-        groups: dict[Classes, dict[QueuedJob, int]] = {}
+        groups: dict[object, dict[QueuedJob, int]] = {}
         for job in this_pass.resizable():
-            groups.setdefault(this_pass.classes_for(job), {})[job] = 0
-        for classes, jobs in groups.items():
+            groups.setdefault((this_pass.classes_for(job), job.need), {})[job] = 0
+        for jobs in groups.values():
             while len(jobs) > 1:
-                givers, takers = self.trades(jobs, this_pass.supply(classes))
+                givers, takers = self.trades(jobs, this_pass.on_the_way(jobs))
                 if not givers or not self._drop_unable(jobs, {*givers, *takers}, this_pass):
                     for job, count in givers.items():
-                        if count := min(count, this_pass.site.among(job.nodes, classes).size):
-                            this_pass.shrink(job, count, classes)
+                        useful = this_pass.useful_to(takers, job)
+                        if useful.size:
+                            this_pass.shrink(job, min(count, useful.size), useful)
                     break
+
+
+class _Donors(Donors):
+    def __init__(self, rule: Resizing, this_pass: SchedulingPass, floor: Size) -> None:
+        self._rule = rule
+        self._pass = this_pass
+        self.spare = {
+            job: extra for job in this_pass.resizable() if (extra := job.size - floor(job)) > 0
+        }
+
+    def take(self, spare: Shares, amount: int) -> Shares:
+        return self._rule.take(spare, amount)
+
+    def nodes_of(self, job: QueuedJob) -> NodeList:
+        return job.nodes if self._rule.may_resize(job, self._pass) else job.adding

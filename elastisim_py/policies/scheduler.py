@@ -20,7 +20,9 @@ from elastisim_py.core.job import Job
 from elastisim_py.core.state import ClusterState
 from elastisim_py.model import policy_parts as parts
 from elastisim_py.model.errors import SimulationError
+from elastisim_py.model.inventory import Inventory
 from elastisim_py.model.job import RESIZABLE
+from elastisim_py.model.request import GPUS, Request
 from elastisim_py.model.site_info import SiteInfo
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.backfill import EasyRule, FcfsRule, FirstFitRule, StartRule
@@ -39,21 +41,25 @@ from elastisim_py.policies.placements import (
     ChosenNodesPlacement,
     FewestSwitchesPlacement,
     LowestIdsPlacement,
+    PackPlacement,
     Placement,
+    SpreadPlacement,
 )
 from elastisim_py.policies.queue import Dependencies, Queue
 from elastisim_py.policies.queued_job import NotAdmittedError, QueuedJob
 from elastisim_py.policies.requests import Requests
 from elastisim_py.policies.resize import NoResizeRule, ResizeRule, Resizing
 from elastisim_py.policies.scheduling_pass import SchedulingPass
+from elastisim_py.policies.shared_pass import SharedNodePass
 from elastisim_py.policies.site import Site
+from elastisim_py.policies.whole_pass import WholeNodePass
 
 _HEARS_OF_SHRINKS = (
     "schedule_on_reconfiguration",
     "schedule_on_scheduling_point",
     "scheduling_interval",
 )
-
+_JUST_GPUS: Final = Request(amounts=((GPUS, 0.0),))  # as many as the job is given
 
 # What acts on each part during a run. Those with options are made from them.
 _CODE_OF_PARTS: Final[dict[type, Any]] = {
@@ -72,6 +78,8 @@ _CODE_OF_PARTS: Final[dict[type, Any]] = {
     parts.Average: AverageRule,
     parts.ByProgress: ProgressRule,
     parts.LowestIds: LowestIdsPlacement,
+    parts.Pack: PackPlacement,
+    parts.Spread: SpreadPlacement,
     parts.FewestSwitches: FewestSwitchesPlacement,
     parts.ChosenNodes: ChosenNodesPlacement,
     parts.NoGate: Gate,
@@ -102,17 +110,25 @@ class Scheduler:
         self._resize: ResizeRule = _code_of(policy.resize)
         self._gate: Gate = _code_of(policy.gate)
         placement: Placement = _code_of(policy.placement)
-        self._share_gpus = policy.share_gpus
         self._default_walltime = policy.default_walltime
         self._state = state
-        self._site = site = Site(info)
-        if self._share_gpus and not site.settings.get("allow_oversubscription", True):
-            raise SimulationError("share_gpus needs the setting allow_oversubscription")
+        self._share_gpus = policy.share_gpus
+        inventory = info.inventory
+        if policy.share_gpus:
+            if not info.settings.get("allow_oversubscription", True):
+                raise SimulationError("share_gpus needs the setting allow_oversubscription")
+            inventory = inventory or Inventory(info.hardware, {}, splits_gpus=False)
+            if isinstance(policy.placement, parts.LowestIds):
+                placement = PackPlacement()
+        self._site = site = Site(info, inventory)
         self._order.open(site)
         self._requests = Requests(notify)
         self._availability = Availability(site)
-        self._pass = SchedulingPass(
-            self._availability, state.nodes.free, placement, self._gate, self._requests
+        given = self._availability, placement, self._gate, self._requests
+        self._pass: SchedulingPass = (
+            SharedNodePass(*given, inventory)
+            if inventory
+            else WholeNodePass(*given, state.nodes.free)
         )
         self._queue = Queue(self._order)
         self._dependencies = Dependencies()
@@ -153,7 +169,7 @@ class Scheduler:
                 this_pass.requesting = asking
                 wanted = max(asking.least, min(request, asking.most))
                 if wanted < asking.size:
-                    this_pass.shrink(asking, asking.size - wanted, asking.classes)
+                    this_pass.shrink(asking, asking.size - wanted, asking.nodes)
             this_pass.pass_stop(asking)
         if self._under_way:
             self._resume_jobs_under_way(this_pass)
@@ -164,7 +180,7 @@ class Scheduler:
             queue.promised = this_pass.promised.copy()
         for job in this_pass.started:
             queue.discard(job)
-            self._charge(job, job.size, this_pass.now, this_pass.now)
+            self._charge(job, this_pass.now, this_pass.now)
         if asking is not None and 0 < wanted - asking.size <= this_pass.room_for(asking):
             this_pass.grow(asking, wanted - asking.size)
         self._resize.use_free_nodes(this_pass)
@@ -206,24 +222,23 @@ class Scheduler:
                 if isinstance(event, Eligible):
                     self._queue_if_ready(job, now)
                 else:
-                    self._availability.pass_stop(job)
-                    self._charge(job, job.size, now, now)
+                    self._pass.has_passed_stop(job)
+                    self._charge(job, now, now)
         return has_ends
 
     def _admit(self, submitted: Job, now: float) -> None:
         if submitted.has_ended:
             return
         try:
-            job = QueuedJob(submitted, self._site, self._default_walltime)
+            job = QueuedJob(
+                submitted, self._request_of(submitted), self._site, self._default_walltime
+            )
         except NotAdmittedError as error:
             self._reject(submitted, str(error))
             return
         self._jobs[job.id] = job
-        if job.least < job.most:
+        if job.least < job.most and not job.tasks:
             job.start_least, job.start_most = self._resize.start_sizes(job)
-        if self._share_gpus and submitted.spec.type not in RESIZABLE:
-            most_gpus = max([self._site.classes[number].gpus for number in job.classes])
-            job.shares_node = job.most == 1 and 0 < job.gpus < most_gpus
         self._say_what_is_assumed(job)
         if job.attributes.get("carried_over") == "running" and submitted.is_eligible:
             self._under_way.append(job)
@@ -231,6 +246,18 @@ class Scheduler:
         if submitted.parents:
             self._await_parents(job)
         self._queue_if_ready(job, now)
+
+    def _request_of(self, job: Job) -> Request | None:
+        """`share_gpus` takes a job of one node without `resources` to ask for just its GPUs."""
+        inventory, spec = self._site.inventory, job.spec
+        if inventory is None:
+            return None
+        may_share = self._share_gpus and spec.resources is None and spec.type not in RESIZABLE
+        if may_share and spec.num_nodes_max == 1 and spec.num_gpus_per_node_max:
+            most = max([each.gpus for each in self._site.classes])
+            if spec.num_gpus_per_node_max < most:
+                return _JUST_GPUS
+        return inventory.request_of(spec)
 
     def _await_parents(self, job: QueuedJob) -> None:
         unmet = set()
@@ -263,9 +290,9 @@ class Scheduler:
         job = self._jobs.pop(ended.id, None)
         if job is not None:
             self._queue.discard(job)
-            if job.hold is not None:
-                self._availability.end(job, job.hold, now)
-                self._charge(job, 0, ended.end_time, now)
+            if job.is_running:
+                self._pass.has_ended(job, now)
+                self._charge(job, ended.end_time, now)
         if ended.outcome != "completed":
             self._reject_dependents(ended)
             return
@@ -273,11 +300,12 @@ class Scheduler:
             child.eligible_time = max(child.eligible_time, ended.end_time)
             self._queue_if_ready(child, now)
 
-    def _charge(self, job: QueuedJob, nodes: int, since: float, now: float) -> None:
-        part = job.gpus / self._site.gpus[job.nodes.first] if job.shares_node else 1.0
-        if nodes * part != job.charged:
-            self._order.charge(job, nodes * part - job.charged, since, now)
-        job.charged = nodes * part
+    def _charge(self, job: QueuedJob, since: float, now: float) -> None:
+        if self._order.counts_usage:
+            nodes = self._pass.usage_of(job) if job.is_running else 0.0
+            if nodes != job.charged:
+                self._order.charge(job, nodes - job.charged, since, now)
+            job.charged = nodes
 
     def _say_what_is_assumed(self, job: QueuedJob) -> None:
         requests, settings = self._requests, self._site.settings
@@ -288,7 +316,8 @@ class Scheduler:
             )
         if not isinstance(self._resize, Resizing):
             return
-        if job.least < job.most and not job.has_preference and isinstance(self._resize, PrefRule):
+        is_flexible = job.least < job.most and not job.tasks
+        if is_flexible and not job.has_preference and isinstance(self._resize, PrefRule):
             requests.notice(
                 "some jobs have no num_nodes_pref; the middle of their bounds stands in"
             )

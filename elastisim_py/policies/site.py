@@ -1,8 +1,8 @@
 """The machine as a policy plans with it.
 
-Nodes that no job can tell apart (same GPUs, partitions and maintenance windows) form a *class*.
-Plans count nodes per class, and name them only when a job starts. On a plain machine there is one
-class, and each policy is its textbook form.
+Nodes that no job can tell apart (same resources, partitions and maintenance) form a *class*.
+Plans for whole nodes count them per class, and name them only when a job starts. On a plain machine
+there is one class, and each policy is its textbook form.
 """
 
 from __future__ import annotations
@@ -11,7 +11,10 @@ import math
 from bisect import bisect_right
 from typing import Any, final
 
+from elastisim_py.model.inventory import Inventory, Need, fewest_nodes
 from elastisim_py.model.nodes import NodeList, NodeSet
+from elastisim_py.model.platform import Hardware
+from elastisim_py.model.request import Request
 from elastisim_py.model.site_info import Rule, SiteInfo
 
 Counts = list[int]  # of nodes, for each class
@@ -36,22 +39,29 @@ class Partition:
         self.default_walltime = float(rule.get("default_walltime", 0))
         self.max_running_jobs_per_user: int = rule.get("max_running_jobs_per_user", 0)
         self.priority = float(rule.get("priority", 0))
-        self.offers: dict[int, list[Offer]] = {}  # remembered by `Site.offers`
+        self.offers: dict[
+            tuple[int, Request | None], list[Offer]
+        ] = {}  # remembered by `Site.offers`
 
 
 @final
 class Offer:
-    """The `size` nodes of a partition that have at least so many GPUs."""
+    """The `size` nodes of a partition that suit a job with so many GPUs on each.
+
+    Where nodes are shared, `need` is what the job takes of them. Its totals need the `fewest`.
+    """
 
     def __init__(self, gpus: int, classes: Classes, size: int) -> None:
         self.gpus = gpus
         self.classes = classes
         self.size = size
+        self.need: Need | None = None
+        self.fewest = 1
 
 
 @final
 class NodeClass:
-    """Nodes with the same GPUs, partitions and maintenance windows."""
+    """Nodes with the same resources, partitions and maintenance windows."""
 
     def __init__(self, nodes: NodeList, gpus: int, windows: list[Rule]) -> None:
         self.nodes = nodes
@@ -61,16 +71,20 @@ class NodeClass:
 
 @final
 class Site:
-    """The classes and partitions. Classes are numbered in the order in which jobs take them."""
+    """The classes and partitions. Classes are numbered in the order in which jobs take them.
 
-    def __init__(self, info: SiteInfo) -> None:
+    `inventory` is None if all jobs hold whole nodes.
+    """
+
+    def __init__(self, info: SiteInfo, inventory: Inventory | None) -> None:
+        self.inventory = inventory
         self.settings: dict[str, Any] = info.settings
         self.grace_period = float(self.settings.get("job_kill_grace_period", 0))
-        self.gpus: list[int] = info.gpus
+        self.size = len(info.hardware)
         self._info = info
         self._localities: list[tuple[str, ...]] = []
 
-        members = _group_nodes(self.gpus, info.partitions, info.maintenance)
+        members = _group_nodes(info, by_resources=inventory is not None)
         keys = sorted(members, key=lambda key: (key[0], len(key[1])))  # the plainest first
         self.classes = [
             NodeClass(NodeList.of(members[key]), key[0], [info.maintenance[n] for n in key[2]])
@@ -101,17 +115,30 @@ class Site:
             self._localities = self._info.localities()
         return self._localities
 
-    def offers(self, partition: Partition, most_gpus: int) -> list[Offer]:
+    def offers(self, partition: Partition, most_gpus: int, request: Request | None) -> list[Offer]:
         """What a partition has for a job that can use so many GPUs; the best equipped first."""
-        offers = partition.offers.get(most_gpus)
+        offers = partition.offers.get((most_gpus, request))
         if offers is None:
-            offers = partition.offers[most_gpus] = []
             levels = {min(self.classes[number].gpus, most_gpus) for number in partition.classes}
-            for gpus in sorted(levels, reverse=True):
-                classes = tuple([n for n in partition.classes if self.classes[n].gpus >= gpus])
-                size = sum([self.classes[number].nodes.size for number in classes])
-                offers.append(Offer(gpus, classes, size))
+            offers = [self._offer(partition, gpus, request) for gpus in sorted(levels)[::-1]]
+            partition.offers[most_gpus, request] = offers
         return offers
+
+    def _offer(self, partition: Partition, gpus: int, request: Request | None) -> Offer:
+        classes = [n for n in partition.classes if self.classes[n].gpus >= gpus]
+        if self.inventory is None or request is None:
+            return Offer(gpus, tuple(classes), sum([self.classes[n].nodes.size for n in classes]))
+        need = self.inventory.need(request, gpus)
+        rooms = {
+            n: self.inventory.room_when_empty(need, self.classes[n].nodes.first) for n in classes
+        }
+        classes = [number for number in classes if rooms[number]]
+        offer = Offer(gpus, tuple(classes), sum([self.classes[n].nodes.size for n in classes]))
+        offer.need = need
+        offer.fewest = fewest_nodes(
+            need.tasks, [(rooms[n], self.classes[n].nodes.size) for n in classes]
+        )
+        return offer
 
     def usable(self, classes: Classes, start: float, end: float) -> Classes:
         """The classes without maintenance between two times."""
@@ -163,16 +190,22 @@ class Site:
         return self._unions[classes].select(nodes.spans, inside=True)
 
 
-_ClassKey = tuple[int, tuple[int, ...], tuple[int, ...]]  # GPUs, partitions, windows
+# GPUs, partitions, windows, and a number for the other resources.
+_ClassKey = tuple[int, tuple[int, ...], tuple[int, ...], int]
 
 
-def _group_nodes(
-    gpus: list[int], partitions: list[Rule], maintenance: list[Rule]
-) -> dict[_ClassKey, list[int]]:
-    partitions_of, windows_of = _rules_by_node(partitions), _rules_by_node(maintenance)
+def _group_nodes(info: SiteInfo, *, by_resources: bool) -> dict[_ClassKey, list[int]]:
+    partitions_of, windows_of = _rules_by_node(info.partitions), _rules_by_node(info.maintenance)
+    kinds: dict[Hardware, int] = {}
+    if by_resources:
+        numbers: dict[object, int] = {}
+        for kind in dict.fromkeys(info.hardware):
+            equipment = tuple(kind.resources().items()), kind.gpu_type, kind.features
+            kinds[kind] = numbers.setdefault(equipment, len(numbers))
     members: dict[_ClassKey, list[int]] = {}
-    for node, count in enumerate(gpus):
-        key = count, partitions_of.get(node, ()), windows_of.get(node, ())
+    for node, hardware in enumerate(info.hardware):
+        number = kinds[hardware] if by_resources else 0
+        key = hardware.num_gpus, partitions_of.get(node, ()), windows_of.get(node, ()), number
         members.setdefault(key, []).append(node)
     return members
 

@@ -94,8 +94,11 @@ class Client:
         first = {node: group for group in groups for node in group.ids}
         names = site.get("node_names") or list(map(str, range(len(first))))
         paths = map(tuple, site.get("locality") or [()] * len(first))
+        kinds = [site["node_kinds"][kind] for kind in site.get("kind_of_node", ())]
+        kinds = kinds or [{}] * len(first)
         self.nodes += [
-            Node(node, names[node], path, first[node], self) for node, path in enumerate(paths)
+            Node(node, names[node], path, first[node], kinds[node], self)
+            for node, path in enumerate(paths)
         ]
         for position, node in enumerate(sorted(self.nodes, key=lambda n: natural_key(n.name))):
             node.position = position

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from elastisim_py.model.platform import NodeState, NodeType
+from elastisim_py.model.request import Named
 
 INVOKE, SCHEDULED, FINALIZE = 0xFFEC4400, 0xFFEC4401, 0xFFEC44FF
 
@@ -35,6 +36,8 @@ class NodeGroup(NamedTuple):
     state: NodeState
     jobs: tuple[int, ...]
     gpu_states: tuple[int, ...]
+    free: Named | None = None  # only where jobs ask for resources
+    free_gpus: tuple[float, ...] = ()  # by device, and only where they ask for parts of GPUs
 
 
 class Changes(NamedTuple):
@@ -68,6 +71,8 @@ class Decision(Struct, gc=False):
     runtime_arguments: dict[str, Any] | None = None
     reject_reason: str | None = None
     assigned_accelerator: int | None = None
+    assigned_tasks: list[int] | None = None
+    assigned_gpu_ids: list[list[int]] | None = None
 
     @property
     def starts_job(self) -> bool:

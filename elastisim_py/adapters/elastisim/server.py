@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Final, final
 
@@ -40,18 +40,22 @@ from elastisim_py.core.events import (
 )
 from elastisim_py.core.job import UNKNOWN, Job
 from elastisim_py.core.nodes import JobIds, NodeObserver, state_of
+from elastisim_py.core.resources import FreeResources
 from elastisim_py.core.validation import refusal
 from elastisim_py.execution.engine import Engine
 from elastisim_py.model.errors import SchedulerError
+from elastisim_py.model.inventory import ONE
 from elastisim_py.model.job import JobType
 from elastisim_py.model.nodes import Allocation, NodeList
-from elastisim_py.model.platform import NodeType, Platform
+from elastisim_py.model.platform import Hardware, NodeType, Platform
+from elastisim_py.model.request import Named
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.site_info import SiteInfo, renumbered
 from elastisim_py.model.text import as_text
 
 _Occupancy = tuple[JobIds, JobIds]  # the jobs that run on a node, and those that expect it
 _Hardware = tuple[NodeType, tuple[int, ...]]  # a node's type, and the states of its GPUs
+_Free = tuple[Named | None, tuple[float, ...]]  # by resource, and by GPU
 _UNUSED: Final[_Occupancy] = (), ()
 
 
@@ -73,7 +77,7 @@ class ProtocolServer:
         self._notify = notify
         self._ids: list[int] = scenario.platform.node_ids
         self._numbers: list[int] = scenario.platform.nodes_by_id
-        self._nodes = _NodeNews(scenario.platform)
+        self._nodes = _NodeNews(scenario.platform, self._state.resources)
         self._state.nodes.observers.append(self._nodes)
         self._changed: dict[int, Job] = {}
         self._iterating: dict[int, Job] = {}  # the jobs whose progress changes without an event
@@ -124,6 +128,9 @@ class ProtocolServer:
         if pfs is not None:
             header["pfs_read_bw"], header["pfs_write_bw"] = pfs.read_bandwidth, pfs.write_bandwidth
             header["pfs_read_utilization"], header["pfs_write_utilization"] = pfs.read, pfs.write
+        resources = self._state.resources
+        if resources is not None and resources.in_cluster:
+            header["free_resources"] = resources.inventory.cluster_by_name(resources.in_cluster)
         for extension in self._engine.extensions:
             header.update(extension.call_keys())
         if not self._has_met:
@@ -134,13 +141,18 @@ class ProtocolServer:
     def _site(self) -> Record:
         info, nodes = SiteInfo.of(self._scenario), self._scenario.platform.nodes
         localities = info.localities()
-        site = {
+        kinds = {kind: number for number, kind in enumerate(dict.fromkeys(info.hardware))}
+        site: Record = {
             "node_names": [nodes[number].name for number in self._numbers],
             "locality": [localities[number] for number in self._numbers],
+            "node_kinds": [_kind_record(kind) for kind in kinds],
+            "kind_of_node": [kinds[info.hardware[number]] for number in self._numbers],
             "settings": info.settings,
             "partitions": renumbered(info.partitions, self._ids),
             "maintenance": renumbered(info.maintenance, self._ids),
         }
+        if info.inventory is not None:
+            site["sharing"] = {"splits_gpus": info.inventory.splits_gpus}
         for extension in self._engine.extensions:
             site.update(extension.site_keys())
         return site
@@ -201,6 +213,8 @@ class ProtocolServer:
             record["num_gpus_per_node_min"] = spec.num_gpus_per_node_min
             record["num_gpus_per_node_max"] = spec.num_gpus_per_node_max
             record["assigned_num_gpus_per_node"] = job.assigned.gpus
+        if spec.resources is not None:
+            record.update(self._resource_keys(job))
         if job.eligible_time > submit:
             record["eligible_time"], record["is_eligible"] = job.eligible_time, job.is_eligible
         for extension in self._engine.extensions:
@@ -217,6 +231,22 @@ class ProtocolServer:
                 record[key] = value
         return record
 
+    def _resource_keys(self, job: Job) -> Record:
+        resources, spec = self._state.resources, job.spec
+        assert resources is not None
+        inventory, need = resources.inventory, resources.need_of(job, job.assigned.gpus)
+        keys: Record = {"resources": need.request.document(), "assigned_resources": []}
+        if need.tasks:
+            # A scheduler that knows nothing of totals then gives it enough whole nodes.
+            keys["num_nodes"] = max(spec.num_nodes_min, inventory.fewest_nodes_for(need))
+            keys["num_nodes_min"], keys["num_nodes_max"] = spec.num_nodes_min, spec.num_nodes_max
+        for share in job.assigned.shares or ():
+            held: Record = {"tasks": share.tasks, **inventory.by_name(share.amounts)}
+            if inventory.splits_gpus:
+                held["gpu_ids"] = need.gpu_ids(share)
+            keys["assigned_resources"].append(held)
+        return keys
+
     # The reply.
 
     def _job_of(self, decision: Decision) -> Job:
@@ -231,14 +261,15 @@ class ProtocolServer:
             reason = decision.reject_reason
             return [Kill(job) if reason is None else Reject(job, reason)]
         commands: list[Command] = [SetArguments(job, self._arguments_in(job, decision))]
-        keys = asdict(decision)
+        keys, gpu_ids = asdict(decision), decision.assigned_gpu_ids
         for extension in self._engine.extensions:
             commands += extension.commands_in(job, keys)
         if job.attempt is not None:
-            commands.append(Resize(job, self._allocation_in(job, decision)))
+            commands.append(Resize(job, self._allocation_in(job, decision), gpu_ids))
         elif decision.starts_job:
             if job.is_eligible:
-                commands.append(Start(job, self._allocation_in(job, decision)))
+                allocation = self._allocation_in(job, decision)
+                commands.append(Start(job, allocation, decision.assigned_tasks, gpu_ids))
             else:
                 # A script for ElastiSim knows nothing of this, and must still run.
                 self._notify_once(
@@ -276,6 +307,17 @@ class ProtocolServer:
             self._notify(text)
 
 
+def _kind_record(hardware: Hardware) -> Record:
+    return {
+        "speed": hardware.speed,
+        "gpu_speed": hardware.gpu_speed,
+        "gpu_type": hardware.gpu_type,
+        "features": hardware.features,
+        "resources": hardware.resources(),
+        "properties": dict(hardware.properties),
+    }
+
+
 def _invocation_type(cause: Event) -> InvocationType:
     if isinstance(cause, Submitted):
         return InvocationType.INVOKE_JOB_SUBMIT
@@ -296,7 +338,8 @@ def _invocation_type(cause: Event) -> InvocationType:
 class _NodeNews(NodeObserver):
     """What the protocol says of each node, and which nodes the scheduler has yet to be told of."""
 
-    def __init__(self, platform: Platform) -> None:
+    def __init__(self, platform: Platform, resources: FreeResources | None) -> None:
+        self._resources = resources
         self._ids: list[int] = platform.node_ids
         kinds = {host.hardware: None for host in platform.nodes}
         idle = {kind: (kind.type, (0,) * kind.num_gpus) for kind in kinds}
@@ -312,7 +355,7 @@ class _NodeNews(NodeObserver):
 
     def nodes_reserved(self, nodes: NodeList, running: JobIds, expected: JobIds) -> None:
         self._occupy(nodes, running, expected)
-        if not running:
+        if not running or self._resources is not None:
             self._changed.update(dict.fromkeys(nodes.numbers()))
 
     def _occupy(self, nodes: NodeList, running: JobIds, expected: JobIds) -> None:
@@ -337,7 +380,22 @@ class _NodeNews(NodeObserver):
             users.update(running, expected)
             state = state_of(running, expected)
             for (node_type, gpus), numbers in groupby(alike, self._shown.__getitem__):
-                ids = list(map(self._ids.__getitem__, numbers))
-                groups.append(NodeGroup(ids, node_type, state, running, gpus))
+                for (free, free_gpus), same in self._by_what_is_free(numbers):
+                    ids = list(map(self._ids.__getitem__, same))
+                    groups.append(NodeGroup(ids, node_type, state, running, gpus, free, free_gpus))
         self._changed = {}
         return groups, users
+
+    def _by_what_is_free(self, nodes: Iterable[int]) -> Iterable[tuple[_Free, Iterable[int]]]:
+        if self._resources is None:
+            return [((None, ()), nodes)]
+        return groupby(nodes, self._free_on)
+
+    def _free_on(self, node: int) -> _Free:
+        assert self._resources is not None
+        inventory, free = self._resources.inventory, self._resources.on_node[node]
+        if free[0] <= 0:
+            free = [0] * len(free)  # a job has the node alone
+        devices = free[inventory.first_gpu :][: inventory.hardware[node].num_gpus]
+        by_device = [part / ONE for part in devices] if inventory.splits_gpus else []
+        return tuple(inventory.by_name(free).items()), tuple(by_device)

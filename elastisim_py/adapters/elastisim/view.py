@@ -3,18 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from enum import Enum
 from itertools import filterfalse
 from operator import attrgetter, index
-from typing import Protocol
+from typing import Any, Protocol
 
 from elastisim_py.adapters.elastisim.protocol import Decision, NodeGroup, Record
 from elastisim_py.model.job import JobState, JobType
+from elastisim_py.model.platform import NodeState
 
 ENDED = (JobState.COMPLETED, JobState.KILLED)
 
 _identifier = attrgetter("identifier")
 _STATES = {state.value: state for state in JobState}
+# ElastiSim itself tells none of these.
+_PLAIN_KIND: Record = {
+    "speed": 0.0,
+    "gpu_speed": 0.0,
+    "gpu_type": "",
+    "features": (),
+    "resources": {},
+    "properties": {},
+}
 
 
 class Owner(Protocol):
@@ -39,6 +50,8 @@ class Job:
     _reject_reason: str | None = None
     _chosen_accelerator: int | None = None
     _node_ids: set[int] | None = None
+    _tasks: list[int] | None = None
+    _gpu_ids: list[list[int]] | None = None
 
     def __init__(self, record: Record, owner: Owner) -> None:
         self._owner = owner
@@ -62,6 +75,7 @@ class Job:
         self.pfs_bytes: float | None = record.get("pfs_bytes")
         self.uses_accelerator = "accelerator_time" in record
         self.accelerator_time: float | None = record.get("accelerator_time", 0.0)
+        self.resources: Record | None = record.get("resources")
         self.arguments: dict[str, str] = dict(record.get("arguments", ()))
         self.attributes: dict[str, str] = dict(record.get("attributes", ()))
 
@@ -74,6 +88,7 @@ class Job:
         self.turnaround_time: float = record["turnaround_time"]
         self.assigned_nodes = list(map(self._owner.nodes.__getitem__, record["assigned_nodes"]))
         self.assigned_num_gpus_per_node: int | None = record["assigned_num_gpus_per_node"]
+        self.assigned_resources: list[Record] = record.get("assigned_resources", [])
         self.assigned_accelerator: int | None = record.get("assigned_accelerator")
         self.runtime_arguments: dict[str, str] = dict(record.get("runtime_arguments", ()))
         self._is_eligible: bool = record.get("is_eligible", True)
@@ -126,13 +141,23 @@ class Job:
     def modified(self, modified: bool) -> None:
         (self._owner.decided.add if modified else self._owner.decided.discard)(self.identifier)
 
-    def assign(self, nodes: Node | Iterable[Node]) -> None:
-        """Appends nodes as the highest ranks. Those that the job has already are passed over."""
+    def assign(self, nodes: Node | Iterable[Node], *, tasks: Iterable[int] | None = None) -> None:
+        """Appends nodes as the highest ranks. Those that the job has already are passed over.
+
+        For a job that asks for totals, `tasks` may say how many each of these nodes takes.
+        """
         added = self._decide_on(nodes)
+        if tasks is not None:
+            self._tasks = [*(self._tasks or ()), *map(index, tasks)]
         if self.assigned_nodes:
             held = set(self.assigned_nodes)
             added = [node for node in added if node not in held]
         self.assigned_nodes.extend(added)
+
+    def assign_gpu_ids(self, gpu_ids: Iterable[Iterable[int]]) -> None:
+        """For each rank, the device of each whole GPU or part of one that the job is to hold."""
+        self._gpu_ids = [list(map(index, ids)) for ids in gpu_ids]
+        self.modified = True
 
     def remove(self, nodes: Node | Iterable[Node]) -> None:
         removed = set(self._decide_on(nodes))
@@ -175,6 +200,7 @@ class Job:
     def _take_decision(self) -> Decision:
         gpus, new_arguments = self.assigned_num_gpus_per_node, self.modified_runtime_args
         accelerator = self._chosen_accelerator
+        tasks, gpu_ids, self._tasks, self._gpu_ids = self._tasks, self._gpu_ids, None, None
         self.modified_runtime_args, self._chosen_accelerator = False, None
         return Decision(
             self.identifier,
@@ -185,6 +211,8 @@ class Job:
             dict(self.runtime_arguments) if new_arguments else None,
             self._reject_reason,
             accelerator,
+            tasks,
+            gpu_ids,
         )
 
     def __eq__(self, other: object) -> bool:
@@ -228,6 +256,7 @@ class Node:
         name: str,
         locality: tuple[str, ...],
         group: NodeGroup,
+        kind: Record,
         owner: Owner,
     ) -> None:
         self.identifier = identifier
@@ -238,8 +267,25 @@ class Node:
         self.type = group.type
         self.state = group.state
         self._group = group
+        self._kind = kind
         self._owner = owner
         self._listed: _Lists | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        """What nodes of one kind have in common. A script may still set its own such attributes."""
+        if name == "free":
+            return self._free()
+        if name == "free_gpus":
+            return list(self._group.free_gpus)
+        if name not in _PLAIN_KIND:
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+        return copy(self._kind.get(name, _PLAIN_KIND[name]))
+
+    def _free(self) -> dict[str, float]:
+        if self._group.free is not None:
+            return dict(self._group.free)
+        resources: dict[str, float] = self._kind.get("resources", {})
+        return dict(resources) if self.state is NodeState.FREE else dict.fromkeys(resources, 0.0)
 
     @property
     def assigned_jobs(self) -> list[Job]:

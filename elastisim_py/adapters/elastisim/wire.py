@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 import msgspec
 
@@ -19,10 +20,11 @@ from elastisim_py.adapters.elastisim.protocol import (
 )
 from elastisim_py.model.errors import SchedulerError
 from elastisim_py.model.platform import NodeState, NodeType
+from elastisim_py.model.request import Named
 
 encode = msgspec.json.Encoder().encode
 _decode_reply = msgspec.json.Decoder(Reply, strict=False).decode
-_CONDITION = itemgetter("type", "state", "assigned_jobs", "gpus")
+_ELASTISIM_KEYS = itemgetter("type", "state", "assigned_jobs", "gpus")
 _NODE_START = b'{"id":'
 
 
@@ -54,13 +56,25 @@ class RemoteScheduler:
 
 @lru_cache(maxsize=256)
 def _encode_condition(
-    node_type: NodeType, state: NodeState, jobs: tuple[int, ...], gpu_states: tuple[int, ...]
+    node_type: NodeType,
+    state: NodeState,
+    jobs: tuple[int, ...],
+    gpu_states: tuple[int, ...],
+    free: Named | None,
+    free_gpus: tuple[float, ...],
 ) -> bytes:
     """The part of a node's record that follows its id."""
     gpus = [{"id": gpu, "state": gpu_state} for gpu, gpu_state in enumerate(gpu_states)]
-    return (
-        b"," + encode({"type": node_type, "state": state, "assigned_jobs": jobs, "gpus": gpus})[1:]
-    )
+    record: Record = {"type": node_type, "state": state, "assigned_jobs": jobs, "gpus": gpus}
+    if free is not None:
+        record["free"] = dict(free)
+    if free_gpus:
+        record["free_gpus"] = free_gpus
+    return b"," + encode(record)[1:]
+
+
+def _condition(record: Record) -> tuple[Any, ...]:
+    return *_ELASTISIM_KEYS(record), record.get("free"), record.get("free_gpus", ())
 
 
 def group_nodes(records: list[Record]) -> list[NodeGroup]:
@@ -71,6 +85,8 @@ def group_nodes(records: list[Record]) -> list[NodeGroup]:
             NodeState(state),
             tuple(jobs),
             tuple(gpu["state"] for gpu in gpus),
+            free and tuple(free.items()),
+            tuple(free_gpus),
         )
-        for (node_type, state, jobs, gpus), group in groupby(records, _CONDITION)
+        for (node_type, state, jobs, gpus, free, free_gpus), group in groupby(records, _condition)
     ]

@@ -15,8 +15,10 @@ from elastisim_py.model.policy_parts import (
     Min,
     Multifactor,
     NoResize,
+    Pack,
     Pref,
     ShortestFirst,
+    Spread,
 )
 from elastisim_py.scheduling.policies.catalog import make_policy
 from elastisim_py.scheduling.policies.policy import Policy
@@ -36,8 +38,10 @@ __all__ = [
     "Min",
     "Multifactor",
     "NoResize",
+    "Pack",
     "Policy",
     "Pref",
     "ShortestFirst",
+    "Spread",
     "make_policy",
 ]

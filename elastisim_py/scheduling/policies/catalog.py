@@ -40,6 +40,8 @@ _PARTS: dict[str, dict[str, Any]] = {
     },
     "placement": {
         "lowest_ids": policy_parts.LowestIds,
+        "pack": policy_parts.Pack,
+        "spread": policy_parts.Spread,
         "fewest_switches": policy_parts.FewestSwitches,
     },
     "gate": {"none": policy_parts.NoGate, "io": policy_parts.IoGate},

@@ -12,12 +12,14 @@ from elastisim_py.adapters.elastisim.protocol import InvocationType
 from elastisim_py.core.commands import Command, Reject, Resize, Start, WakeAt, WatchIo
 from elastisim_py.core.events import AtStop, DecisionPoint, Event, PfsLoad, Resized, Wake
 from elastisim_py.core.job import Execution, Job, Plan
-from elastisim_py.core.nodes import Nodes, OversubscribedNodes
+from elastisim_py.core.nodes import Nodes, SharedNodes
 from elastisim_py.core.state import ClusterState
 from elastisim_py.model.errors import SimulationError
+from elastisim_py.model.inventory import Inventory
 from elastisim_py.model.iterations import IterationIndex
 from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobState
-from elastisim_py.model.nodes import Allocation
+from elastisim_py.model.platform import Hardware
+from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, MEMORY, Request, named
 from elastisim_py.model.site_info import SiteInfo, renumbered
 
 Choose = Callable[[view.Job, list[view.Node], int], Iterable[view.Node]]
@@ -34,15 +36,21 @@ class Replica:
         self._nodes = sorted(nodes, key=attrgetter("position"))
         self._numbers = [node.position for node in sorted(nodes, key=attrgetter("identifier"))]
         settings = cluster.site.get("settings", {})
+        hardware = [_hardware_of(node) for node in self._nodes]
+        sharing, inventory = cluster.site.get("sharing"), None
+        if sharing:
+            own = settings.get("cluster_resources", {})
+            inventory = Inventory(hardware, own, splits_gpus=sharing["splits_gpus"])
         self.site = SiteInfo(
-            [node.num_gpus for node in self._nodes],
+            hardware,
+            inventory,
             lambda: [node.locality for node in self._nodes],
             settings,
             renumbered(cluster.site.get("partitions", []), self._numbers),
             renumbered(cluster.site.get("maintenance", []), self._numbers),
         )
-        may_share = settings.get("allow_oversubscription", True)
-        self.state = ClusterState((OversubscribedNodes if may_share else Nodes)(len(nodes)))
+        may_share = sharing or settings.get("allow_oversubscription", True)
+        self.state = ClusterState((SharedNodes if may_share else Nodes)(len(nodes)))
         self._views: dict[int, view.Job] = {}
         self._planned_at: dict[int, int] = {}  # the progress of jobs resized while reconfiguring
         self._now = 0.0
@@ -75,7 +83,7 @@ class Replica:
         for command in commands:
             if isinstance(command, Start):
                 self.state.start(command.job, command.allocation, self._now)
-                self._assign(command.job, command.allocation)
+                self._assign(command)
             elif isinstance(command, Resize) and command.job is not asking:
                 self._plan(command)
             elif isinstance(command, Reject):
@@ -155,11 +163,15 @@ class Replica:
         if not seen.kill_flag:
             seen.remove(seen.assigned_nodes)
             seen.assign(self._nodes[node] for node in resize.allocation.nodes)
+            if resize.gpu_ids is not None:
+                seen.assign_gpu_ids(resize.gpu_ids)
 
-    def _assign(self, job: Job, allocation: Allocation) -> None:
-        seen = self._views[job.id]
-        seen.assign(self._nodes[node] for node in allocation.nodes)
-        seen.assign_num_gpus_per_node(allocation.gpus)
+    def _assign(self, start: Start) -> None:
+        seen = self._views[start.job.id]
+        seen.assign((self._nodes[node] for node in start.allocation.nodes), tasks=start.tasks)
+        seen.assign_num_gpus_per_node(start.allocation.gpus)
+        if start.gpu_ids is not None:
+            seen.assign_gpu_ids(start.gpu_ids)
 
 
 class _ReportedProgress(Execution):
@@ -172,6 +184,22 @@ class _ReportedProgress(Execution):
         return self._seen.completed_phases, None
 
 
+def _hardware_of(node: view.Node) -> Hardware:
+    """As far as a policy looks at it."""
+    counts = dict(node._kind.get("resources", {}))
+    counts.pop(GPUS, None)
+    return Hardware(
+        speed=0.0,
+        num_gpus=node.num_gpus,
+        cores=int(counts.pop(CORES, 1)),
+        memory=counts.pop(MEMORY, 0.0),
+        burst_buffer_capacity=counts.pop(BURST_BUFFER, 0.0),
+        counts=named(counts),
+        gpu_type=node._kind.get("gpu_type", ""),
+        features=tuple(node._kind.get("features", ())),
+    )
+
+
 def _spec_of(seen: view.Job) -> JobSpec:
     """All but the work, which a policy must not know."""
     return JobSpec(
@@ -180,12 +208,13 @@ def _spec_of(seen: view.Job) -> JobSpec:
         submit_time=float(seen.submit_time),
         eligible_time=float(seen.eligible_time),
         walltime=float(seen.walltime),
-        num_nodes_min=seen.num_nodes or seen.num_nodes_min or 1,
-        num_nodes_max=seen.num_nodes or seen.num_nodes_max or 1,
+        num_nodes_min=seen.num_nodes_min or seen.num_nodes or 1,
+        num_nodes_max=seen.num_nodes_max or seen.num_nodes or 1,
         num_nodes_pref=seen.num_nodes_pref or 0,
         num_gpus_per_node_min=seen.num_gpus_per_node or seen.num_gpus_per_node_min or 0,
         num_gpus_per_node_max=seen.num_gpus_per_node or seen.num_gpus_per_node_max or 0,
         work=0.0,
         own_arguments=NO_ARGUMENTS,
         attributes=seen.attributes,
+        resources=None if seen.resources is None else Request.of_document(seen.resources),
     )

@@ -1,0 +1,192 @@
+"""A call of a policy on a machine where every job holds whole nodes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection
+from typing import final
+
+from elastisim_py.core.commands import Resize, Start
+from elastisim_py.model.nodes import NO_NODES, Allocation, NodeList, NodeSet
+from elastisim_py.policies.availability import Availability
+from elastisim_py.policies.gates import Gate
+from elastisim_py.policies.placements import Placement
+from elastisim_py.policies.queued_job import QueuedJob
+from elastisim_py.policies.requests import Requests
+from elastisim_py.policies.scheduling_pass import Donors, SchedulingPass, Slot, Timetable
+from elastisim_py.policies.site import Classes, Counts, add_to, only_in, slack, total
+from elastisim_py.policies.whole_reservations import (
+    NO_RESERVATIONS,
+    FirstJobs,
+    Profile,
+    Reservation,
+    reserve,
+)
+
+
+@final
+class WholeNodePass(SchedulingPass):
+    """Plans with the number of free nodes in each class."""
+
+    def __init__(
+        self,
+        availability: Availability,
+        placement: Placement,
+        gate: Gate,
+        requests: Requests,
+        free_nodes: NodeSet,
+    ) -> None:
+        super().__init__(availability, placement, gate, requests)
+        self._cluster_free = free_nodes  # the simulation's own, which must not be changed
+        self._free_nodes = free_nodes
+        self._taken = NO_NODES  # picked last, and still in `_free_nodes`
+        self._free: Counts = [0] * len(self.site.classes)
+        self._kept: Counts = [0] * len(self.site.classes)
+        self._reservations = NO_RESERVATIONS
+        # For a quick look: the nodes that jobs can have, and a reservation that counts on all.
+        self._room = 0
+        self._widest: Reservation | None = None
+        self._gap = math.inf
+
+    def begin(self, now: float, asking: QueuedJob | None) -> None:
+        if self.promised:
+            self._kept = [0] * len(self._kept)
+        super().begin(now, asking)
+        self._reservations, self._widest = NO_RESERVATIONS, None
+        self._free_nodes, self._taken = self._cluster_free, NO_NODES
+        self._room = self._cluster_free.size
+        if len(self._free) == 1:
+            self._free[0] = self._room
+        else:
+            self._free = self.site.count(self._cluster_free.in_order())
+
+    def is_full(self) -> bool:
+        return not self._room
+
+    def is_hopeless(self, job: QueuedJob) -> bool:
+        size, widest = job.start_least, self._widest
+        if size > self._room:
+            return True
+        return widest is not None and size > widest.extra and job.estimate > self._gap
+
+    def try_start(self, job: QueuedJob) -> bool:
+        if self._room < job.start_least:
+            return False
+        counts = self._grant(job, job.start_most)
+        if total(counts) < job.start_least:
+            return False
+        self._start(job, self._pick(job, counts))
+        return True
+
+    def reserve(self, job: QueuedJob) -> None:
+        reservations = self._reservations
+        if not isinstance(reservations, FirstJobs):
+            reservations = self._reservations = FirstJobs()
+        reservation = reserve(job, self.availability, self._unkept(), self.now)
+        reservations.all.append(reservation)
+        self.plan_for(job, reservation.time)
+        if self._widest is None and len(reservation.classes) == len(self._free):
+            self._widest = reservation
+            self._gap = reservation.time + 2 * slack(reservation.time) - self.now
+
+    def timetable(self, slots: list[Slot]) -> Timetable:
+        profile = self._reservations = Profile(self.availability, self._unkept(), self.now, slots)
+        return profile
+
+    def may_be_promised(self, job: QueuedJob, size: int) -> bool:
+        offer = only_in([size] * len(self._kept), self.classes_for(job))
+        return self._reservations.would_grant(offer, size, self.now, self.end_of(job))
+
+    def will_fit(self, job: QueuedJob, size: int) -> bool:
+        return self._supply(self.classes_for(job)) >= size
+
+    def shrink_for(self, job: QueuedJob, size: int, donors: Donors) -> bool:
+        classes, spare = self.classes_for(job), donors.spare
+        lack = size - self._supply(classes)
+        checked: set[QueuedJob] = set()
+        while sum(spare.values()) >= lack:
+            given = donors.take(spare, lack)
+            if checked.issuperset(given):
+                for donor, count in given.items():
+                    self.shrink(donor, count, self.site.among(donor.nodes, classes))
+                return True
+            for donor in given.keys() - checked:
+                usable = self.site.among(donors.nodes_of(donor), classes)
+                spare[donor] = min(spare[donor], usable.size)
+            checked.update(given)
+        return False
+
+    def keep_for(self, job: QueuedJob, size: int) -> None:
+        counts = [0] * len(self._kept)
+        for number in self.classes_for(job):
+            counts[number] = min(size - total(counts), self._supply((number,)))
+            self._kept[number] += counts[number]
+        self._reservations.commit(counts, self.now, self.end_of(job))
+        super().keep_for(job, size)
+        self._room = total(self._unkept())
+
+    def free_for(self, jobs: Collection[QueuedJob]) -> int:
+        return self._room
+
+    def on_the_way(self, jobs: Collection[QueuedJob]) -> int:
+        return self._supply(self.classes_for(next(iter(jobs))))
+
+    def room_for(self, job: QueuedJob) -> int:
+        return total(self._grant(job, job.most - job.size))
+
+    def _unkept(self) -> Counts:
+        """The free nodes that are not kept for a waiting job. Do not change the list."""
+        if not self.promised:
+            return self._free
+        return [max(0, free - self._kept[number]) for number, free in enumerate(self._free)]
+
+    def _supply(self, classes: Classes) -> int:
+        """The nodes that are free or about to be dropped, and not kept for a waiting job."""
+        found = 0
+        for number in classes:
+            found += self._free[number] + self.availability.coming[number] - self._kept[number]
+        return found
+
+    def _grant(self, job: QueuedJob, wanted: int) -> Counts:
+        offer = only_in(self._unkept(), self.classes_for(job))
+        return self._reservations.grant(offer, wanted, self.now, self.end_of(job))
+
+    def _take_more(self, job: QueuedJob, wanted: int) -> NodeList:
+        counts = self._grant(job, wanted)
+        return self._pick(job, counts) if total(counts) and self.gate.allows(job) else NO_NODES
+
+    def _pick(self, job: QueuedJob, counts: Counts) -> NodeList:
+        self._reservations.commit(counts, self.now, self.end_of(job))
+        free = self._own_free_nodes() if self._taken.size else self._free_nodes
+        nodes = NO_NODES
+        for number, count in enumerate(counts):
+            if count:
+                in_class = free
+                if len(counts) > 1:
+                    spans = self.site.classes[number].nodes.spans
+                    in_class = NodeSet.of_spans(free.select(spans, inside=True).spans)
+                nodes = nodes.followed_by(self.placement.choose(in_class, count, job, self.site))
+        add_to(self._free, counts, -1)
+        self._room -= nodes.size
+        self._taken = nodes
+        return nodes
+
+    def _give_back(self, job: QueuedJob, nodes: NodeList) -> None:
+        if nodes.size:
+            self._own_free_nodes().add(nodes)
+            add_to(self._free, self.site.count(nodes))
+            self._room = total(self._unkept())
+
+    def _own_free_nodes(self) -> NodeSet:
+        """The free nodes, up to date. Most calls start one job at most, and so need no copy."""
+        if self._free_nodes is self._cluster_free:
+            self._free_nodes = self._cluster_free.copy()
+        self._free_nodes.remove(self._taken)
+        self._taken = NO_NODES
+        return self._free_nodes
+
+    def _start_command(self, job: QueuedJob) -> Start:
+        return Start(job.job, Allocation(job.nodes, job.gpus))
+
+    def _resize_command(self, job: QueuedJob) -> Resize:
+        return Resize(job.job, Allocation(job.nodes, job.job.assigned.gpus))
