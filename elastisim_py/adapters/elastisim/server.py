@@ -141,12 +141,13 @@ class ProtocolServer:
     def _site(self) -> Record:
         info, nodes = SiteInfo.of(self._scenario), self._scenario.platform.nodes
         localities = info.localities()
-        kinds = {kind: number for number, kind in enumerate(dict.fromkeys(info.hardware))}
+        by_node = [(node.hardware, node.properties) for node in nodes]
+        kinds = {kind: number for number, kind in enumerate(dict.fromkeys(by_node))}
         site: Record = {
             "node_names": [nodes[number].name for number in self._numbers],
             "locality": [localities[number] for number in self._numbers],
-            "node_kinds": [_kind_record(kind) for kind in kinds],
-            "kind_of_node": [kinds[info.hardware[number]] for number in self._numbers],
+            "node_kinds": [_kind_record(hardware, stated) for hardware, stated in kinds],
+            "kind_of_node": [kinds[by_node[number]] for number in self._numbers],
             "settings": info.settings,
             "partitions": renumbered(info.partitions, self._ids),
             "maintenance": renumbered(info.maintenance, self._ids),
@@ -307,14 +308,14 @@ class ProtocolServer:
             self._notify(text)
 
 
-def _kind_record(hardware: Hardware) -> Record:
+def _kind_record(hardware: Hardware, properties: Iterable[tuple[str, str]]) -> Record:
     return {
         "speed": hardware.speed,
         "gpu_speed": hardware.gpu_speed,
         "gpu_type": hardware.gpu_type,
         "features": hardware.features,
         "resources": hardware.resources(),
-        "properties": dict(hardware.properties),
+        "properties": dict(properties),
     }
 
 
