@@ -125,7 +125,7 @@ class _Machine:
             if amount > self._cluster.get(name, math.inf):
                 has = _shown(name, self._cluster[name])
                 return f"it needs {_shown(name, amount)} of '{name}', but the cluster has {has}"
-        suited = [number for number, kind in enumerate(self._kinds) if need.suits(kind)]
+        suited = [number for number, kind in enumerate(self._kinds) if not need.mismatch(kind)]
         if not suited:
             return f"no node has {' and '.join(_demands(request))} together"
         rooms = Counter[int]()
