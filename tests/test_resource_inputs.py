@@ -4,9 +4,11 @@ import pickle
 import random
 
 import pytest
+import yaml
 from support.inputs import (
     DISKS,
     GPUS,
+    ROOT,
     cpu,
     flexible,
     gpu,
@@ -259,3 +261,13 @@ def test_transformations_keep_requests_or_leave_their_jobs_alone(load):
     assert any("ask for totals" in note for note in project.notes)
     with pytest.raises(InputError, match="see load_factor"):
         load(*jobs, workload={"load": 0.9})
+
+
+def test_the_guides_example_waits_as_it_says():
+    page = (ROOT / "docs/shared-nodes.md").read_text()
+    jobs = yaml.safe_load(page.split("```yaml")[1].split("```")[0])["jobs"]
+    machine = {"nodes": 2, "workload": {"cores_per_node": 4, "memory_per_node": "16GiB"}}
+    spread = jobs[2] | {"resources": {"total": {"cores": 2, "memory": "8GiB"}}}
+    for third, wait in ((jobs[2], 100), (spread, 0)):
+        results = elastisim_py.simulate(jobs=[*jobs[:2], third], **machine)
+        assert list(results.job_statistics["Wait Time"]) == [0, 0, wait]
