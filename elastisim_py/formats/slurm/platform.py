@@ -11,7 +11,6 @@ from textwrap import indent
 from typing import NamedTuple
 from xml.sax.saxutils import quoteattr
 
-from elastisim_py.formats.platform.node_kind import NodeKind
 from elastisim_py.formats.slurm.layout import Group, Layout
 from elastisim_py.formats.slurm.topology import Switch
 
@@ -27,13 +26,12 @@ class _Zone(NamedTuple):
     size: int
 
 
-def write_platform(layout: Layout, top: Switch, origin: str = "") -> str:
-    origin = origin or f"Made from slurm.conf, with one host for each {layout.noun}. Slurm"
+def write_platform(layout: Layout, top: Switch) -> str:
     writer = _Writer(layout)
     writer.add_storage(writer.add_switch(top))
     body = indent("\n".join([*writer.zones, *writer.links, *writer.routes]), "    ")
     return f"""<?xml version="1.0"?>
-<!-- {origin} states no speeds, so all of
+<!-- Made from slurm.conf, with one host for each {layout.noun}. Slurm states no speeds, so all of
      them are assumed, and so is the file system. No uplink is ever a bottleneck. -->
 <platform version="4.1">
   <zone id="slurm:site" routing="Floyd">
@@ -41,12 +39,6 @@ def write_platform(layout: Layout, top: Switch, origin: str = "") -> str:
   </zone>
 </platform>
 """
-
-
-def machine_xml(nodes: dict[str, NodeKind]) -> str:
-    """Nodes of any kinds on one switch, under their names unless those form too many series."""
-    top = Switch("", list(nodes), [])
-    return write_platform(Layout(nodes, top, "shared"), top, "Made from a list of nodes, which")
 
 
 def _tag(tag: str, *children: str, **attributes: object) -> str:
