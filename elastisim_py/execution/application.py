@@ -16,7 +16,7 @@ from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.iterations import iterations_of
 from elastisim_py.model.nodes import Allocation, NodeList
-from elastisim_py.model.scope import Scope, size_values
+from elastisim_py.model.scope import Scope, Size
 from elastisim_py.resources.folding import Load
 
 
@@ -36,8 +36,8 @@ class ApplicationRun(Execution, Stops):
         added: NodeList | None,
     ) -> None:
         self.position: int = 0 if before is None else before.position
-        # By nodes and GPUs. A job often returns to a size, whose formulas are then worked out.
-        self._scopes: dict[tuple[int, int], Scope] = {} if before is None else before._scopes
+        # A job often returns to a size, whose formulas are then worked out.
+        self._scopes: dict[Size, Scope] = {} if before is None else before._scopes
         self._context = context
         self._simulation = simulation
         self._job = job
@@ -54,7 +54,7 @@ class ApplicationRun(Execution, Stops):
         if added is not None and added.size and self._application.on_expansion:
             self._gather_newcomers(added)
         apart = self._expansion_of.get if self._expansion_of else None
-        layout = RankLayout(context.machine, job.id, self._application, job.allocation, apart)
+        layout = RankLayout(context.machine, job.id, job.spec, job.allocation, apart)
         self._ranks = RankSet(context, layout)
         self._walk: PhaseWalk | None = PhaseWalk(
             self._ranks, job.spec, job.iterations, self.position, self._scope_of(layout), self
@@ -63,7 +63,10 @@ class ApplicationRun(Execution, Stops):
     def _gather_newcomers(self, nodes: NodeList) -> None:
         job, context = self._job, self._context
         allocation = Allocation(nodes, job.allocation.gpus)
-        layout = RankLayout(context.machine, job.id, self._application, allocation)
+        if job.allocation.shares is not None:
+            shares = dict(zip(job.allocation.nodes.numbers(), job.allocation.shares, strict=True))
+            allocation.shares = [shares[node] for node in nodes.numbers()]
+        layout = RankLayout(context.machine, job.id, job.spec, allocation)
         self._newcomers = RankSet(context, layout)
         # Without a barrier after on_expansion, each rank goes on when it is through with it.
         if not job.iterations.locate(self.position)[0].barrier:
@@ -83,6 +86,9 @@ class ApplicationRun(Execution, Stops):
         self._ranks.disband()
         if self._newcomers is not None:
             self._newcomers.disband()
+        machine = self._context.machine
+        if machine.uses_simgrid and machine.network.own_cores is not None:
+            machine.network.own_cores.release(self._ranks.layout.tenant)
         self._walk = None  # without the cycle, the memory is free at once
 
     def interrupt(self, *, new_arguments: bool) -> None:
@@ -103,6 +109,10 @@ class ApplicationRun(Execution, Stops):
         return loads
 
     @property
+    def allocation(self) -> Allocation:
+        return self._ranks.layout.allocation
+
+    @property
     def has_decision(self) -> bool:
         return self._job.plan is not None
 
@@ -117,10 +127,10 @@ class ApplicationRun(Execution, Stops):
         return self._walk
 
     def _scope_of(self, layout: RankLayout) -> Scope:
-        size = layout.nodes.size, layout.gpus
+        size = layout.size
         scope = self._scopes.get(size)
         if scope is None:
-            scope = self._scopes[size] = Scope(self._job.all_arguments(), size_values(*size))
+            scope = self._scopes[size] = Scope(self._job.all_arguments(), size.values())
         return scope
 
     def _bind_once(self, phase: Phase | None, ranks: RankSet) -> Step | None:

@@ -6,23 +6,33 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import final
 
 from elastisim_py.model.application import Application
+from elastisim_py.model.inventory import ALONE
+from elastisim_py.model.job import JobSpec
 from elastisim_py.model.nodes import Allocation, NodeList
 from elastisim_py.model.patterns import Shares
 from elastisim_py.model.platform import Host
-from elastisim_py.model.scope import Scope
+from elastisim_py.model.scope import Scope, Size
 from elastisim_py.model.tasks import Resource
-from elastisim_py.resources.demands import Tenant
+from elastisim_py.resources.demands import Cores, Tenant
 from elastisim_py.resources.machine import Machine
 
 
 @final
 class Cohort:
-    """Ranks that do the same at the same time, whatever the amounts. `host` is the first one's."""
+    """Ranks that do the same at the same time, whatever the amounts. `host` is the first one's.
 
-    def __init__(self, ranks: Sequence[int], nodes: NodeList, host: Host) -> None:
+    Each computes on so many `cores` and `gpus`. `speed` is that of those cores together.
+    """
+
+    def __init__(
+        self, ranks: Sequence[int], nodes: NodeList, host: Host, cores: float, gpus: float
+    ) -> None:
         self.ranks = ranks
         self.nodes = nodes
         self.host = host
+        self.cores = cores
+        self.gpus = gpus
+        self.speed: float = host.hardware.speed * cores
 
 
 @final
@@ -37,18 +47,32 @@ class RankLayout:
         self,
         machine: Machine,
         job: int,
-        application: Application,
+        spec: JobSpec,
         allocation: Allocation,
         apart: Callable[[int], Hashable] | None = None,
     ) -> None:
         self.machine = machine
         self.job = job
-        self.tenant = Tenant(job)
+        self.spec = spec
+        self.allocation = allocation
         self.nodes = allocation.nodes
-        self.gpus = allocation.gpus
-        self.shared = machine.shared_resources(application, self.nodes)
+        self.size = Size.of(allocation)
         self._hosts: list[Host] = []
+        self.tenant = self._new_tenant()
+        application: Application = spec.application
+        self.shared = machine.shared_resources(application, self.nodes, self.tenant.shares_nodes)
         self.cohorts = self._form_cohorts(application, apart)
+
+    def _new_tenant(self) -> Tenant:
+        tenant, shares = Tenant(self.job), self.allocation.shares
+        if shares is not None:
+            tenant.shares_nodes = shares[0].amounts[0] != ALONE
+            if self.machine.uses_simgrid:
+                for host, share in zip(self.hosts, shares, strict=True):
+                    used = share.cores or 1.0
+                    held = used if share.cores or tenant.shares_nodes else host.hardware.cores
+                    tenant.cores[host.name] = Cores(float(held), used)
+        return tenant
 
     def _form_cohorts(
         self, application: Application, apart: Callable[[int], Hashable] | None
@@ -67,11 +91,13 @@ class RankLayout:
         ]
         if not machine.is_uniform:
             columns.append([machine.kinds[node] for node in self.nodes.numbers()])
+        if self.allocation.shares is not None:
+            columns.append([(share.cores, share.gpus) for share in self.allocation.shares])
         if apart is not None:
             columns.append([apart(node) for node in self.nodes.numbers()])
         if columns:
             return self._cohorts_by(list(zip(*columns, strict=True)))
-        return [Cohort(range(self.nodes.size), self.nodes, machine.hosts[self.nodes.first])]
+        return [self._cohort(range(self.nodes.size), self.nodes)]
 
     def _cohorts_by(self, keys: Sequence[Hashable]) -> list[Cohort]:
         groups: dict[Hashable, list[int]] = {}
@@ -79,9 +105,23 @@ class RankLayout:
             groups.setdefault(key, []).append(rank)
         numbers = self.nodes.numbers()
         return [
-            Cohort(ranks, NodeList.of([numbers[rank] for rank in ranks]), self.hosts[ranks[0]])
+            self._cohort(ranks, NodeList.of([numbers[rank] for rank in ranks]))
             for ranks in groups.values()
         ]
+
+    def _cohort(self, ranks: Sequence[int], nodes: NodeList) -> Cohort:
+        host, shares = self.machine.hosts[nodes.first], self.allocation.shares
+        gpus = float(self.allocation.gpus) if shares is None else shares[ranks[0]].gpus
+        return Cohort(ranks, nodes, host, self.cores_of(ranks[0]), gpus)
+
+    def cores_of(self, rank: int) -> float:
+        """The cores that a rank computes on: one, unless its job asked for a number."""
+        shares = self.allocation.shares
+        return 1.0 if shares is None else shares[rank].cores or 1.0
+
+    def speeds(self) -> list[float]:
+        """The flop/s of each rank."""
+        return [host.hardware.speed * self.cores_of(rank) for rank, host in enumerate(self.hosts)]
 
     @property
     def hosts(self) -> list[Host]:
@@ -90,8 +130,13 @@ class RankLayout:
             self._hosts = self.machine.hosts_of(self.nodes)
         return self._hosts
 
-    def amounts(self, shares: Shares | None, scope: Scope) -> list[float]:
-        """What each rank of each cohort gets."""
+    def amounts(self, shares: Shares | None, scope: Scope, by: Resource | None) -> list[float]:
+        """What each rank of each cohort gets. A total is divided `by` cores or GPUs, or equally."""
         if shares is None:
             return [0.0] * len(self.cohorts)
+        if by is not None and shares.is_total and self.allocation.shares is not None:
+            total = shares.of([0], 1, scope)[0]
+            if by is Resource.GPU:
+                return [total * cohort.gpus / self.size.gpus for cohort in self.cohorts]
+            return [total * cohort.cores / self.size.cores for cohort in self.cohorts]
         return shares.of([cohort.ranks[0] for cohort in self.cohorts], self.nodes.size, scope)

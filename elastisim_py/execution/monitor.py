@@ -52,9 +52,13 @@ class Monitor:
             for node, host in enumerate(machine.hosts):
                 if host.hardware.speed:
                     cpu[node] += machine.network.cpu_load(host) / host.hardware.speed
+        if machine.inventory is not None:  # in other runs one busy core counts as all
+            cpu = [
+                busy / host.hardware.cores for busy, host in zip(cpu, machine.hosts, strict=True)
+            ]
         gpu = [0.0] * len(machine.hosts)
-        for node, states in self.busy_gpus(now).items():
-            gpu[node] = sum(states) / len(states)
+        for node, busy in self._gpu_loads(now).items():
+            gpu[node] = busy / machine.hosts[node].hardware.num_gpus
         read, write = loads = self._pfs_loads(now)
         shares = [
             load and load / whole for load, whole in zip(loads, self._bandwidths, strict=True)
@@ -66,19 +70,44 @@ class Monitor:
         due = (number + 1) * interval
         self._kernel.at(due - window(due), partial(self._sample, sink, number + 1))
 
+    def _gpu_loads(self, time: float) -> dict[int, float]:
+        """How many GPUs, or parts of them, are at work on each node that has any such."""
+        busy: dict[int, float] = {}
+        for load in self._loads_at(time) if self._has_gpus else ():
+            if load.resource is Resource.GPU:
+                for node in load.nodes:
+                    busy[node] = busy.get(node, 0.0) + load.value
+        for node, devices in self._machine.gpus.items():
+            if count := sum(gpu.is_busy for gpu in devices.gpus):
+                busy[node] = count
+        return busy
+
     def busy_gpus(self, time: float) -> dict[int, tuple[int, ...]]:
         """The GPU states of each node on which any is at work."""
-        if not self._has_gpus:
-            return {}
-        busy = {}
-        for load in self._loads_at(time):
-            if load.resource is Resource.GPU:
-                has, used = self._machine.hosts[load.nodes.first].hardware.num_gpus, int(load.value)
-                busy.update(dict.fromkeys(load.nodes, (1,) * used + (0,) * (has - used)))
-        for node, devices in self._machine.gpus.items():
-            if any(states := tuple(int(gpu.is_busy) for gpu in devices.gpus)):
-                busy[node] = states
-        return busy
+        machine, states = self._machine, {}
+        if machine.inventory is not None and machine.inventory.splits_gpus:
+            return self._busy_split_gpus(time)
+        for node, busy in self._gpu_loads(time).items():
+            idle = machine.hosts[node].hardware.num_gpus - int(busy)
+            states[node] = (1,) * int(busy) + (0,) * idle
+        for node, devices in machine.gpus.items():
+            if any(of_devices := tuple(int(gpu.is_busy) for gpu in devices.gpus)):
+                states[node] = of_devices
+        return states
+
+    def _busy_split_gpus(self, time: float) -> dict[int, tuple[int, ...]]:
+        """A GPU is busy while any of its parts is."""
+        machine = self._machine
+        busy: dict[int, set[int]] = {}
+        for run in self._running.values():
+            shares = dict(zip(run.allocation.nodes, run.allocation.shares or (), strict=True))
+            for load in run.loads_at(time):
+                for node in load.nodes if load.resource is Resource.GPU else ():
+                    busy.setdefault(node, set()).update(machine.gpu_parts(shares[node]))
+        return {
+            node: tuple(int(gpu in gpus) for gpu in range(machine.hosts[node].hardware.num_gpus))
+            for node, gpus in busy.items()
+        }
 
     def pfs_load(self) -> PfsLoad:
         if self._machine.uses_simgrid:

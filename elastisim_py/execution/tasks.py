@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from elastisim_py.execution.capacity import check_capacity
 from elastisim_py.execution.extension import ActionMaker
 from elastisim_py.execution.layout import Cohort, RankLayout
 from elastisim_py.model import tasks
@@ -33,8 +35,9 @@ def _per_cohort(
     layout: RankLayout,
     scope: Scope,
     operations: Callable[[Cohort, float], Sequence[Operation]],
+    by: Resource | None = None,
 ) -> list[Sequence[Operation]]:
-    amounts, cohorts = layout.amounts(shares, scope), layout.cohorts
+    amounts, cohorts = layout.amounts(shares, scope, by), layout.cohorts
     return [operations(cohorts[i], amount) if amount else () for i, amount in enumerate(amounts)]
 
 
@@ -44,7 +47,7 @@ def _idle(task: tasks.Idle, layout: RankLayout, scope: Scope) -> Action:
 
 def _busy_wait(task: tasks.BusyWait, layout: RankLayout, scope: Scope) -> Action:
     def wait(cohort: Cohort, delay: float) -> list[Operation]:
-        speed = cohort.host.hardware.speed
+        speed = cohort.speed
         return [_computation(layout, cohort, delay * speed, delay) if speed else FixedWork(delay)]
 
     return Action(_per_cohort(task.delay, layout, scope, wait))
@@ -55,18 +58,19 @@ def _cpu(task: tasks.Cpu, layout: RankLayout, scope: Scope) -> Action:
         return [_computation(layout, cohort, flops, _time_alone(cohort, flops))]
 
     if task.traffic is None:
-        return Action(_per_cohort(task.flops, layout, scope, compute))
+        return Action(_per_cohort(task.flops, layout, scope, compute, Resource.CPU))
     messages = task.traffic.among_nodes(len(layout.nodes), scope)
     if task.coupled and task.flops:
-        joint = _exchange(layout, messages, layout.amounts(task.flops, scope))
+        joint = _exchange(layout, messages, layout.amounts(task.flops, scope, Resource.CPU))
         return Action([()] * len(layout.cohorts), joint)
-    return Action(_per_cohort(task.flops, layout, scope, compute), _exchange(layout, messages))
+    own = _per_cohort(task.flops, layout, scope, compute, Resource.CPU)
+    return Action(own, _exchange(layout, messages))
 
 
 def _time_alone(cohort: Cohort, flops: float) -> float:
-    if flops and not cohort.host.hardware.speed:
+    if flops and not cohort.speed:
         raise CannotRunError(f"{cohort.host.name} has the speed 0, so it would compute for ever")
-    return flops and flops / cohort.host.hardware.speed
+    return flops and flops / cohort.speed
 
 
 def _computation(layout: RankLayout, cohort: Cohort, flops: float, alone: float) -> Operation:
@@ -74,7 +78,7 @@ def _computation(layout: RankLayout, cohort: Cohort, flops: float, alone: float)
         demand = layout.machine.network.demand(layout.tenant, [cohort.host], (), [flops])
         demand.part_of_job = 1 / layout.nodes.size
         return _flow(layout, demand, reason)
-    return FixedWork(alone, (Load(Resource.CPU, 0.0, alone, 1.0, cohort.nodes),))
+    return FixedWork(alone, (Load(Resource.CPU, 0.0, alone, cohort.cores, cohort.nodes),))
 
 
 def _flow(layout: RankLayout, demand: Demand, reason: str) -> SharedWork:
@@ -92,7 +96,8 @@ def _exchange(
     network, hosts = layout.machine.network, layout.hosts
     reason = layout.shared.get(Resource.NETWORK) if len(hosts) > 1 else None
     reason = reason or (layout.shared.get(Resource.CPU) if any(times) else None)
-    if not reason and (passage := network.on_crossbar(hosts, messages)):
+    has_own_links = len(hosts) == 1 or not layout.tenant.shares_nodes
+    if has_own_links and not reason and (passage := network.on_crossbar(hosts, messages)):
         duration = max([passage.duration, *times])
         return _alone(layout, Passage(passage.latency, duration, passage.link_seconds), times, None)
     by_rank = [0.0] * len(hosts)
@@ -125,34 +130,38 @@ def _alone(
     )
     loads = [Load(Resource.NETWORK, start, end, passage.link_seconds / duration, demand=demand)]
     for cohort, time in zip(layout.cohorts, times, strict=False):
-        loads.append(Load(Resource.CPU, start, end, time / duration, cohort.nodes))
+        loads.append(Load(Resource.CPU, start, end, cohort.cores * time / duration, cohort.nodes))
     return FixedWork(end, tuple(loads))
 
 
 def _gpu(task: tasks.Gpu, layout: RankLayout, scope: Scope) -> Action:
-    machine, gpus = layout.machine, layout.gpus
-    if not gpus:
+    machine, shares = layout.machine, layout.allocation.shares
+    if not layout.size.gpus:
         raise CannotRunError("the job was given no GPUs")
     reason = layout.shared.get(Resource.GPU)
 
     def hold(cohort: Cohort, duration: float, *, link: bool) -> Operation:
         if not reason:
-            busy = () if link else (Load(Resource.GPU, 0.0, duration, gpus, cohort.nodes),)
+            busy = () if link else (Load(Resource.GPU, 0.0, duration, cohort.gpus, cohort.nodes),)
             return FixedWork(duration, busy)
         node = machine.gpus_of(cohort.nodes.first)
-        devices, number = (node.link, 1) if link else (node.gpus, gpus)
+        devices, number = (node.link, 1) if link else (node.gpus, int(cohort.gpus))
         return SharedWork(
             partial(Request, machine.kernel, devices, number, duration, layout.job), reason
         )
 
     def compute(cohort: Cohort, flops: float) -> list[Operation]:
-        return [hold(cohort, flops / gpus / cohort.host.hardware.gpu_speed, link=False)]
+        return [hold(cohort, flops / cohort.gpus / cohort.host.hardware.gpu_speed, link=False)]
 
-    own = _per_cohort(task.flops, layout, scope, compute)
+    own = _per_cohort(task.flops, layout, scope, compute, Resource.GPU)
     if task.traffic is None:
         return Action(own)
-    pair_bytes, messages = task.traffic.among_gpus(len(layout.nodes), gpus, scope)
+    counts = [layout.allocation.gpus] * layout.nodes.size
+    if shares is not None:
+        counts = [math.ceil(share.gpus) for share in shares]
+    on_pairs, messages = task.traffic.among_gpus(counts, scope)
     for index, cohort in enumerate(layout.cohorts):
+        pair_bytes = on_pairs[math.ceil(cohort.gpus)]
         duration = pair_bytes and pair_bytes / cohort.host.hardware.gpu_link_bandwidth
         own[index] = [*own[index], hold(cohort, duration, link=True)]
     return Action(own, _exchange(layout, messages))
@@ -178,6 +187,7 @@ def _burst_buffer(task: tasks.BurstBufferIo, layout: RankLayout, scope: Scope) -
     machine, writing = layout.machine, isinstance(task, tasks.BurstBufferWrite)
     reason = layout.shared.get(Resource.BURST_BUFFER)
     demands: list[Demand] = []
+    check_capacity(layout, layout.amounts(task.size, scope, None))
 
     def on_disk(node: int, amount: float) -> Operation:
         host = machine.hosts[node]

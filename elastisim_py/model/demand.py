@@ -2,12 +2,28 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.job import JobSpec
-from elastisim_py.model.scope import Scope, size_values
+from elastisim_py.model.request import CORES, GPUS
+from elastisim_py.model.scope import Scope, Size
 from elastisim_py.model.tasks import PfsIo, Resource, Sequence, Task
+
+
+def size_on(job: JobSpec, nodes: int) -> Size:
+    """The job's size on so many nodes, with its most GPUs, and its tasks spread evenly."""
+    request, gpus = job.resources, float(job.num_gpus_per_node_max)
+    if request is None:
+        return Size(nodes, gpus, nodes * gpus, float(nodes))
+    amounts, totals = dict(request.amounts), dict(request.totals)
+    cores = totals.get(CORES) or nodes * (amounts.get(CORES) or 1.0)
+    if GPUS in totals:
+        most = math.ceil(request.tasks / nodes) * totals[GPUS] / request.tasks
+        return Size(nodes, most, totals[GPUS], cores)
+    gpus = amounts.get(GPUS, gpus)
+    return Size(nodes, gpus, nodes * gpus, cores)
 
 
 def pfs_bytes(job: JobSpec) -> float | None:
@@ -22,7 +38,7 @@ def _moved(task: Task, size: int, scope: Scope) -> float:
 def demand(job: JobSpec, measure: Callable[[Task, int, Scope], float]) -> float | None:
     """The sum over all tasks at the job's preferred or least size, if that is known ahead."""
     size = job.num_nodes_pref or job.num_nodes_min
-    scope = Scope(job.arguments, size_values(size, job.gpus_per_node_on(size)))
+    scope = Scope(job.arguments, size_on(job, size).values())
 
     def sum_over(tasks: Iterable[Task]) -> float:
         total = 0.0

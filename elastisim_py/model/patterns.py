@@ -63,6 +63,10 @@ class Shares(Struct, frozen=True):
     def is_even(self) -> bool:
         return self.pattern in _EVEN_SHARES
 
+    @property
+    def is_total(self) -> bool:
+        return self.pattern in (SharePattern.TOTAL, SharePattern.ALL_RANKS)
+
     def role(self, rank: int) -> Hashable:
         """Ranks of one role get equal shares, whatever the amount."""
         if self.pattern is SharePattern.VECTOR:
@@ -181,20 +185,32 @@ class Traffic(Struct, frozen=True):
         amount = scope.amount(self.amount, "bytes") if self.amount else 0.0
         return Messages(self.pattern, size, amount, self.listed)
 
-    def among_gpus(self, size: int, gpus: int, scope: Scope) -> tuple[float, Messages]:
-        """The bytes on the busiest pair of GPUs in a node, and the messages between nodes."""
+    def among_gpus(self, gpus: Sequence[int], scope: Scope) -> tuple[dict[int, float], Messages]:
+        """For nodes with so many GPUs: the bytes on the busiest pair of GPUs in a node, by its
+        count, and the messages between the nodes.
+        """
+        size, every, counts = len(gpus), sum(gpus), set(gpus)
         whole = self.among_nodes(size, scope)
-        if gpus == 1:
-            return 0.0, whole
+        if counts == {1}:
+            return {1: 0.0}, whole
         if self.pattern not in GPU_PATTERNS:
-            raise FormulaError(f"the pattern '{self.pattern}' needs one GPU per node, not {gpus}")
-        every = size * gpus
+            most = max(counts)
+            raise FormulaError(f"the pattern '{self.pattern}' needs one GPU per node, not {most}")
         if self.pattern is TrafficPattern.ALL_TO_ALL:
             each = whole.amount / (every * (every - 1))
-            inside, between = gpus * (gpus - 1) * each, every * (every - gpus) * each
+            inside = {count: count * (count - 1) * each for count in counts}
+            between = Messages(self.pattern, size, every * (every - gpus[0]) * each)
+            if len(counts) > 1:
+                ranks = range(size)
+                pairs = (gpus[a] * gpus[b] * each if a != b else 0.0 for a in ranks for b in ranks)
+                between = Messages(TrafficPattern.MATRIX, size, 0.0, tuple(pairs))
         else:
             each = whole.amount / every
-            inside, between = (gpus if size == 1 else gpus - 1) * each, size * each
-        pair = Messages(self.pattern, gpus, inside).extremes().pair
+            inside = {count: (count if size == 1 else count - 1) * each for count in counts}
+            between = Messages(self.pattern, size, size * each)
+        return {count: self._on_busiest_pair(count, inside[count]) for count in counts}, between
+
+    def _on_busiest_pair(self, gpus: int, amount: float) -> float:
+        pair = Messages(self.pattern, gpus, amount).extremes().pair
         one_way = gpus > 2 and len(_RING_STEPS.get(self.pattern, ())) == 1
-        return pair if one_way else 2 * pair, Messages(self.pattern, size, between)
+        return pair if one_way else 2 * pair

@@ -5,23 +5,43 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import NamedTuple
 
 from elastisim_py.model.errors import did_you_mean
 from elastisim_py.model.formula import Formula, FormulaError
+from elastisim_py.model.nodes import Allocation
 
-SIZE_NAMES = frozenset({"num_nodes", "num_gpus_per_node", "num_gpus"})
+SIZE_NAMES = frozenset({"num_nodes", "num_gpus_per_node", "num_gpus", "num_cores"})
 REQUEST_NAMES = SIZE_NAMES | {"num_nodes_min", "num_nodes_max", "phase_iteration"}
 _MAX_CHAIN = 4
 
 parse_argument = lru_cache(maxsize=1024)(Formula)
 
 
-def size_values(num_nodes: int, num_gpus_per_node: int) -> dict[str, float]:
-    return {
-        "num_nodes": float(num_nodes),
-        "num_gpus_per_node": float(num_gpus_per_node),
-        "num_gpus": float(num_nodes * num_gpus_per_node),
-    }
+class Size(NamedTuple):
+    """How large a job is. `gpus_per_node` is the most on any node; `cores` are those it uses."""
+
+    nodes: int
+    gpus_per_node: float
+    gpus: float
+    cores: float
+
+    @staticmethod
+    def of(allocation: Allocation) -> Size:
+        nodes, shares = allocation.nodes.size, allocation.shares
+        if shares is None:
+            return Size(nodes, float(allocation.gpus), allocation.total_gpus, float(nodes))
+        cores = round(sum(share.cores or 1.0 for share in shares), 3)
+        return Size(nodes, max(share.gpus for share in shares), allocation.total_gpus, cores)
+
+    def values(self) -> dict[str, float]:
+        """By the names that formulas use."""
+        return {
+            "num_nodes": float(self.nodes),
+            "num_gpus_per_node": self.gpus_per_node,
+            "num_gpus": self.gpus,
+            "num_cores": self.cores,
+        }
 
 
 class Scope(dict[str, float]):

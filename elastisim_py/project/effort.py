@@ -11,10 +11,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from elastisim_py.formats.findings import Findings
+from elastisim_py.model.demand import size_on
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.patterns import Shares
-from elastisim_py.model.scope import Scope, size_values
+from elastisim_py.model.scope import Scope, Size
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.tasks import Gpu, Resource, Sequence, Task
 
@@ -125,12 +126,11 @@ class _Estimate:
     def _add(self, job: JobSpec, weight: float) -> None:
         """Counts a job `weight` times, at its greatest size and as far as its limit lets it run."""
         nodes = min(job.num_nodes_max, len(self._scenario.platform.nodes))
-        gpus = job.gpus_per_node_on(nodes)
-        self._cpu_speed = self._core_speed if job.resources is None else self._node_speed
-        scope = Scope(job.arguments, size_values(nodes, gpus))
+        size = size_on(job, nodes)
+        scope = Scope(job.arguments, size.values())
         seconds = task_runs = points = 0.0
         for phase in job.application.phases:
-            work = self._work(phase.tasks, scope, nodes, gpus)
+            work = self._work(phase.tasks, scope, size)
             iterations = float(scope.count(phase.iterations))
             if work.seconds and iterations:
                 iterations = min(iterations, max(_limit(job) - seconds, 0.0) / work.seconds)
@@ -145,27 +145,27 @@ class _Estimate:
         if job.application.resources - _LOCAL:
             self.shared_runs += weight * task_runs
 
-    def _work(self, tasks: Iterable[Task], scope: Scope, nodes: int, gpus: int) -> _Work:
+    def _work(self, tasks: Iterable[Task], scope: Scope, size: Size) -> _Work:
         seconds = task_runs = 0.0
         for task in tasks:
             if isinstance(task, Sequence):
-                once = self._work(task.tasks, scope, nodes, gpus)
+                once = self._work(task.tasks, scope, size)
             else:
-                once = _Work(self._seconds(task, scope, nodes, gpus), 1)
+                once = _Work(self._seconds(task, scope, size), 1)
             if iterations := scope.count(task.iterations):
                 seconds += iterations * once.seconds
                 task_runs += iterations * once.task_runs
         return _Work(seconds, task_runs)
 
-    def _seconds(self, task: Task, scope: Scope, nodes: int, gpus: int) -> float:
+    def _seconds(self, task: Task, scope: Scope, size: Size) -> float:
         for spread in task.spreads():
             if isinstance(spread, Shares) and spread.field in ("delay", "flops"):
-                amount = max(spread.of(range(min(nodes, 2)), nodes, scope))
+                amount = max(spread.of(range(min(size.nodes, 2)), size.nodes, scope))
                 if spread.field == "delay":
                     return amount
                 if isinstance(task, Gpu):
-                    return amount / (max(gpus, 1) * self._gpu_speed)
-                return amount / self._cpu_speed
+                    return amount / ((size.gpus_per_node or 1) * self._gpu_speed)
+                return amount / (size.cores / size.nodes * self._cpu_speed)
         return 0.0
 
 

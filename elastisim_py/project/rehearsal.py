@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from elastisim_py.formats.findings import Findings
+from elastisim_py.model.demand import size_on
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.job import JobSpec, JobType
 from elastisim_py.model.patterns import Shares
-from elastisim_py.model.scope import SIZE_NAMES, Scope, size_values
+from elastisim_py.model.scope import SIZE_NAMES, Scope
 from elastisim_py.model.tasks import Sequence, Task
 from elastisim_py.project.loading import Project
 
@@ -23,7 +24,7 @@ def rehearse(project: Project, *, rigid: bool) -> list[str]:
         if (job.type is JobType.RIGID and job.num_nodes_min == job.num_nodes_max) != rigid:
             continue
         for nodes in {job.num_nodes_min, job.num_nodes_max}:
-            scope = Scope(job.arguments, size_values(nodes, job.gpus_per_node_on(nodes)))
+            scope = Scope(job.arguments, size_on(job, nodes).values())
             for phase in job.application.all_phases:
                 for fault in (
                     _faults(phase.tasks, job, scope) if scope.count(phase.iterations) else ()

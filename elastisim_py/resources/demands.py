@@ -13,7 +13,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any, Final, final
+from typing import Any, Final, NamedTuple, final
 
 from mypy_extensions import i64
 
@@ -37,6 +37,7 @@ class Constraint:
         self.name = name
         self.capacity = capacity
         self.is_fat_pipe = is_fat_pipe
+        self.is_link = False
         self.is_shared_link = False  # known to be no single node's own
         self.is_counted = False  # in `network_activity`
         self.uses: list[Use] = []
@@ -76,15 +77,25 @@ class Variable(Activity):
         self.visit: i64 = 0
 
 
+class Cores(NamedTuple):
+    """Of one node: how many a job has, and on how many each of its computations runs."""
+
+    held: float
+    used: float
+
+
 @final
 class Tenant:
     """The ranks of a job on one set of nodes, as a user of links.
 
-    `on_arrival` is called when another tenant comes onto one of its constraints.
+    `on_arrival` is called when another tenant comes onto one of its constraints. It has `cores`,
+    by host, only in a run in which jobs have `resources`.
     """
 
     def __init__(self, job: int) -> None:
         self.job = job
+        self.cores: dict[str, Cores] = {}
+        self.shares_nodes = False
         self.demands: dict[Demand, None] = {}
         self.on_arrival: Callable[[], None] | None = None
 

@@ -19,7 +19,7 @@ from elastisim_py.resources.demands import Demand
 
 @final
 class Load:
-    """The share of each node's CPU, the busy GPUs of each node, or the summed shares of links.
+    """The busy cores or the busy GPUs of each node, or the summed shares of links.
 
     A load on links that other jobs could use has its `demand`.
     """

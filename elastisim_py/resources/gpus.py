@@ -8,11 +8,15 @@ from elastisim_py.core.kernel import Activity, Kernel, Priority, Timer
 
 
 class Tally:
-    """The seconds that one of a job's GPUs has been `busy` for it `since` some time."""
+    """The seconds that one of a job's GPUs has been `busy` for it `since` some time.
 
-    __slots__ = ("busy", "since")
+    The job may have only a `part` of the GPU.
+    """
 
-    def __init__(self, since: float) -> None:
+    __slots__ = ("busy", "part", "since")
+
+    def __init__(self, since: float, part: float) -> None:
+        self.part = part
         self.since = since
         self.busy = 0.0
 

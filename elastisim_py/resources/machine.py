@@ -9,14 +9,17 @@ from functools import cached_property
 from elastisim_py.core.kernel import Kernel
 from elastisim_py.model.application import Application
 from elastisim_py.model.errors import InputError
-from elastisim_py.model.nodes import NodeList
+from elastisim_py.model.inventory import ONE
+from elastisim_py.model.nodes import NodeList, Share
 from elastisim_py.model.platform import Host, NodeType
+from elastisim_py.model.request import BURST_BUFFER
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.tasks import Resource
 from elastisim_py.resources.disks import Disk
 from elastisim_py.resources.file_system import FileSystem
 from elastisim_py.resources.gpus import NodeGpus
-from elastisim_py.resources.network import Network
+from elastisim_py.resources.network import Network, is_solved_by_simgrid
+from elastisim_py.resources.own_cores import most_at_once
 from elastisim_py.resources.simgrid_solver import SimGrid
 
 SHORTCUTS_OFF = "shortcuts are off"
@@ -24,6 +27,7 @@ _PROFILE = "the platform has profiles"
 _ASYNCHRONOUS = "asynchronous I/O"
 _UNLIKE = "nodes reach the PFS in different ways"
 _STRIPED = "wide-striped burst buffers"
+_SHARED_NODES = "other jobs can be on the job's nodes"
 
 
 def needs_simgrid(scenario: Scenario) -> bool:
@@ -71,6 +75,7 @@ class Machine:
         self.kernel = kernel
         self.platform = platform = scenario.platform
         self.hosts = platform.nodes
+        self.inventory = scenario.inventory
         self.gpus: dict[int, NodeGpus] = {}
         self.uses_simgrid = uses_simgrid
         settings = scenario.settings
@@ -79,7 +84,9 @@ class Machine:
         self._everywhere = _shared_everywhere(scenario)
         self._is_striping = _is_striping(scenario)
         if uses_simgrid:
-            self.simgrid = SimGrid(kernel, platform, scenario.simgrid_flags)
+            has_spares = self.inventory is not None and is_solved_by_simgrid(scenario)
+            spares = most_at_once(scenario) if has_spares else 0
+            self.simgrid = SimGrid(kernel, platform, scenario.simgrid_flags, spares)
             self.network = Network(scenario, self.simgrid)
             self.file_system = FileSystem(platform, self.network)
         self.pfs_bandwidths = [
@@ -104,14 +111,21 @@ class Machine:
         numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
         return list(map(numbers.__getitem__, keys))
 
-    def shared_resources(self, application: Application, nodes: NodeList) -> dict[Resource, str]:
+    def shared_resources(
+        self, application: Application, nodes: NodeList, shares_nodes: bool
+    ) -> dict[Resource, str]:
         """The resources on which other jobs or ranks can delay a rank, each with the reason.
 
         The PFS is always one of them, but is listed only if it can hold up some ranks alone.
         """
-        if self._everywhere:
-            return dict.fromkeys(Resource, self._everywhere)
         shared: dict[Resource, str] = {}
+        if self._everywhere:
+            shared = dict.fromkeys(Resource, self._everywhere)
+            if self.inventory is not None:
+                del shared[Resource.GPU]  # each job was given its own
+            return shared
+        if shares_nodes:
+            shared[Resource.BURST_BUFFER] = _SHARED_NODES
         if not (self.uses_simgrid or application.asynchronous_resources):
             return shared  # all else that is shared needs routes
         if self.uses_simgrid and self.network.obstacle:
@@ -130,6 +144,8 @@ class Machine:
         if Resource.PFS in application.resources:
             if Resource.NETWORK in shared:
                 shared[Resource.PFS] = shared[Resource.NETWORK]
+            elif shares_nodes and nodes.size > 1:
+                shared[Resource.PFS] = _SHARED_NODES
             elif not self.file_system.keeps_in_step(self.hosts_of(nodes)):
                 shared[Resource.PFS] = _UNLIKE
         return shared
@@ -139,6 +155,19 @@ class Machine:
         for start, stop in nodes.spans:
             hosts += self.hosts[start:stop]
         return hosts
+
+    def gpu_parts(self, share: Share) -> dict[int, float]:
+        """How much a share has of each of its GPUs. Their numbers count only if GPUs are split."""
+        inventory = self.inventory
+        if inventory is None or not inventory.splits_gpus:
+            return dict.fromkeys(range(int(share.gpus)), 1.0)
+        parts = share.amounts[inventory.first_gpu :]
+        return {gpu: part / ONE for gpu, part in enumerate(parts) if part}
+
+    def burst_buffer_of(self, share: Share) -> float:
+        """The bytes that a share has of its node's; 0 if the job asked for none."""
+        assert self.inventory is not None
+        return self.inventory.by_name(share.amounts).get(BURST_BUFFER, 0.0)
 
     def disk(self, node: int) -> Disk:
         if node not in self._disks:

@@ -19,8 +19,9 @@ from elastisim_py.model.settings import Scenario
 from elastisim_py.resources.demands import Constraint, Demand, Tenant, Transfer, Use, solvable
 from elastisim_py.resources.flow_solver import FlowSolver, load_on, rate_of
 from elastisim_py.resources.operations import CannotRunError
+from elastisim_py.resources.own_cores import OwnCores
 from elastisim_py.resources.routes import Footprint, Routes
-from elastisim_py.resources.simgrid_solver import ParallelTask, SimGrid
+from elastisim_py.resources.simgrid_solver import SPARE_SPEED, ParallelTask, SimGrid
 
 _TCP_GAMMA: Final = "network/TCP-gamma"
 _DEFAULT_TCP_GAMMA: Final = 4194304.0
@@ -59,24 +60,25 @@ class Network:
         self._platform = platform = scenario.platform
         settings = scenario.settings
         self._pfs_links = {*settings.pfs_read_links, *settings.pfs_write_links}
-        options = platform.options | _options_in(scenario.simgrid_flags)
-        self._tcp_gamma = float(options.get(_TCP_GAMMA, _DEFAULT_TCP_GAMMA))
+        self._tcp_gamma = float(_options(scenario).get(_TCP_GAMMA, _DEFAULT_TCP_GAMMA))
         self._connected: set[tuple[str, str]] = set()
         self._links: dict[str, Constraint] = {}
         self._cpus: dict[str, Constraint] = {}
         self._routes = Routes(platform, self._look_up)
         self._demands = 0
-        keeps_model = all(option.startswith(_OPTIONS_WITHOUT_EFFECT) for option in options)
         self.obstacle = ""
-        if not keeps_model:
+        if not _keeps_model(scenario):
             self.obstacle = "a SimGrid option changes the model"
         elif not self._pfs_links <= platform.link_bandwidths.keys() - platform.access_links:
             self.obstacle = "a link of a node is named as a PFS link"
         self._solver: FlowSolver | None = None
-        if settings.shortcuts and keeps_model and not platform.has_profiles:
-            self._solver = FlowSolver(self._kernel, self._ended)
-        else:
+        if is_solved_by_simgrid(scenario):
             self._kernel.solver = simgrid
+        else:
+            self._solver = FlowSolver(self._kernel, self._ended)
+        self.own_cores: OwnCores | None = None
+        if scenario.inventory is not None:
+            self.own_cores = OwnCores(simgrid if self._solver is None else None)
 
     # The platform
 
@@ -107,13 +109,16 @@ class Network:
         if constraint is None:
             link = self.simgrid.link(name)
             constraint = Constraint(name, link.bandwidth, link.is_fat_pipe)
+            constraint.is_link = True
             constraint.is_counted = self.is_counted(name)
             if name in self._platform.link_bandwidths:  # `Routes` finds out about a cluster's links
                 constraint.is_shared_link = name not in self._platform.access_links
             self._links[name] = constraint
         return constraint
 
-    def _cpu(self, host: Host) -> Constraint:
+    def _cpu(self, tenant: Tenant, host: Host) -> Constraint:
+        if self.own_cores is not None:
+            return self.own_cores.cpu(tenant, host)
         constraint = self._cpus.get(host.name)
         if constraint is None:
             capacity = self.simgrid.cores(host.name) * host.hardware.speed
@@ -170,7 +175,7 @@ class Network:
             ideal = self._ideal_time(demand, hosts, messages)
             demand.placement_loss = max(0.0, demand.usual_time - ideal)
         if self._solver is None:
-            demand.for_simgrid = cache(lambda: self._task(hosts, flops, messages.pairs()))
+            demand.for_simgrid = cache(lambda: self._task(tenant, hosts, flops, messages.pairs()))
         return demand
 
     def _ideal_time(self, demand: Demand, hosts: Sequence[Host], messages: Messages) -> float:
@@ -194,7 +199,7 @@ class Network:
             self.require_route(hosts[sender], hosts[receiver])
         demand = self._demand(tenant, self._routes.footprint(hosts, transfers), hosts, flops)
         if self._solver is None:
-            demand.for_simgrid = partial(self._task, hosts, flops, transfers)
+            demand.for_simgrid = partial(self._task, tenant, hosts, flops, transfers)
         return demand
 
     def _demand(
@@ -208,17 +213,31 @@ class Network:
             demand.add(link, weight)
         for index, amount in enumerate(flops):
             if amount:
-                rate = hosts[index].hardware.speed / solvable(amount)  # of one core
+                host = hosts[index]
+                cores = tenant.cores[host.name].used if tenant.cores else 1.0
+                rate = host.hardware.speed * cores / solvable(amount)
                 demand.limit_to(rate)
                 demand.computing_time = max(demand.computing_time, 1 / rate)
-                demand.add(self._cpu(hosts[index]), solvable(amount))
+                demand.add(self._cpu(tenant, host), solvable(amount))
         demand.usual_time = demand.latency + demand.duration
         return demand
 
     def _task(
-        self, hosts: Sequence[Host], flops: Sequence[float], transfers: Iterable[Transfer]
+        self,
+        tenant: Tenant,
+        hosts: Sequence[Host],
+        flops: Sequence[float],
+        transfers: Iterable[Transfer],
     ) -> ParallelTask:
-        return self.simgrid.parallel_task([host.name for host in hosts], flops, transfers)
+        names, amounts = [host.name for host in hosts], list(flops)
+        for index, amount in enumerate(flops):
+            if amount and tenant.cores:
+                # The node sets the pace of one core, by its profile; the spare host is the limit.
+                cpu = self._cpu(tenant, hosts[index])
+                amounts[index] = amount / tenant.cores[names[index]].used
+                names.append(cpu.name)
+                amounts.append(amount / cpu.capacity * SPARE_SPEED)
+        return self.simgrid.parallel_task(names, amounts, transfers)
 
     # Flows
 
@@ -277,6 +296,8 @@ class Network:
 
     def cpu_load(self, host: Host) -> float:
         """In flop/s."""
+        if self.own_cores is not None:
+            return self.own_cores.load(host)
         if self._solver is None:
             return self.simgrid.host_load(host.name) if self.simgrid.is_busy else 0.0
         cpu = self._cpus.get(host.name)
@@ -297,7 +318,19 @@ class Network:
         return math.fsum(shares + [load_on(link) / link.capacity for link in links])
 
 
-def _options_in(flags: Sequence[str]) -> dict[str, str]:
+def is_solved_by_simgrid(scenario: Scenario) -> bool:
+    """Whether SimGrid runs the flows, and not our own solver."""
+    is_usual = _keeps_model(scenario) and not scenario.platform.has_profiles
+    return not (scenario.settings.shortcuts and is_usual)
+
+
+def _keeps_model(scenario: Scenario) -> bool:
+    return all(option.startswith(_OPTIONS_WITHOUT_EFFECT) for option in _options(scenario))
+
+
+def _options(scenario: Scenario) -> dict[str, str]:
+    flags = scenario.simgrid_flags
     settings = [flag.removeprefix("--cfg=") for flag in flags if flag.startswith("--cfg=")]
     words = [word for setting in settings for word in setting.replace(",", " ").split()]
-    return {word.partition(":")[0]: word.partition(":")[2] for word in words}
+    given = {word.partition(":")[0]: word.partition(":")[2] for word in words}
+    return scenario.platform.options | given

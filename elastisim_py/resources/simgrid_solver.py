@@ -22,6 +22,9 @@ from elastisim_py.model.errors import InputError, SimulationError
 from elastisim_py.model.platform import Platform
 from elastisim_py.resources.demands import Transfer, solvable
 
+SPARE_SPEED = 2.0**30
+_PLENTY_OF_CORES = "1000000"
+
 
 class Link(NamedTuple):
     name: str
@@ -60,15 +63,30 @@ class _Running(Activity):
         self._simgrid.cancel(self)
 
 
-class SimGrid:
-    """A `kernel.Solver`. A process can make only one."""
+def _with_plenty_of_cores(xml: str) -> str:
+    from lxml import etree
 
-    def __init__(self, kernel: Kernel, platform: Platform, flags: Iterable[str]) -> None:
+    root = etree.fromstring(xml.encode(), etree.XMLParser(resolve_entities=False))
+    for element in root.iter("host", "cluster"):
+        element.set("core", _PLENTY_OF_CORES)
+    return f'<?xml version="1.0"?>{etree.tostring(root.getroottree(), encoding="unicode")}'
+
+
+class SimGrid:
+    """A `kernel.Solver`. A process can make only one.
+
+    If it has `spare_hosts` to stand for the jobs' cores, the nodes' own CPUs are never full.
+    """
+
+    def __init__(
+        self, kernel: Kernel, platform: Platform, flags: Iterable[str], spares: int = 0
+    ) -> None:
         import simgrid
 
         self.kernel = kernel
         self._module = simgrid
         self._platform = platform
+        self.spare_hosts = [f"cores of a job <{number}>" for number in range(spares)]
         self._engine = self._load(flags)
         self._host = cache(simgrid.Host.by_name)
         self._links: dict[str, Link] = {}
@@ -84,12 +102,17 @@ class SimGrid:
         interrupt = signal.getsignal(signal.SIGINT)
         with tempfile.TemporaryDirectory() as folder:
             copy = Path(folder, "platform.xml")
-            copy.write_text(self._platform.xml, encoding="utf-8")
+            xml = self._platform.xml
+            copy.write_text(_with_plenty_of_cores(xml) if self.spare_hosts else xml, "utf-8")
             try:
                 ours = ["--log=root.thresh:warning", "--cfg=contexts/factory:raw"]
                 engine = self._module.Engine(["elastisim", *ours, *flags])
                 engine.set_config("host/model:ptask_L07")
                 engine.load_platform(str(copy))
+                if self.spare_hosts:
+                    zone = engine.netzone_root.add_netzone_empty("<cores of jobs>")
+                    for name in self.spare_hosts:
+                        zone.add_host(name, SPARE_SPEED)
                 engine.netzone_root.seal()  # routes are known only then
             except Exception as error:
                 cause = str(error).replace(str(copy), self._platform.source).partition("\n")[0]

@@ -12,7 +12,7 @@ from collections.abc import Hashable
 
 from elastisim_py.features.contention.tables import LINK_LOADS, LINK_USAGE, OTHER_JOBS
 from elastisim_py.model.records import Sink
-from elastisim_py.resources.demands import Constraint, Demand
+from elastisim_py.resources.demands import Constraint, Demand, Tenant
 
 MOST_PERIODS = 128
 BUSIEST_LINKS = 32
@@ -24,8 +24,9 @@ _NEGLIGIBLE = 1e-9  # of a link's bandwidth: rounding at the border of a period
 class _Series:
     """The `runs` of a demand in each period. One run puts the `weights` on links."""
 
-    def __init__(self, job: int, weights: list[tuple[Constraint, float]]) -> None:
-        self.job = job
+    def __init__(self, tenant: Tenant, weights: list[tuple[Constraint, float]]) -> None:
+        self.job = tenant.job
+        self.shares_nodes = tenant.shares_nodes
         self.weights = weights
         self.runs: defaultdict[int, float] = defaultdict(float)
 
@@ -48,12 +49,12 @@ class LinkHistory:
             for use in demand.uses:
                 key = job, use.constraint
                 if key not in self._series:
-                    self._series[key] = _Series(job, [(use.constraint, 1.0)])
+                    self._series[key] = _Series(demand.tenant, [(use.constraint, 1.0)])
                 self._series[key].runs[self._period] += runs * use.weight
             return
         if demand.number not in self._series:
             weights = [(use.constraint, use.weight * use.count) for use in demand.uses]
-            self._series[demand.number] = _Series(job, weights)
+            self._series[demand.number] = _Series(demand.tenant, weights)
         self._series[demand.number].runs[self._period] += runs
 
     def next_period(self) -> None:
@@ -70,7 +71,7 @@ class LinkHistory:
         users: defaultdict[Constraint, list[tuple[_Series, float]]] = defaultdict(list)
         for series in self._series.values():
             for link, weight in series.weights:
-                if link.is_shared_link:
+                if link.is_shared_link or (link.is_link and series.shares_nodes):
                     users[link].append((series, weight))
         carried = {
             link: math.fsum(weight * sum(series.runs.values()) for series, weight in listed)

@@ -15,8 +15,9 @@ from elastisim_py.execution.extension import Extension
 from elastisim_py.features.telemetry.samples import GPU_SAMPLES, MEMORY_ARGUMENT, MIB, tables_of_run
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.formula import FormulaError
+from elastisim_py.model.nodes import Allocation
 from elastisim_py.model.records import Sink
-from elastisim_py.model.scope import Scope, parse_argument, size_values
+from elastisim_py.model.scope import Scope, Size, parse_argument
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.tasks import Resource
 from elastisim_py.resources.folding import Fold
@@ -38,7 +39,7 @@ class _Account:
     def count(self, fold: Fold, until: float) -> None:
         for load, seconds in fold.repeat.seconds_of(Resource.GPU, self.folds[fold], until):
             for node in load.nodes:
-                for tally in self.tallies[node][: int(load.value)]:
+                for tally in self.tallies[node]:
                     tally.busy += seconds
         self.folds[fold] = until
 
@@ -74,22 +75,29 @@ class GpuMeter(Extension):
         now, account = self._machine.kernel.now, self._accounts.pop(job.id, None) or _Account()
         for fold in list(account.folds):
             account.close(fold)
-        gpus, held = job.allocation.gpus, {}
-        if gpus and not job.has_ended:
-            held = dict.fromkeys(job.allocation.nodes, gpus)
+        held = {} if job.has_ended else self._gpus_in(job.allocation)
         for node, tallies in list(account.tallies.items()):
-            kept = held.get(node, 0)
+            kept = len(held.get(node, ()))
             self._report(job.id, account, node, now, first_gpu=kept)
             del tallies[kept:]
             if not kept:
                 del account.tallies[node], self._machine.gpus_of(node).tallies[job.id]
-        for node in held:
+        for node, parts in held.items():
             tallies = account.tallies.setdefault(node, [])
-            tallies += [Tally(now) for _ in range(len(tallies), gpus)]
+            tallies += [Tally(now, part) for part in parts[len(tallies) :]]
             self._machine.gpus_of(node).tallies[job.id] = tallies
         if held:
             account.memory = _declared_memory(job)
             self._accounts[job.id] = account
+
+    def _gpus_in(self, allocation: Allocation) -> dict[int, list[float]]:
+        """For each node, how much the job has of each of its GPUs there."""
+        if not allocation.total_gpus:
+            return {}
+        if allocation.shares is None:
+            return {node: [1.0] * allocation.gpus for node in allocation.nodes}
+        shares = zip(allocation.nodes, allocation.shares, strict=True)
+        return {node: list(self._machine.gpu_parts(share).values()) for node, share in shares}
 
     def sample(self, time: float) -> None:
         for devices in self._machine.gpus.values():
@@ -109,7 +117,7 @@ class GpuMeter(Extension):
         for gpu, tally in enumerate(account.tallies[node][first_gpu:], first_gpu):
             period = time - tally.since
             if period > _SHORTEST_PERIOD * noise:
-                percent = _percent(tally.busy, period, 2 * noise)
+                percent = tally.part * _percent(tally.busy, period, 2 * noise)
                 row = time, job, host.name, gpu, percent, *memory, period
                 self._sink.add_row(GPU_SAMPLES, *row)
                 tally.since, tally.busy = time, 0.0
@@ -126,7 +134,7 @@ def _declared_memory(job: Job) -> float | None:
     arguments = job.all_arguments()
     if MEMORY_ARGUMENT not in arguments:
         return None
-    scope = Scope(arguments, size_values(job.allocation.nodes.size, job.allocation.gpus))
+    scope = Scope(arguments, Size.of(job.allocation).values())
     try:
         return scope.amount(parse_argument(MEMORY_ARGUMENT), "the argument") / MIB
     except FormulaError as error:

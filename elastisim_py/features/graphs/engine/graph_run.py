@@ -77,7 +77,7 @@ class GraphRun(TimedWork):
         self.task = task
         self.fabric = fabric
         self.workers = range(task.placement.scheduling_nodes, len(layout.nodes))
-        self.speeds = [host.hardware.speed for host in layout.hosts]
+        self.speeds = layout.speeds()
         self.horizon = self.kernel.now
         self._layout = layout
         self._network = machine.network
@@ -147,10 +147,10 @@ class GraphRun(TimedWork):
         self._recorder.close()
 
     def loads(self) -> Iterator[Load]:
-        if self._timed_ranks:
-            numbers = self._layout.nodes.numbers()
-            nodes = NodeList.of(numbers[rank] for rank in self._timed_ranks)
-            yield Load(Resource.CPU, self.kernel.now, self.kernel.now, 1.0, nodes)
+        layout, now = self._layout, self.kernel.now
+        numbers = layout.nodes.numbers()
+        for rank in self._timed_ranks:
+            yield Load(Resource.CPU, now, now, layout.cores_of(rank), NodeList.of([numbers[rank]]))
 
     def _start(
         self, ranks: Sequence[int], transfers: Sequence[Transfer], flops: Sequence[float]

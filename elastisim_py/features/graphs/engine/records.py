@@ -24,7 +24,7 @@ class Recorder:
         self._run = layout.job, number
         self._names = [host.name for host in hosts]
         # On the fastest worker, so that the times are bounds on unequal nodes too.
-        self._speed = max(hosts[rank].hardware.speed for rank in workers)
+        self._speed = max(layout.speeds()[workers.start :])
         bandwidths = list(filter(None, map(fabric.access_bandwidth, workers)))
         scheduler = self._names[0] if workers.start else ""
         bandwidth = fmean(bandwidths) if bandwidths else None
