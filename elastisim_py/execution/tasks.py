@@ -42,7 +42,14 @@ def _per_cohort(
 
 
 def _idle(task: tasks.Idle, layout: RankLayout, scope: Scope) -> Action:
-    return Action(_per_cohort(task.delay, layout, scope, lambda _, delay: [FixedWork(delay)]))
+    inventory, speed = layout.machine.inventory, 1.0
+    if inventory is not None and layout.spec.application.is_duration:
+        speed = inventory.speed_of(layout.spec, layout.nodes)
+
+    def sleep(cohort: Cohort, delay: float) -> list[Operation]:
+        return [FixedWork(delay / speed)]
+
+    return Action(_per_cohort(task.delay, layout, scope, sleep))
 
 
 def _busy_wait(task: tasks.BusyWait, layout: RankLayout, scope: Scope) -> Action:
@@ -151,7 +158,9 @@ def _gpu(task: tasks.Gpu, layout: RankLayout, scope: Scope) -> Action:
         )
 
     def compute(cohort: Cohort, flops: float) -> list[Operation]:
-        return [hold(cohort, flops / cohort.gpus / cohort.host.hardware.gpu_speed, link=False)]
+        hardware, request = cohort.host.hardware, layout.spec.resources
+        speed = hardware.gpu_speed * (request.speed_on(hardware.gpu_type) if request else 1.0)
+        return [hold(cohort, flops / cohort.gpus / speed, link=False)]
 
     own = _per_cohort(task.flops, layout, scope, compute, Resource.GPU)
     if task.traffic is None:

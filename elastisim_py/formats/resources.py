@@ -11,8 +11,9 @@ from elastisim_py.model.inventory import ONE
 from elastisim_py.model.request import CORES, DIVISIBLE, GPUS, IN_BYTES, Request, named
 from elastisim_py.model.text import as_text
 
-OTHER_KEYS = ("total", "tasks", "gpu_type", "features", "exclusive")
+OTHER_KEYS = ("total", "tasks", "gpu_type", "gpu_speeds", "features", "exclusive")
 _MOST_CORES = 10**12
+_MOST_SPEED = 1e9
 _MIB = 1 << 20
 
 
@@ -25,6 +26,10 @@ def read_request(fields: Fields) -> Request | None:
     total = fields.child("total")
     totals, tasks = _read_total(total) if total else ({}, 0)
     gpu_types, features = _read_names(fields, "gpu_type"), _read_names(fields, "features")
+    speeds: dict[str, float] = {}
+    if table := fields.child("gpu_speeds"):
+        speeds = _read_speeds(table, gpu_types)
+        gpu_types = tuple(sorted(speeds))
     exclusive = fields.flag("exclusive", False)
     if fields.findings.refusals > refusals:
         return None
@@ -37,6 +42,7 @@ def read_request(fields: Fields) -> Request | None:
             totals=named(totals),
             tasks=tasks,
             gpu_types=gpu_types,
+            gpu_speeds=named(speeds),
             features=features,
             exclusive=exclusive,
         )
@@ -86,6 +92,25 @@ def _amount(name: str, value: object) -> float:
 def _read_names(fields: Fields, key: str) -> tuple[str, ...]:
     names = (name for text in fields.texts(key) for name in split_names(text))
     return tuple(dict.fromkeys(name.encode(errors="replace").decode() for name in names))
+
+
+def _read_speeds(fields: Fields, gpu_types: tuple[str, ...]) -> dict[str, float]:
+    """On the types that the job can run on: those with a speed, and among `gpu_types`, if any."""
+    refusals, allowed = fields.findings.refusals, {name.casefold() for name in gpu_types}
+    speeds, seen = {}, set()
+    for key in fields.values:
+        name, speed = as_text(key).encode(errors="replace").decode(), as_number(fields.values[key])
+        if not (speed == 0 or 1 / _MOST_SPEED <= speed <= _MOST_SPEED):
+            expected = f"0 or a number from {1 / _MOST_SPEED:g} to {_MOST_SPEED:g}"
+            fields.refuse(f"expected {expected}, found {shown(fields.values[key])}", name)
+        elif name.casefold() in seen:
+            fields.refuse("this type is listed twice; letter case does not count", name)
+        elif speed and (not allowed or name.casefold() in allowed):
+            speeds[name] = speed
+        seen.add(name.casefold())
+    if not speeds and fields.findings.refusals == refusals:
+        fields.refuse(f"no type{' of gpu_type' if allowed else ''} has a speed above 0")
+    return speeds
 
 
 def _read_total(fields: Fields) -> tuple[dict[str, float], int]:

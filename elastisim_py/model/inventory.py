@@ -15,7 +15,7 @@ from typing import Final, final
 from msgspec.structs import replace
 
 from elastisim_py.model.job import JobSpec
-from elastisim_py.model.nodes import Amounts, Share
+from elastisim_py.model.nodes import Amounts, NodeList, Share
 from elastisim_py.model.platform import Hardware
 from elastisim_py.model.request import CORES, DIVISIBLE, GPUS, WHOLE_NODES, Request, named
 from elastisim_py.model.tasks import Resource
@@ -145,6 +145,13 @@ class Inventory:
         """For a total, on the empty machine."""
         suited = [(kind, count) for kind, count in self._kinds if not need.mismatch(kind)]
         return fewest_nodes(need.tasks, [(need.room(self._by_kind[k]), n) for k, n in suited])
+
+    def speed_of(self, spec: JobSpec, nodes: NodeList) -> float:
+        """A job's relative speed by its `gpu_speeds`. Its slowest node sets the pace."""
+        request: Request | None = spec.resources
+        if request is None or not request.gpu_speeds:
+            return 1.0
+        return min([request.speed_on(self.hardware[node].gpu_type) for node in nodes.numbers()])
 
     def by_name(self, amounts: Amounts) -> dict[str, float]:
         """A node's vector in the users' units."""

@@ -24,12 +24,14 @@ class Request(Struct, frozen=True, kw_only=True, cache_hash=True):
 
     `totals` are cut into so many equal `tasks`, of which each node takes at least one. The job's
     nodes must have one of the `gpu_types`, if it names any, and all of the `features`.
+    `gpu_speeds`, if given, has the job's relative speed on each of those types.
     """
 
     amounts: Named = ()
     totals: Named = ()
     tasks: int = 0
     gpu_types: tuple[str, ...] = ()
+    gpu_speeds: Named = ()
     features: tuple[str, ...] = ()
     exclusive: bool = False
 
@@ -50,6 +52,13 @@ class Request(Struct, frozen=True, kw_only=True, cache_hash=True):
         total = dict(self.totals).get(GPUS, 0.0)
         return 0 < total < self.tasks or 0 < dict(self.amounts).get(GPUS, 0.0) < 1
 
+    def speed_on(self, gpu_type: str) -> float:
+        """Letter case does not count."""
+        for name, speed in self.gpu_speeds:
+            if name.casefold() == gpu_type.casefold():
+                return speed
+        return 1.0
+
     def document(self) -> dict[str, Any]:
         """As a jobs file and the protocol have it, with all amounts as plain numbers."""
         document: dict[str, Any] = plain_numbers(self.amounts)
@@ -57,6 +66,8 @@ class Request(Struct, frozen=True, kw_only=True, cache_hash=True):
             document["total"] = {"tasks": self.tasks, **plain_numbers(self.totals)}
         if self.gpu_types:
             document["gpu_type"] = list(self.gpu_types)
+        if self.gpu_speeds:
+            document["gpu_speeds"] = dict(self.gpu_speeds)
         if self.features:
             document["features"] = list(self.features)
         if self.exclusive:
@@ -79,6 +90,7 @@ class Request(Struct, frozen=True, kw_only=True, cache_hash=True):
         return Request(
             tasks=totals.pop("tasks", 0),
             gpu_types=tuple(amounts.pop("gpu_type", ())),
+            gpu_speeds=named(amounts.pop("gpu_speeds", {})),
             features=tuple(amounts.pop("features", ())),
             exclusive=amounts.pop("exclusive", False),
             amounts=named(amounts),

@@ -7,5 +7,5 @@ FEATURE = Feature(
     commands=(
         Command(("validate", "dl"), "set simulated beside measured training times", ".command"),
     ),
-    generators={"dl_training": ".generator"},
+    generators={"dl_training": ".generator", "gavel": ".gavel"},
 )
