@@ -22,6 +22,7 @@ from support.inputs import (
 )
 from support.random_scenarios import RestlessScheduler, Scenario
 from support.schedulers import acting
+from support.shared_scenarios import CrowdingScheduler, SharedScenario
 
 SEEDS = range(*map(int, os.environ.get("ELASTISIM_TEST_SEEDS", "0:90").split(":")))
 
@@ -36,8 +37,13 @@ def test_our_solver_shares_links_as_simgrid_does(run, seed):
     assert_shortcuts_change_nothing(run, ContendedScenario(seed))
 
 
-def assert_shortcuts_change_nothing(run, scenario):
-    schedulers = RestlessScheduler(scenario), RestlessScheduler(scenario)
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
+def test_jobs_that_share_nodes_give_the_same_tables_and_calls(run, seed):
+    assert_shortcuts_change_nothing(run, SharedScenario(seed), CrowdingScheduler)
+
+
+def assert_shortcuts_change_nothing(run, scenario, kind=RestlessScheduler):
+    schedulers = kind(scenario), kind(scenario)
     scenario.settings["log_link_loads"] = True
     fast, slow = (
         run(scenario.jobs, scenario.platform, scheduler, shortcuts=shortcuts, **scenario.settings)

@@ -60,13 +60,15 @@ class RankLayout:
         self._hosts: list[Host] = []
         self.tenant = self._new_tenant()
         application: Application = spec.application
-        self.shared = machine.shared_resources(application, self.nodes, self.tenant.shares_nodes)
+        self.shared = machine.shared_resources(application, self.nodes, self.tenant)
         self.cohorts = self._form_cohorts(application, apart)
 
     def _new_tenant(self) -> Tenant:
         tenant, shares = Tenant(self.job), self.allocation.shares
         if shares is not None:
             tenant.shares_nodes = shares[0].amounts[0] != ALONE
+            is_unbooked = self.spec.resources is None
+            tenant.oversubscribes = is_unbooked and self.machine.allows_oversubscription
             if self.machine.uses_simgrid:
                 for host, share in zip(self.hosts, shares, strict=True):
                     used = share.cores or 1.0

@@ -79,7 +79,7 @@ class Monitor:
                     busy[node] = busy.get(node, 0.0) + load.value
         for node, devices in self._machine.gpus.items():
             if count := sum(gpu.is_busy for gpu in devices.gpus):
-                busy[node] = count
+                busy[node] = min(busy.get(node, 0.0) + count, len(devices.gpus))
         return busy
 
     def busy_gpus(self, time: float) -> dict[int, tuple[int, ...]]:

@@ -89,13 +89,15 @@ class Tenant:
     """The ranks of a job on one set of nodes, as a user of links.
 
     `on_arrival` is called when another tenant comes onto one of its constraints. It has `cores`,
-    by host, only in a run in which jobs have `resources`.
+    by host, only in a run in which jobs have `resources`. If it `oversubscribes`, it has those in
+    common with all others that do.
     """
 
     def __init__(self, job: int) -> None:
         self.job = job
         self.cores: dict[str, Cores] = {}
         self.shares_nodes = False
+        self.oversubscribes = False
         self.demands: dict[Demand, None] = {}
         self.on_arrival: Callable[[], None] | None = None
 

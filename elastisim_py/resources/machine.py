@@ -15,6 +15,7 @@ from elastisim_py.model.platform import Host, NodeType
 from elastisim_py.model.request import BURST_BUFFER
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.tasks import Resource
+from elastisim_py.resources.demands import Tenant
 from elastisim_py.resources.disks import Disk
 from elastisim_py.resources.file_system import FileSystem
 from elastisim_py.resources.gpus import NodeGpus
@@ -80,6 +81,7 @@ class Machine:
         self.uses_simgrid = uses_simgrid
         settings = scenario.settings
         self.shortcuts = settings.shortcuts
+        self.allows_oversubscription = settings.allow_oversubscription
         self._disks: dict[int, Disk] = {}
         self._everywhere = _shared_everywhere(scenario)
         self._is_striping = _is_striping(scenario)
@@ -112,7 +114,7 @@ class Machine:
         return list(map(numbers.__getitem__, keys))
 
     def shared_resources(
-        self, application: Application, nodes: NodeList, shares_nodes: bool
+        self, application: Application, nodes: NodeList, tenant: Tenant
     ) -> dict[Resource, str]:
         """The resources on which other jobs or ranks can delay a rank, each with the reason.
 
@@ -121,10 +123,10 @@ class Machine:
         shared: dict[Resource, str] = {}
         if self._everywhere:
             shared = dict.fromkeys(Resource, self._everywhere)
-            if self.inventory is not None:
+            if self.inventory is not None and not tenant.oversubscribes:
                 del shared[Resource.GPU]  # each job was given its own
             return shared
-        if shares_nodes:
+        if tenant.shares_nodes:
             shared[Resource.BURST_BUFFER] = _SHARED_NODES
         if not (self.uses_simgrid or application.asynchronous_resources):
             return shared  # all else that is shared needs routes
@@ -144,7 +146,7 @@ class Machine:
         if Resource.PFS in application.resources:
             if Resource.NETWORK in shared:
                 shared[Resource.PFS] = shared[Resource.NETWORK]
-            elif shares_nodes and nodes.size > 1:
+            elif tenant.shares_nodes and nodes.size > 1:
                 shared[Resource.PFS] = _SHARED_NODES
             elif not self.file_system.keeps_in_step(self.hosts_of(nodes)):
                 shared[Resource.PFS] = _UNLIKE

@@ -18,9 +18,11 @@ from elastisim_py.resources.demands import Constraint, Tenant
 from elastisim_py.resources.flow_solver import load_on
 from elastisim_py.resources.simgrid_solver import SPARE_SPEED, SimGrid
 
+_IN_COMMON = -1  # in place of a job
+
 
 def most_at_once(scenario: Scenario) -> int:
-    """No more ranks than this can have computed and not yet ended."""
+    """No more CPUs than this can be in use at one time."""
     nodes, with_cores, without, least = scenario.platform.nodes, 0, 0, 1.0
     for job in scenario.jobs:
         used, size = job.application.resources, min(job.num_nodes_max, len(nodes))
@@ -33,7 +35,8 @@ def most_at_once(scenario: Scenario) -> int:
             without += size
     thousandths = max(1, math.floor(1000 * least))  # as they are booked
     fitting = sum(1000 * node.hardware.cores // thousandths for node in nodes)
-    return min(with_cores, fitting) + without
+    in_common = len(nodes) if scenario.settings.allow_oversubscription else 0
+    return min(with_cores, fitting) + without + in_common
 
 
 @final
@@ -49,11 +52,12 @@ class OwnCores:
 
     def cpu(self, tenant: Tenant, host: Host) -> Constraint:
         cpus = self._cpus.setdefault(host.name, {})
-        if tenant.job not in cpus:
+        owner = _IN_COMMON if tenant.oversubscribes else tenant.job
+        if owner not in cpus:
             name = self._simgrid.spare_hosts.pop() if self._simgrid else host.name
             capacity = tenant.cores[host.name].held * host.hardware.speed
-            cpus[tenant.job] = Constraint(name, capacity, False)
-        return cpus[tenant.job]
+            cpus[owner] = Constraint(name, capacity, False)
+        return cpus[owner]
 
     def release(self, tenant: Tenant) -> None:
         for name in tenant.cores:

@@ -10,6 +10,7 @@ from elastisim_py.features.training.draws import Source, find
 from elastisim_py.features.training.formats.throughputs import read_throughputs
 from elastisim_py.formats.documents import read_document
 from elastisim_py.formats.fields import Fields
+from elastisim_py.model.application import DURATION_MODEL, RUN_TIME
 from elastisim_py.model.errors import InputError
 from elastisim_py.workloads.generators import Context
 from elastisim_py.workloads.workload import Workload
@@ -41,7 +42,8 @@ def generate(spec: Fields, context: Context) -> Workload:
                 "name": source.name(network, job),
                 "submit_time": float(submit[job]),
                 "num_nodes": 1,
-                "run_time": float(draw.run_time[job]),
+                "application_model": DURATION_MODEL.document,
+                "arguments": {RUN_TIME: float(draw.run_time[job])},
                 "resources": {"gpus": count, "gpu_speeds": speeds},
                 "attributes": {"network": network},
             }
