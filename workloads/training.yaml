@@ -29,15 +29,15 @@ phases:
         tasks:
           - name: forward pass
             type: gpu
-            computation_pattern: uniform
+            computation_pattern: total
             flops: >-
-              (1 - overlap) * num_gpus_per_node * batch_size * sample_flops
+              (1 - overlap) * num_gpus * batch_size * sample_flops
               * (1 + host_contention * (1 - 1 / num_gpus_per_node) + jitter * sqrt(log(num_gpus)))
           - name: backward pass and all-reduce
             type: gpu
-            computation_pattern: uniform
+            computation_pattern: total
             flops: >-
-              overlap * num_gpus_per_node * batch_size * sample_flops
+              overlap * num_gpus * batch_size * sample_flops
               * (1 + host_contention * (1 - 1 / num_gpus_per_node) + jitter * sqrt(log(num_gpus)))
             communication_pattern: ring_clockwise
             # Two GPUs get half the bytes, since the simulator books both directions on one link.
@@ -52,5 +52,5 @@ phases:
           - {name: latency, type: idle, delay: latency * log2(num_nodes), pattern: uniform}
           - name: update
             type: gpu
-            computation_pattern: uniform
-            flops: num_gpus_per_node * update_flops
+            computation_pattern: total
+            flops: num_gpus * update_flops

@@ -1,6 +1,7 @@
 """Seeded scenarios in which jobs share nodes, and a scheduler that crowds them onto few."""
 
 from elastisim_py.scheduling import JobState, JobType
+from support.inputs import props_xml
 from support.random_scenarios import RestlessScheduler, Scenario
 
 
@@ -14,9 +15,7 @@ class SharedScenario(Scenario):
         platform = super()._platform().replace("<cluster ", '<cluster core="4" ')
         if self.seed % 4 == 0 and "wide_striping" not in platform:
             self.kinds += ["bb_write"]
-            stripes = (
-                '<prop id="wide_striping" value="true"/><prop id="flops_per_byte" value="3f"/>'
-            )
+            stripes = props_xml({"wide_striping": "true", "flops_per_byte": "3f"})
             platform = platform.replace('<prop id="num_gpus"', stripes + '<prop id="num_gpus"')
         return platform.replace('<host id="n', '<host core="4" id="n')
 

@@ -9,11 +9,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from elastisim_py.features.training.formats.layouts import counts_in
 from elastisim_py.features.training.model import Network
 from elastisim_py.model.errors import listed
 
 ASSUMED_SAMPLES = 100_000
-SEEN, HELD_OUT = "seen", "held_out"
+SEEN, HELD_OUT, UNEQUAL = "seen", "held_out", "unequal"
 _EPOCH_SOURCES = {
     "measured": "measured",
     "derived": "derived from measured steps",
@@ -23,36 +24,39 @@ _EPOCH_SOURCES = {
 
 @dataclass(frozen=True)
 class Validation:
-    """`times` has a row for each measurement that a job can express; `left_out` counts the rest."""
+    """`times` has the measurements with as many GPUs on each node, and `unequal` the others."""
 
     times: pd.DataFrame
+    unequal: pd.DataFrame
     networks: dict[str, Network]
-    left_out: dict[str, int]
     notes: list[str]
 
     @classmethod
     def of(
         cls,
         rows: pd.DataFrame,
+        unequal: pd.DataFrame,
         networks: dict[str, Network],
-        left_out: dict[str, int],
         notes: list[str],
     ) -> Self:
-        steps = np.ceil(rows["batches"] / (rows["nodes"] * rows["gpus_per_node"]))
-        real, simulated = rows["step_time"], rows["simulated_epoch_time"] / steps
-        is_known = [rows["is_timed_by_epoch"], rows["samples"].notna()]
-        times = rows[["network", "nodes", "gpus_per_node", "batch_size"]].assign(
+        keys = ["network", "nodes", "gpus_per_node", "batch_size"]
+        times = rows[keys].assign(
             split=np.where(rows["seen"], SEEN, HELD_OUT),
-            steps=steps,
-            real_step_time=real,
-            simulated_step_time=simulated,
-            real_epoch_time=real * steps,
-            simulated_epoch_time=rows["simulated_epoch_time"],
-            real_epoch_source=np.select(is_known, ["measured", "derived"], "assumed"),
-            error=(simulated - real).abs() / real,
+            **_compared(rows, rows["nodes"] * rows["gpus_per_node"]),
         )
-        order = ["network", "nodes", "gpus_per_node", "batch_size"]
-        return cls(times.sort_values(order, ignore_index=True), networks, left_out, notes)
+        times = times.sort_values(keys, ignore_index=True)
+        gpus = unequal["placement"].map(lambda text: sum(counts_in(text))).astype(int)
+        keys = ["network", "nodes", "placement", "batch_size"]
+        unequal = unequal[keys].astype({"nodes": int}).assign(**_compared(unequal, gpus))
+        return cls(times, unequal.sort_values(keys, ignore_index=True), networks, notes)
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """For each network, the rows that are neither seen nor held out."""
+        return {name: len(self.unequal_rows_of(name)) for name in self.networks}
+
+    def unequal_rows_of(self, name: str) -> pd.DataFrame:
+        return self.unequal[self.unequal["network"] == name]
 
     def rows_of(self, name: str) -> pd.DataFrame:
         return self.times[self.times["network"] == name]
@@ -61,7 +65,7 @@ class Validation:
         """The overall errors are plain means over the networks."""
         models = {name: self._summary_of(name) for name in self.networks}
         overall = {}
-        for split in (SEEN, HELD_OUT):
+        for split in (SEEN, HELD_OUT, UNEQUAL):
             parts = [model[split] for model in models.values() if model[split]["rows"]]
             overall[split] = {
                 "mean_error": fmean(part["mean_error"] for part in parts) if parts else None,
@@ -73,24 +77,25 @@ class Validation:
         rows = self.rows_of(name)
         return {
             **{split: _errors(rows[rows["split"] == split]) for split in (SEEN, HELD_OUT)},
+            UNEQUAL: _errors(self.unequal_rows_of(name)),
             "left_out": self.left_out[name],
             "real_epoch_sources": sorted(set(rows["real_epoch_source"])),
             "parameters": self.networks[name].parameters._asdict(),
         }
 
     def error_table(self) -> pd.DataFrame:
-        summary = self.summary()
+        summary, with_unequal = self.summary(), not self.unequal.empty
         lines = [
             {
                 "Network": name,
                 "Seen nodes": listed(model[SEEN]["nodes"]),
                 "Unseen nodes": listed(model[HELD_OUT]["nodes"]) or "-",
-                **_error_cells(model, model["left_out"]),
+                **_error_cells(model, with_unequal),
             }
             for name, model in summary["models"].items()
         ]
         if len(lines) > 1:
-            lines.append({"Network": "(all)", **_error_cells(summary, sum(self.left_out.values()))})
+            lines.append({"Network": "(all)", **_error_cells(summary, with_unequal)})
         return pd.DataFrame(lines).fillna("")
 
     def scaling_of(self, name: str) -> tuple[str, pd.DataFrame]:
@@ -116,6 +121,22 @@ class Validation:
         return f"{name}, with {caption}; real epochs are {sources}", means
 
 
+def _compared(rows: pd.DataFrame, gpus: pd.Series[int]) -> dict[str, Any]:
+    """The columns of real and simulated times, for rows that ran on so many GPUs."""
+    steps = np.ceil(rows["batches"] / gpus)
+    real, simulated = rows["step_time"], rows["simulated_epoch_time"] / steps
+    is_known = [rows["is_timed_by_epoch"], rows["samples"].notna()]
+    return {
+        "steps": steps,
+        "real_step_time": real,
+        "simulated_step_time": simulated,
+        "real_epoch_time": real * steps,
+        "simulated_epoch_time": rows["simulated_epoch_time"],
+        "real_epoch_source": np.select(is_known, ["measured", "derived"], "assumed"),
+        "error": (simulated - real).abs() / real,
+    }
+
+
 def epoch_table(rows: pd.DataFrame) -> pd.DataFrame:
     """Rows of `scaling_of`, for a person to read."""
     return pd.DataFrame(
@@ -139,14 +160,17 @@ def _errors(rows: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _error_cells(summary: dict[str, Any], left_out: int) -> dict[str, Any]:
-    return {
+def _error_cells(summary: dict[str, Any], with_unequal: bool) -> dict[str, Any]:
+    cells = {
         "Seen rows": summary[SEEN]["rows"],
         "Seen error": _percent(summary[SEEN]["mean_error"]),
         "Unseen rows": summary[HELD_OUT]["rows"],
         "Unseen error": _percent(summary[HELD_OUT]["mean_error"]),
-        "Left out": left_out,
     }
+    if with_unequal:
+        cells["Unequal rows"] = summary[UNEQUAL]["rows"]
+        cells["Unequal error"] = _percent(summary[UNEQUAL]["mean_error"])
+    return cells
 
 
 def _percent(share: float | None) -> str:

@@ -15,8 +15,10 @@ from elastisim_py.features.training.calibration.replay import (
     CONFIGURATION,
     NETWORKS_FILE,
     PROJECT_FILES,
+    UNEQUAL_CONFIGURATION,
     project_of,
     run_times,
+    unequal_run_times,
 )
 from elastisim_py.features.training.formats.layouts import Defaults, batches_of
 from elastisim_py.features.training.formats.measurements import read_measurements
@@ -25,7 +27,7 @@ from elastisim_py.formats.frames import write_csv
 from elastisim_py.formats.staged_file import replacing
 from elastisim_py.model.errors import InputError, listed
 
-TABLE_FILE, PAGE_FILE = "times.csv", "report.html"
+TABLE_FILE, UNEQUAL_FILE, PAGE_FILE = "times.csv", "unequal_times.csv", "report.html"
 
 
 def validate(
@@ -34,14 +36,16 @@ def validate(
     """Writes the project that was simulated, the table of times and the page into `out`."""
     measured = read_measurements(path, defaults)
     _check_folder(out, measured.files)
-    parts, networks, left_out, notes = [], {}, {}, list(measured.notes)
+    parts, unequal_parts, networks, notes = [], [], {}, list(measured.notes)
     for name, rows in measured.networks.items():
+        samples = rows["samples"].fillna(ASSUMED_SAMPLES)
+        rows = rows.assign(network=name, batches=batches_of(samples, rows["batch_size"]))
         usable = _split(rows.dropna(subset="gpus_per_node"), fit_nodes, f"{path}: {name}")
         seen = usable[usable["seen"]]
         networks[name] = _calibrate(seen)
-        left_out[name] = len(rows) - len(usable)
+        unequal_parts.append(rows[rows["gpus_per_node"].isna()])
         notes += [f"{name}: {caveat}" for caveat in _caveats(seen, usable[~usable["seen"]])]
-        parts.append(usable.assign(network=name))
+        parts.append(usable)
     rows = pd.concat(parts, ignore_index=True)
     if absent := sorted({*(fit_nodes or ())} - {*rows["nodes"]}):
         notes.append(f"--fit-nodes: nothing was measured on {listed(absent)} nodes")
@@ -49,9 +53,16 @@ def validate(
     configurations = rows[CONFIGURATION].drop_duplicates()
     project = project_of(configurations, networks)
     simulated = configurations.assign(simulated_epoch_time=run_times(project))
-    validation = Validation.of(rows.merge(simulated, on=CONFIGURATION), networks, left_out, notes)
+    unequal = _simulate_unequal(pd.concat(unequal_parts, ignore_index=True), networks)
+    validation = Validation.of(rows.merge(simulated, on=CONFIGURATION), unequal, networks, notes)
     _write(project, validation, path, out)
     return validation
+
+
+def _simulate_unequal(rows: pd.DataFrame, networks: dict[str, Network]) -> pd.DataFrame:
+    configurations = rows[UNEQUAL_CONFIGURATION].drop_duplicates()
+    times = unequal_run_times(configurations, networks)
+    return rows.merge(configurations.assign(simulated_epoch_time=times), on=UNEQUAL_CONFIGURATION)
 
 
 def _split(rows: pd.DataFrame, fit_nodes: Collection[int] | None, place: str) -> pd.DataFrame:
@@ -62,8 +73,7 @@ def _split(rows: pd.DataFrame, fit_nodes: Collection[int] | None, place: str) ->
     seen = rows["nodes"].isin(fit_nodes or _usual_fit_nodes(counts))
     if not seen.any():
         raise InputError(f"{place}: --fit-nodes names none of its node counts, {listed(counts)}")
-    batches = batches_of(rows["samples"].fillna(ASSUMED_SAMPLES), rows["batch_size"])
-    return rows.assign(seen=seen, batches=batches)
+    return rows.assign(seen=seen)
 
 
 def _usual_fit_nodes(counts: list[int]) -> list[int]:
@@ -98,7 +108,7 @@ def _check_folder(out: Path, inputs: list[Path]) -> None:
     if out.exists() and not out.is_dir():
         raise InputError(f"{out}: it is a file, but --out names a folder")
     is_ours = (out / NETWORKS_FILE).exists() and (out / TABLE_FILE).exists()
-    for target in (out / name for name in (*PROJECT_FILES, TABLE_FILE, PAGE_FILE)):
+    for target in (out / name for name in (*PROJECT_FILES, TABLE_FILE, UNEQUAL_FILE, PAGE_FILE)):
         if target.exists() and (not is_ours or any(map(target.samefile, inputs))):
             raise InputError(f"{target}: it would be overwritten; choose another --out")
 
@@ -109,4 +119,5 @@ def _write(project: dict[str, str], validation: Validation, source: Path, out: P
         with replacing(out / name) as staged:
             staged.write_text(text, encoding="utf-8")
     write_csv(validation.times, out / TABLE_FILE)
+    write_csv(validation.unequal, out / UNEQUAL_FILE)
     page.write(out / PAGE_FILE)

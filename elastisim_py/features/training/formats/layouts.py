@@ -54,7 +54,8 @@ def read_rows(
     table: pd.DataFrame, path: Path, defaults: Defaults, notes: list[str]
 ) -> pd.DataFrame:
     """Columns: network ("" if unnamed), nodes, gpus_per_node (NaN if the nodes have unequal
-    numbers), batch_size (of one GPU), samples (NaN if unknown), step_time, is_timed_by_epoch.
+    numbers), placement (those numbers, as in "1+2+2"; else ""), batch_size (of one GPU), samples
+    (NaN if unknown), step_time, is_timed_by_epoch.
     """
     table = table[~table.iloc[:, 0].map(column_key).isin(_SUMMARIES)]
     cells = _Cells(table, path)
@@ -62,7 +63,7 @@ def read_rows(
         cells = _Cells(_from_elasticflow(table, path), path)
         per_node = defaults.gpus_per_node or _ELASTICFLOW_GPUS_PER_NODE
         defaults = defaults._replace(gpus_per_node=per_node)
-    nodes, gpus, is_even = _sizes(cells, defaults.gpus_per_node)
+    nodes, gpus, placement = _sizes(cells, defaults.gpus_per_node)
     stated, shared_out = cells.numbers("batch_size"), cells.numbers("global_batch_size") / gpus
     cells.refuse((stated - shared_out).abs() >= 1, "global_batch_size is not batch_size times gpus")
     batch_size = stated.fillna(shared_out)
@@ -86,7 +87,8 @@ def read_rows(
     rows = {
         "network": cells.texts("network").str.split().str.join(" "),
         "nodes": nodes,
-        "gpus_per_node": (gpus / nodes).where(is_even),
+        "gpus_per_node": (gpus / nodes).where(placement == ""),
+        "placement": placement,
         "batch_size": batch_size,
         "samples": samples,
         "step_time": step_time.fillna(epoch_time / steps),
@@ -146,23 +148,43 @@ class _Cells:
 
 def _sizes(
     cells: _Cells, default_per_node: int | None
-) -> tuple[pd.Series[float], pd.Series[float], pd.Series[bool]]:
-    """The nodes, the GPUs in all, and whether each node has as many as the others."""
+) -> tuple[pd.Series[float], pd.Series[float], pd.Series[str]]:
+    """The nodes, the GPUs in all, and those of each node where they are unequal."""
     if cells.has("placement"):
         digits = cells.texts("placement").str.replace("0", "")
         cause = "placement must have one digit for each node, the number of its GPUs"
         cells.refuse(~digits.str.fullmatch("[1-9]+"), cause)
         gpus = digits.map(lambda text: sum(map(int, text))).astype(float)
-        return digits.str.len().astype(float), gpus, digits.map(set).map(len) == 1
+        placement = digits.map(lambda text: _if_unequal(list(map(int, text))))
+        return digits.str.len().astype(float), gpus, placement
     nodes, gpus, per_node = map(cells.numbers, ("nodes", "gpus", "gpus_per_node"))
     cells.refuse((nodes * per_node - gpus).abs() > 0, "gpus is not nodes times gpus_per_node")
     cells.refuse(gpus < nodes, "there are fewer gpus than nodes; gpus counts those of all nodes")
     per_node = per_node.fillna(default_per_node or (np.nan if cells.counts_gpus else 1))
     gpus = gpus.fillna(nodes * per_node)
-    # Without a node count the nodes are filled one by one, so the last may be left with fewer.
-    is_even = (gpus % nodes == 0) | (nodes.isna() & ((gpus <= per_node) | (gpus % per_node == 0)))
+    placement = pd.Series(list(map(_placement, nodes, gpus, per_node)), gpus.index, dtype=str)
     nodes = nodes.fillna((gpus / per_node).map(np.ceil))
-    return nodes, gpus.where(nodes.notna()), is_even
+    return nodes, gpus.where(nodes.notna()), placement
+
+
+def _placement(nodes: float, gpus: float, per_node: float) -> str:
+    """GPUs are spread as evenly as can be. Without a node count, they fill node after node."""
+    if gpus % nodes > 0:
+        each, more = divmod(int(gpus), int(nodes))
+        return _if_unequal([each + 1] * more + [each] * (int(nodes) - more))
+    if np.isnan(nodes) and gpus % per_node > 0:
+        full, rest = divmod(int(gpus), int(per_node))
+        return _if_unequal([int(per_node)] * full + [rest])
+    return ""
+
+
+def _if_unequal(counts: list[int]) -> str:
+    return "+".join(map(str, counts)) if len(set(counts)) > 1 else ""
+
+
+def counts_in(placement: str) -> list[int]:
+    """The GPUs on each node."""
+    return list(map(int, placement.split("+")))
 
 
 def _from_elasticflow(table: pd.DataFrame, path: Path) -> pd.DataFrame:
