@@ -1,7 +1,7 @@
 """Seeded scenarios in which jobs share nodes, and a scheduler that crowds them onto few."""
 
 from elastisim_py.scheduling import JobState, JobType
-from support.inputs import props_xml
+from support.inputs import props_xml, rigid
 from support.random_scenarios import RestlessScheduler, Scenario
 
 
@@ -24,6 +24,9 @@ class SharedScenario(Scenario):
 
     def _job(self):
         job, rng = super()._job(), self.rng
+        if job["type"] != "rigid" and rng.random() < 0.3:
+            job = rigid(rng.randint(2, 3), job["application_model"], job["submit_time"])
+            job["num_gpus_per_node"] = 2
         if rng.random() < 0.15:
             return job
         job = {key: value for key, value in job.items() if "gpus" not in key}

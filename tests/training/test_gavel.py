@@ -1,5 +1,6 @@
 """The generator `gavel`."""
 
+import gzip
 import json
 
 import pytest
@@ -51,11 +52,14 @@ def test_a_faulty_table_is_refused(tmp_path, table, cause):
 
 
 @needs_shared
-def test_gavels_own_table_makes_k80s_slower_than_v100s(tmp_path):
-    keys = {"throughputs": str(SHARED / "data/dl/gavel/simulation_throughputs.json.gz"), "jobs": 20}
-    slow, fast = (
-        draw(tmp_path, {}, types, **keys).job_statistics["Makespan"]
-        for types in (["k80"] * 7 + ["v100"], ["v100"] * 8)
-    )
-    assert (slow / fast).min() >= 0.999
-    assert (slow / fast).median() > 2
+def test_gavels_own_table_sets_the_ratio_of_run_times(tmp_path):
+    path = SHARED / "data/dl/gavel/simulation_throughputs.json.gz"
+    table = json.loads(gzip.decompress(path.read_bytes()))
+    keys = {"throughputs": str(path), "jobs": 20}
+    old, new = (draw(tmp_path, {}, [name] * 2, **keys) for name in ("p100", "v100"))
+    ratios = old.job_statistics["Makespan"] / new.job_statistics["Makespan"]
+    details = old.job_details
+    gpus = (details["GPU seconds"] / old.job_statistics["Makespan"]).round().astype(int)
+    for name, count, ratio in zip(details["Name"], gpus, ratios, strict=True):
+        key = repr((name.removeprefix("stand-in-").rpartition("-")[0], count))
+        assert ratio == pytest.approx(table["v100"][key]["null"] / table["p100"][key]["null"])
