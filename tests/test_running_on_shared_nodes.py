@@ -91,8 +91,8 @@ def test_parts_of_gpus_give_parts_of_their_speed_and_are_sampled_so(run_both):
     results = run_both(jobs, machine(1), sensing=True, sensing_interval=2.5)
     assert list(results.job_statistics["End Time"]) == pytest.approx([8, 4, 3])
     assert list(results.gpu_utilization["n0"]) == pytest.approx([0, 2.75 / 4, 1 / 16, 1 / 16])
-    samples = results.tables["gpu_samples"].query("Time == 2.5")
-    assert list(samples.iloc[:, 4]) == [25, 50, 100, 100]
+    samples = results.tables["gpu_samples"].query("timestamp == 2.5")
+    assert list(samples["gpu_utilization"]) == [25, 50, 100, 100]
 
 
 @pytest.mark.parametrize(
