@@ -265,7 +265,7 @@ class Simulation:
         self.state.start(job, self._validator.allocation_of(start), kernel.now)
         work, end = spec.work, math.inf
         if isinstance(work, float) and self._uses_timers and not job.runtime_arguments:
-            end = kernel.now + work
+            end = kernel.now + self._run_time(job)
             complete = partial(self._finish, job, "completed")
             job.end_timer = kernel.defer_at(end, Priority.JOB_END, complete, job.id)
             self.totals.timers += 1
@@ -279,6 +279,14 @@ class Simulation:
             if limit < end:
                 kill = partial(self._finish, job, "killed")
                 job.walltime_timer = kernel.defer_at(limit, Priority.WALLTIME, kill, job.id)
+
+    def _run_time(self, job: Job) -> float:
+        """Of a job of known length, on the GPUs that it got."""
+        work, resources = job.spec.work, self.state.resources
+        assert isinstance(work, float)
+        if resources is None:
+            return work
+        return work / resources.inventory.speed_of(job.spec, job.allocation.nodes)
 
     def _resize(self, resizes: list[Resize], at_stop: Job | None) -> None:
         for resize in resizes:
@@ -338,9 +346,7 @@ class Simulation:
             return
         if job.execution is None and outcome == "completed":
             size = job.allocation.nodes.size
-            run_time = job.spec.work
-            assert isinstance(run_time, float)
-            job.completed_iterations, job.measured_iteration = 1, (run_time, size)
+            job.completed_iterations, job.measured_iteration = 1, (self._run_time(job), size)
             self.totals.folded_task_runs += size
         event = self._end(job, outcome)
         if self._settings.schedule_on_job_finalize:

@@ -72,8 +72,9 @@ class RankLayout:
             if self.machine.uses_simgrid:
                 for host, share in zip(self.hosts, shares, strict=True):
                     used = share.cores or 1.0
-                    held = used if share.cores or tenant.shares_nodes else host.hardware.cores
-                    tenant.cores[host.name] = Cores(float(held), used)
+                    has_all = not (share.cores or tenant.shares_nodes)
+                    held = float(host.hardware.cores) if has_all else used
+                    tenant.cores[host.name] = Cores(held, used)
         return tenant
 
     def _form_cohorts(

@@ -101,7 +101,6 @@ class _Estimate:
             return
         hardware = {node.hardware for node in scenario.platform.nodes}
         self._core_speed = max(kind.speed for kind in hardware) or math.inf
-        self._node_speed = max(kind.speed * kind.cores for kind in hardware) or math.inf
         self._gpu_speed = max(kind.gpu_speed for kind in hardware) or math.inf
         sample = jobs[:: math.ceil(len(jobs) / _JOBS_SAMPLED)]
         for job in sample:
@@ -165,7 +164,7 @@ class _Estimate:
                     return amount
                 if isinstance(task, Gpu):
                     return amount / ((size.gpus_per_node or 1) * self._gpu_speed)
-                return amount / (size.cores / size.nodes * self._cpu_speed)
+                return amount / (size.cores / size.nodes * self._core_speed)
         return 0.0
 
 

@@ -112,6 +112,8 @@ def test_pollux_is_predicted_and_gives_the_shipped_networks(tmp_path):
     assert summary["held_out"]["mean_error"] == pytest.approx(np.mean(errors))
     assert np.mean(errors) <= 0.10
     assert len(result.times) + sum(result.left_out.values()) == 7103
+    assert summary["unequal"]["rows"] == 5671
+    assert summary["unequal"]["mean_error"] <= 0.12
 
     shipped = parse_yaml((ROOT / "workloads/t4_networks.yaml").read_text())["networks"]
     for name, network in result.networks.items():
@@ -128,3 +130,37 @@ def test_the_a100_times_are_predicted(tmp_path):
     assert summary["models"]["vgg16"]["held_out"]["nodes"] == [4]
     assert summary["held_out"]["rows"] == 14
     assert summary["held_out"]["mean_error"] <= 0.10
+
+
+def test_unequal_rows_are_simulated_apart_and_change_no_other_figure(tmp_path):
+    equal = pd.read_csv(steps_csv(tmp_path / "equal.csv"))
+    equal["placement"] = equal.pop("gpus_per_node").astype(str) * equal.pop("nodes")
+    # With the most GPUs of any node, each is as slow as equal nodes, but for the jitter.
+    lines = [("net", 32, 2.0, 10000, placement) for placement in ("14", "421", "2212")]
+    both = pd.concat([equal, pd.DataFrame(lines, columns=equal.columns)])
+    both.to_csv(tmp_path / "both.csv", index=False)
+    first, second = (
+        validate(tmp_path / f"{name}.csv", tmp_path / name, FIT_NODES, Defaults())
+        for name in ("equal", "both")
+    )
+    assert second.times.equals(first.times)
+    assert second.networks == first.networks
+
+    fitted = second.networks["net"].parameters
+    expected = []
+    for nodes, most, gpus in [(2, 4, 5), (3, 4, 7), (4, 2, 7)]:
+        jitter = fitted.jitter * np.sqrt(np.log(gpus) / np.log(nodes * most))
+        expected.append(float(fitted._replace(jitter=jitter).step_time(nodes, most, 32)))
+    rows = pd.read_csv(tmp_path / "both/unequal_times.csv")
+    assert list(rows["placement"]) == ["1+4", "4+2+1", "2+2+1+2"]
+    assert list(rows["steps"]) == [63, 45, 45]
+    assert list(rows["simulated_step_time"]) == pytest.approx(expected)
+    error = np.mean([abs(time - 2) / 2 for time in expected])
+    assert second.summary()["unequal"] == {"mean_error": pytest.approx(error), "rows": 3}
+
+
+def test_gpus_without_a_placement_are_spread_or_fill_the_nodes(tmp_path):
+    rows = "nodes,gpus,batch_size,step_time\n1,1,8,1\n3,8,8,1\n,9,8,1"
+    (tmp_path / "a.csv").write_text(rows)
+    result = validate(tmp_path / "a.csv", tmp_path / "out", None, Defaults(gpus_per_node=4))
+    assert list(result.unequal["placement"]) == ["3+3+2", "4+4+1"]
