@@ -16,6 +16,7 @@ from elastisim_py.formats.logs.attempts import sort_out_attempts
 from elastisim_py.formats.logs.log import TEXTS
 from elastisim_py.formats.logs.reading import Column, Reading
 from elastisim_py.formats.logs.records import Record
+from elastisim_py.formats.logs.requests import add_requests
 from elastisim_py.formats.logs.rows import Array, Rows, filled, mapped, texts_of
 from elastisim_py.formats.logs.sbatch import conditions_in, dependency_option
 from elastisim_py.formats.logs.times import with_run_times
@@ -54,6 +55,8 @@ def read_cells(cells: pd.DataFrame, reading: Reading) -> Rows:
         cells = sacct.ids_as_sacct_writes_them(cells)
     jobs = Rows(cells.index.to_numpy("int64"), {})
     is_read = _add_values(jobs, cells, reading)
+    if reading.options.is_shared:
+        add_requests(jobs, cells, reading)
     _add_counts(jobs, cells, reading)
     _add_labels(jobs, cells, reading)
     if not is_read.all():

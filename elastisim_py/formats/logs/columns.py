@@ -4,8 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from elastisim_py.formats.logs.dialects import ANY_TABLE, KNOWN, ONLY_IN_SACCT, SACCT, Dialect
-from elastisim_py.formats.logs.reading import LENGTHS, SECONDS_IN, TIMES, Column
+from elastisim_py.formats.logs.dialects import (
+    ANY_TABLE,
+    KNOWN,
+    ONLY_IN_SACCT,
+    REQUEST_COLUMNS,
+    REQUEST_SCALES,
+    SACCT,
+    Dialect,
+)
+from elastisim_py.formats.logs.reading import LENGTHS, MEMORIES, MIB_IN, SECONDS_IN, TIMES, Column
 from elastisim_py.formats.text_tables import column_key
 from elastisim_py.model.errors import InputError, did_you_mean, listed
 
@@ -25,15 +33,16 @@ def is_header(names: list[str], mapping: Mapping[str, str]) -> bool:
 
 
 def choose_columns(
-    names: Sequence[str], mapping: Mapping[str, str], source: object
+    names: Sequence[str], mapping: Mapping[str, str], source: object, *, is_shared: bool = False
 ) -> tuple[Dialect, dict[str, Column]]:
     """Raises `InputError` if a column that a replay needs is missing."""
     by_key = {column_key(name): name for name in reversed(names)}
     dialect = _dialect_of(names)
     chosen = {}
-    for field, keys in dialect.columns.items():
+    scales = {**REQUEST_SCALES, **dialect.scales}
+    for field, keys in {**dialect.columns, **(REQUEST_COLUMNS if is_shared else {})}.items():
         if key := next((key for key in keys.split() if key in by_key), None):
-            chosen[field] = Column(by_key[key], dialect.scales.get(key, 1.0))
+            chosen[field] = Column(by_key[key], scales.get(key, 1.0))
     mapped = {
         field: _mapped(field, text, by_key, dialect, source) for field, text in mapping.items()
     }
@@ -62,8 +71,8 @@ def _dialect_of(names: Sequence[str]) -> Dialect:
 
 def _split_unit(text: str) -> tuple[str, float | None]:
     name, _, unit = text.rpartition(":")
-    if name and unit.lower() in SECONDS_IN:
-        return name, SECONDS_IN[unit.lower()]
+    if name and (scale := (SECONDS_IN | MIB_IN).get(unit.lower())):
+        return name, scale
     return text, None
 
 
@@ -74,9 +83,11 @@ def _mapped(
     if (key := column_key(name)) not in by_key:
         hint = did_you_mean(name, by_key.values()) or f"; it has {listed(by_key.values(), 20)}"
         raise InputError(f"{source}: it has no column {name!r} for '{field}'{hint}")
-    if scale and field not in TIMES + LENGTHS:
+    if scale and (field in MEMORIES) != (text.rpartition(":")[2].lower() in MIB_IN):
+        raise InputError(f"{source}: '{field}' cannot count {text.rpartition(':')[2]}")
+    if scale and field not in TIMES + LENGTHS + MEMORIES:
         raise InputError(f"{source}: '{field}' is no time, and takes no unit")
-    usual = dialect.scales.get(key) or ANY_TABLE.scales.get(key, 1.0)
+    usual = dialect.scales.get(key) or ANY_TABLE.scales.get(key) or REQUEST_SCALES.get(key, 1.0)
     return Column(by_key[key], scale or usual, has_stated_unit=scale is not None)
 
 

@@ -57,6 +57,16 @@ _USUAL = {
     "tres": "alloctres",
     "gres": "allocgres reqgres reqtres",
 }
+# In any dialect, but read only for shared nodes. Plain numbers of memory count MiB.
+REQUEST_COLUMNS = {
+    "memory": "reqmem memorymib memory mem memorygib memorygb memgb",
+    "node_memory": "memperpodgb",
+    "requested_nodes": "reqnodes",
+    "requested_tres": "reqtres tresreq",
+    "gpu_types": "gpuspec gputype gputypes",
+    "features": "constraints features",
+}
+REQUEST_SCALES = dict.fromkeys(["memorygib", "memorygb", "memgb", "memperpodgb"], 1024.0)
 ANY_TABLE = Dialect("table", columns=_USUAL, scales={"timelimitraw": 60})
 SACCT = ANY_TABLE._replace(name="sacct", is_accounting=True)
 ONLY_IN_SACCT = {"jobidraw", "elapsedraw", "timelimitraw", "alloctres", "reqtres", "alloccpus"}

@@ -30,6 +30,7 @@ def _parse(line: str) -> Record:
     task = values["task"]
     status = _FAILURES.get(values["failed"], "failed")
     gpus = re.search(r"[ ,]n?gpus?=(\d+)", options)
+    memory = re.search(r"[ ,](?:m_mem_free|mem_free|h_vmem)=([\d.]+)([KMGTkmgt]?)", options)
     return {
         "id": f"{values['id']}_{task}" if task.isdecimal() and int(task) else values["id"],
         "name": values["name"],
@@ -41,6 +42,7 @@ def _parse(line: str) -> Record:
         "limit": _run_limit(options),
         "cores": values["slots"],
         "gpus": gpus and gpus[1],
+        "memory": memory and f"{memory[1]}{memory[2] or 'b'}c",  # a request is for each slot
     }
 
 

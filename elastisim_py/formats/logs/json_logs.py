@@ -100,11 +100,18 @@ def _sacct_row(job: Any) -> Record:
         "limit": "Partition_Limit" if is_unset or limit == _PARTITION_LIMIT else _number(limit),
         "nodes": job.get("allocation_nodes"),
         "requested_cores": _number((job.get("required") or {}).get("CPUs")),
-        "tres": ",".join(
-            f"{item['name'] or item['type']}={item['count']}"
-            for item in (job.get("tres") or {}).get("allocated") or ()
-        ),
+        "tres": _tres(job, "allocated"),
+        "requested_tres": _tres(job, "requested"),
+        "features": job.get("constraints"),
     }
+
+
+def _tres(job: Any, key: str) -> str:
+    """As the list that sacct prints."""
+    return ",".join(
+        "/".join(filter(None, [item["type"], item["name"]])) + f"={item['count']}"
+        for item in (job.get("tres") or {}).get(key) or ()
+    )
 
 
 def _state(state: Any) -> Any:

@@ -20,6 +20,12 @@ NUMBERS = (
     *("submit", "eligible", "wait", "run_time", "suspended", "limit"),
     *("nodes", "cores", "requested_cores", "gpus"),
 )
+REQUEST_TEXTS = ("gpu_types", "features")
+REQUEST_NUMBERS = (
+    *("memory", "node_memory", "core_memory"),
+    *("requested_nodes", "requested_gpus", "cores_per_task"),
+)
+OF_NODE, OF_CLUSTER = "gres/", "license/"  # before the name of a column of other counts
 # Beside ids, `depends_on` may hold these two words, and this mark after any of its words.
 SINGLETON, AFTER_START, ALTERNATIVE = "singleton", "after", "?"
 
@@ -42,6 +48,10 @@ class Log:
 
     `machine` is the size that the log states, by unit. `units` are those by which it can be
     replayed. `covered` is the period of which it has all jobs, if it is evidently an extract.
+
+    A log that `is_shared` was read for `--unit shared`; its `unit` is only what `size` counts. It
+    also has `REQUEST_TEXTS`, with blanks between names, `REQUEST_NUMBERS`, `is_exclusive`, and
+    the job's total of each other count. Memory is in bytes: in all, for each node, or for each core.
     """
 
     source: str
@@ -53,6 +63,7 @@ class Log:
     zone: str = ""
     unit: str = ""
     units: tuple[str, ...] = ()
+    is_shared: bool = False
     covered: tuple[float, float] | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -61,6 +72,10 @@ class Log:
         blanks: dict[str, str | float] = dict.fromkeys(TEXTS, "")
         blanks |= dict.fromkeys(NUMBERS, float("nan"))
         blanks |= {"suspended": 0.0, "has_partition_limit": False, "job_line": 0, "offset": 0.0}
+        if self.is_shared:
+            counts = [name for name in self.rows.columns if name.startswith((OF_NODE, OF_CLUSTER))]
+            blanks |= dict.fromkeys(REQUEST_TEXTS, "") | {"is_exclusive": False}
+            blanks |= dict.fromkeys([*REQUEST_NUMBERS, *counts], float("nan"))
         given, self.rows = self.rows, Rows(self.rows.lines, {})
         for name, blank in blanks.items():
             if name in given:

@@ -30,6 +30,7 @@ def _parse(line: str) -> Record:
     slots, rest = _slots(fields[at + 1 : after_hosts]), fields[after_hosts:]
     values |= {name: rest[place] for name, place in _AFTER_HOSTS.items() if place < len(rest)}
     task = int(values.get("index", 0))
+    memory = re.search(r"rusage\[(?:[^]]*[:,] *)?mem=([\d.]+(?:[KMGT]B?)?)[]:,]", values["request"])
     return {
         "id": f"{values['id']}_{task}" if task > 0 else values["id"],
         "name": values["name"],
@@ -47,6 +48,7 @@ def _parse(line: str) -> Record:
         "nodes": len(slots),
         "cores": max(slots.total(), int(values["processors"])),
         "requested_cores": values["processors"],
+        "node_memory": memory and memory[1],
     }
 
 

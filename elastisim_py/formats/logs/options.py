@@ -16,8 +16,9 @@ FIELDS = (
     *("id", "cluster", "name", "user", "account", "queue", "qos", "status", "node_list"),
     *("depends_on", "submit", "eligible", "start", "end", "wait", "run_time", "suspended", "limit"),
     *("nodes", "cores", "requested_cores", "gpus"),
+    *("memory", "node_memory", "gpu_types", "features"),
 )
-_UNITS = {unit: unit for unit in ("core", "node", "gpu")}
+_UNITS = {unit: unit for unit in ("core", "node", "gpu", "shared")}
 _DATE_ORDERS = {"dmy": True, "mdy": False}
 
 
@@ -34,6 +35,10 @@ class LogOptions(Struct, frozen=True, kw_only=True):
     gpus_per_node: int = 0
     cluster: str = ""
     gpu_tres: tuple[str, ...] = ()
+
+    @property
+    def is_shared(self) -> bool:
+        return self.unit == "shared"
 
 
 def read_log_options(fields: Fields) -> LogOptions:

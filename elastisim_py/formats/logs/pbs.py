@@ -47,6 +47,8 @@ def _parse(line: str) -> Record:
         "cores": max(cores, requests["cores"] or 0) or None,  # Torque lists one slot for `ncpus`
         "requested_cores": requests["cores"],
         "gpus": requests["gpus"],
+        "memory": _memory(values),
+        "is_exclusive": "excl" in values.get("resource_list.place", "") or None,
     }
 
 
@@ -57,6 +59,14 @@ def _pause(values: dict[str, str]) -> float | None:
     seconds = 3600 * int(used[1]) + 60 * int(used[2]) + int(used[3]) if used else 0
     pause = end - start - seconds
     return pause if seconds and pause > _LONGEST_STAGING else None
+
+
+def _memory(values: dict[str, str]) -> str | None:
+    """As in Slurm's `ReqMem`: `mem` is the whole job's, and `pmem` that of each core."""
+    for name, suffix in (("mem", ""), ("pmem", "c")):
+        if size := values.get(f"resource_list.{name}"):
+            return size + "b" * size.isdecimal() + suffix
+    return None
 
 
 def _status(exit_status: str) -> str:

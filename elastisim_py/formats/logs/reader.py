@@ -78,8 +78,8 @@ def _read_format(text: str | None, reading: Reading) -> Log:
             refuse_unusable(reading.source, head)
         rows = tabular.read(text, reading)
     dialect = reading.dialect
-    log = Log(reading.source, dialect.name, rows, reading.tally, zone=options.zone)
-    log.unit = dialect.unit
+    log = Log(reading.source, dialect.name, rows, reading.tally, is_shared=options.is_shared)
+    log.unit, log.zone = dialect.unit, options.zone
     if (rows["submit"] > UNIX_TIMES_FROM).sum() >= max(1, len(rows) / 2):
         log.epoch = 0.0
     return log

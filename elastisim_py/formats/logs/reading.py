@@ -22,10 +22,12 @@ SECONDS_IN = {
     "hours": 3600,
     "days": 86400,
 }
+MEMORIES = ("memory", "node_memory")
+MIB_IN = {"bytes": 2.0**-20, "kib": 2.0**-10, "mib": 1.0, "gib": 1024.0}
 
 
 class Column(NamedTuple):
-    """A column of a file. A plain number in it, times `scale`, is in seconds or whole units."""
+    """A column of a file. A plain number in it, times `scale`, is in seconds, MiB or whole units."""
 
     name: str
     scale: float = 1.0

@@ -15,7 +15,8 @@ _TRES_IDS = {"1": "cpu", "4": "node"}  # the database's numbers; sites number th
 _NO_NUMBER = r"|-\d+|429496729[45]|null|nan|none|\\n"
 _LABELS = ("id", "raw_id", "cluster", "user", "account", "queue", "qos")
 _NARROWEST = 8  # a label that ends in + and is shorter, such as c++, was not cut
-_LAST_ITEM = {"tres": "[^,]*$", "gres": "[^,]*$", "submit_line": r"\S*$"}
+_LISTS = ("tres", "gres", "requested_tres")
+_LAST_ITEM = dict.fromkeys(_LISTS, "[^,]*$") | {"submit_line": r"\S*$"}
 
 
 def is_step(cells: pd.DataFrame) -> pd.Series[bool]:
@@ -51,7 +52,7 @@ def without_cut_values(cells: pd.DataFrame, reading: Reading) -> pd.DataFrame:
             cells = cells[~is_cut]
         elif field not in _LABELS:
             rest = column.str.replace(_LAST_ITEM.get(field, ".+"), "", regex=True)
-            mark = "+" if field in ("tres", "gres") else ""  # for `counts_in_tres`
+            mark = "+" if field in _LISTS else ""  # for `counts_in_tres`
             cells = cells.assign(**{field: column.where(~is_cut, rest + mark)})
     if counts:
         columns = listed((f"{name} ({count:,})" for name, count in counts.items()), 20)

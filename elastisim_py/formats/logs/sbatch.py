@@ -1,4 +1,4 @@
-"""The dependencies in a submit line, which is read as sbatch reads its arguments."""
+"""The dependencies and requests in a submit line, which is read as sbatch reads its arguments."""
 
 from __future__ import annotations
 
@@ -33,6 +33,32 @@ def dependency_option(line: str) -> str:
         # The line has lost its quotes, so the options of a wrapped command look like sbatch's.
         is_slurms = _CONDITION.match(value) or not is_wrapped
         if is_slurms and (name == "d" or (len(name) > 2 and "dependency".startswith(name))):
+            found = value
+    return found
+
+
+def is_exclusive(line: str) -> bool:
+    """`--exclusive=user` does not count, since such jobs still share nodes."""
+    return "--exclusive" in line and _last_value(line, "exclusive") == ""
+
+
+def cores_per_task(line: str) -> float:
+    """1 unless the line states more."""
+    value = (_last_value(line, "c", "cpus-per-task") if "-c" in line else None) or ""
+    return float(value) if re.fullmatch(r"[1-9]\d{0,8}", value) else 1.0
+
+
+def constraint_option(line: str) -> str:
+    """The value of the last `--constraint`."""
+    return _last_value(line, "C", "constraint") or "" if "-c" in line.lower() else ""
+
+
+def _last_value(line: str, *names: str) -> str | None:
+    found = None
+    for name, value in _options(line.split()[1:]):
+        if name == "wrap":
+            break  # what follows may be the wrapped command's
+        if name in names:
             found = value
     return found
 

@@ -29,6 +29,9 @@ def measure_jobs(log: Log, options: LogOptions) -> None:
         per_node = max(1, round(log.machine["core"] / log.machine["node"]))
     sizes = {unit: _sizes(jobs, unit, per_node, options.gpus_per_node) for unit in _COLUMNS}
     log.units = tuple(unit for unit, size in sizes.items() if (size > 0).any())
+    if log.is_shared:
+        _measure_shares(log, sizes)
+        return
     log.unit = options.unit or log.unit or _evident_unit(log, per_node)
     size = sizes[log.unit]
     if not is_known(size).any():
@@ -41,6 +44,16 @@ def measure_jobs(log: Log, options: LogOptions) -> None:
     jobs["size"] = np.ceil(size)
     jobs["requested_cores"] = filled(jobs["requested_cores"], jobs["cores"])
     log.rows = log.tally.skip(jobs, ~(size > 0), f"no {_COLUMNS[log.unit].replace('gpu', 'GPU')}")
+
+
+def _measure_shares(log: Log, sizes: dict[str, Array]) -> None:
+    """A job on shared nodes has no one size. This one serves for analyses of the log itself."""
+    jobs = log.rows
+    log.unit = next((unit for unit in ("core", "gpu") if unit in log.units), "node")
+    jobs["size"] = np.ceil(np.fmax(sizes[log.unit], 1))
+    jobs["requested_cores"] = filled(jobs["requested_cores"], jobs["cores"])
+    has_any = np.any([size > 0 for size in sizes.values()], axis=0)
+    log.rows = log.tally.skip(jobs, ~has_any, "no cores, GPUs or nodes")
 
 
 def _evident_unit(log: Log, cores_per_node: int) -> str:

@@ -42,11 +42,24 @@ def is_swf(path: Path, head: str) -> bool:
 def read(text: str, reading: Reading) -> Log:
     """Raises `InputError`."""
     tally, options = reading.tally, reading.options
-    rows = _plain_rows(text) or _rows_of_any_table(text, reading)
+    numbers = (*_NUMBERS, "requested_memory") if options.is_shared else _NUMBERS
+    rows = _plain_rows(text, numbers) or _rows_of_any_table(text, numbers, reading)
     tally.read += len(rows)
     jobs = _jobs_in(rows, tally)
+    if options.is_shared:  # in KiB for each processor
+        jobs["core_memory"] = only_where(
+            jobs["requested_memory"] > 0, jobs["requested_memory"] * 1024
+        )
     header = _header(text)
-    log = Log(reading.source, "SWF", jobs, tally, unit="core", zone=options.zone)
+    log = Log(
+        reading.source,
+        "SWF",
+        jobs,
+        tally,
+        unit="core",
+        zone=options.zone,
+        is_shared=options.is_shared,
+    )
     for unit, key in (("core", "maxprocs"), ("node", "maxnodes")):
         if re.fullmatch(r"0*[1-9]\d{0,8}", header.get(key, "")):
             log.machine[unit] = int(header[key])
@@ -66,24 +79,24 @@ def _header(text: str) -> dict[str, str]:
     return {key.lower(): value for key, value in reversed(pairs)}
 
 
-def _plain_rows(text: str) -> Rows | None:
+def _plain_rows(text: str, numbers: tuple[str, ...]) -> Rows | None:
     """None unless each row is 18 plain numbers between blanks, which need no library of tables."""
     lines = text.split("\n")
     is_row = [line.lstrip()[:1] not in ("", ";") for line in lines]
     lines = list(compress(lines, is_row))
-    table = _parse(lines, "int64")  # several times as fast as decimals
+    table = _parse(lines, numbers, "int64")  # several times as fast as decimals
     if table is None:
-        table = _parse(lines, "float64")
-    if table is None or not all(np.isfinite(table[name]).all() for name in _NUMBERS + _LABELS):
+        table = _parse(lines, numbers, "float64")
+    if table is None or not all(np.isfinite(table[name]).all() for name in numbers + _LABELS):
         return None
-    rows = Rows(np.flatnonzero(is_row) + 1, {name: table[name].astype(float) for name in _NUMBERS})
+    rows = Rows(np.flatnonzero(is_row) + 1, {name: table[name].astype(float) for name in numbers})
     for name in _LABELS:
         rows[name] = number_texts(only_where(table[name] != -1, table[name]))
     return rows
 
 
-def _parse(lines: list[str], number_type: str) -> Array | None:
-    types = [(name, number_type if name in _NUMBERS + _LABELS else "U1") for name in _COLUMNS]
+def _parse(lines: list[str], numbers: tuple[str, ...], number_type: str) -> Array | None:
+    types = [(name, number_type if name in numbers + _LABELS else "U1") for name in _COLUMNS]
     try:
         with warnings.catch_warnings(action="error"):  # older NumPy only warns as it cuts decimals
             table = np.loadtxt(lines, types, comments=None, ndmin=1)
@@ -92,7 +105,7 @@ def _parse(lines: list[str], number_type: str) -> Array | None:
     return table if len(table) == len(lines) else None
 
 
-def _rows_of_any_table(text: str, reading: Reading) -> Rows:
+def _rows_of_any_table(text: str, numbers: tuple[str, ...], reading: Reading) -> Rows:
     """For a file that has been through a spreadsheet, or has rows of other lengths."""
     import pandas as pd
 
@@ -113,7 +126,7 @@ def _rows_of_any_table(text: str, reading: Reading) -> Rows:
     for cells in table_chunks(
         path, text=text, names=_COLUMNS, mend=pass_over, comment=";", has_blank_cells=False
     ):
-        part = pd.DataFrame({n: as_numbers(cells[n], path, strict=False) for n in _NUMBERS})
+        part = pd.DataFrame({n: as_numbers(cells[n], path, strict=False) for n in numbers})
         for name in _LABELS:
             label = cells[name].str.replace(r"[.,]0*$", "", regex=True)
             part[name] = label.where(label != "-1", "")

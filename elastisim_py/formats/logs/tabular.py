@@ -44,7 +44,9 @@ def _cells_of_jobs(text: str | None, reading: Reading) -> Iterator[pd.DataFrame]
     options, tally = reading.options, reading.tally
 
     def keep(names: Sequence[str]) -> list[str]:
-        reading.dialect, reading.columns = choose_columns(names, options.mapping, reading.source)
+        reading.dialect, reading.columns = choose_columns(
+            names, options.mapping, reading.source, is_shared=options.is_shared
+        )
         return list(dict.fromkeys(column.name for column in reading.columns.values()))
 
     mender = Mender(tally)
