@@ -36,7 +36,8 @@ def write_and_tell(arguments: Namespace, **workload: Any) -> int:
         show(line)
     say_notes(project)
     if not arguments.json:
-        machine = f"{account['nodes']:,} {account.get('unit', 'node')}s"
+        unit = account.get("unit", "node").replace("shared", "shared node")
+        machine = f"{account['nodes']:,} {unit}s"
         show(f"Wrote {account['jobs']:,} jobs on {machine}. Run them:")
         show(f"  elastisim run {shlex.quote(configuration)}")
     return 0

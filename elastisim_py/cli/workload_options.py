@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from elastisim_py.formats.logs import LogOptions
 
 _READING = {
-    "unit": ("core|node|gpu", "what one simulated node stands for (default: from the log)"),
+    "unit": ("core|node|gpu|shared", "what a simulated node stands for (default: from the log)"),
     "columns": ("LIST", "the columns of a log without a header, or FIELD=COLUMN,... for any table"),
     "date_order": ("dmy|mdy", "how to read dates such as 01/02/2024"),
     "timezone": ("ZONE", "of dates that name none, as Europe/Berlin (default: UTC)"),

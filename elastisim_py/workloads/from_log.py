@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Any
@@ -10,14 +11,24 @@ import numpy as np
 
 from elastisim_py.formats.logs.coverage import recorded_outages
 from elastisim_py.formats.logs.log import Log
-from elastisim_py.formats.logs.rows import Rows, filled, is_known, mapped, number_texts, only_where
+from elastisim_py.formats.logs.rows import (
+    Array,
+    Rows,
+    filled,
+    is_known,
+    mapped,
+    number_texts,
+    only_where,
+)
 from elastisim_py.formats.windows import Clock, Window
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.text import counted
 from elastisim_py.workloads import log_notes
 from elastisim_py.workloads.log_dependencies import Dependencies
+from elastisim_py.workloads.log_machine import peak_of
 from elastisim_py.workloads.log_parts import join_parts
+from elastisim_py.workloads.log_requests import SharedNodes
 from elastisim_py.workloads.replay import in_stages, replay_job
 from elastisim_py.workloads.target import TOO_WIDE, Target
 from elastisim_py.workloads.workload import Workload
@@ -38,7 +49,7 @@ _NUMBER_ATTRIBUTES = {
     "gpus": "unused_gpus",
 }
 _USED = (
-    *("submit", "eligible", "size", "limit", "gpus_per_node"),
+    *("submit", "eligible", "size", "limit", "gpus_per_node", "request", "most_nodes"),
     *_TEXT_ATTRIBUTES.values(),
     *_NUMBER_ATTRIBUTES.values(),
 )
@@ -51,14 +62,26 @@ def workload_of_log(
 
     The `window` is cut later; here it only says which jobs a warning is about.
     """
-    peak = recorded_peak(log.rows)
+    shared = SharedNodes(log, target, log.notes) if log.is_shared else None
     jobs, stages = join_parts(
-        log.rows.copy(), log.tally, log.notes, has_partitions=bool(target.partitions)
+        log.rows.copy(),
+        log.tally,
+        log.notes,
+        has_partitions=bool(target.partitions),
+        amounts=shared.amounts if shared else (),
     )
-    nodes = target.nodes or log.capacity or max(peak, int(jobs["size"].max()))
-    notes = log_notes.on_machine(log, target, peak, nodes) + log.notes
-    _add_gpus(jobs, log, target, notes)
-    jobs = _without_too_wide(jobs, log, target, nodes, window, notes)
+    if shared:
+        peak = math.ceil(peak_of(log.rows, log.rows["node_share"]) - 1e-6)
+        nodes, notes = shared.nodes, log.notes
+        is_lost = shared.add_requests(jobs)
+    else:
+        peak = recorded_peak(log.rows)
+        nodes = target.nodes or log.capacity or max(peak, int(jobs["size"].max()))
+        notes = log_notes.on_machine(log, target, peak, nodes) + log.notes
+        _add_gpus(jobs, log, target, notes)
+        room = mapped(jobs["gpus_per_node"], target.nodes_with, float) if target.gpus else nodes
+        is_lost = (jobs["size"] > room) & (room == 0 if target.narrows_jobs else True)
+    jobs = _without_too_wide(jobs, is_lost, log, target, window, notes)
     _add_partitions(jobs, target, notes)
     dependencies = Dependencies(jobs, log.tally)
     zero = _zero(jobs, log)
@@ -66,14 +89,14 @@ def workload_of_log(
     origin: dict[str, Any] = {
         "source": log.source,
         "format": log.format,
-        "unit": log.unit,
+        "unit": "shared" if shared else log.unit,
         "epoch": None if log.epoch is None else log.epoch + zero,
         "zone": log.zone,
         "limits": "requested" if is_known(jobs["limit"]).any() else "run times",
         "recorded_peak": peak,
         "rows": log.tally.account(),
     }
-    if log.unit != "gpu":
+    if log.unit != "gpu" and not shared:
         jobs.fill(f"{log.unit}s", np.nan)  # the job's size says it already
     if log.covered:
         origin["covered"] = [time - zero for time in log.covered]
@@ -88,7 +111,8 @@ def workload_of_log(
     for row, own in staged.items():
         specs[row] = in_stages(specs[row], own)
     notes.sort(key=lambda note: not note.startswith("warning"))
-    return Workload(specs, log.source, nodes, gpus_per_node, origin, tuple(notes))
+    per_node = shared.per_node if shared else {}
+    return Workload(specs, log.source, nodes, gpus_per_node, origin, tuple(notes), per_node)
 
 
 def _return_freed_memory() -> None:
@@ -101,11 +125,7 @@ def _return_freed_memory() -> None:
 
 def recorded_peak(jobs: Rows) -> int:
     """The most that the jobs held at one time. Those without a recorded wait start at once."""
-    starts = jobs["submit"] + filled(jobs["wait"], 0)
-    times = np.concatenate([starts + jobs["run_time"], starts])
-    sizes = np.where(jobs["suspended"] > 0, 0, jobs["size"])  # when they ran is not known
-    held = np.cumsum(np.concatenate([-sizes, sizes])[np.argsort(times, kind="stable")])
-    return int(max(held.max(), jobs["size"].max()))
+    return int(peak_of(jobs, jobs["size"]))
 
 
 def _zero(jobs: Rows, log: Log) -> float:
@@ -114,14 +134,12 @@ def _zero(jobs: Rows, log: Log) -> float:
 
 
 def _without_too_wide(
-    jobs: Rows, log: Log, target: Target, nodes: int, window: str, notes: list[str]
+    jobs: Rows, is_lost: Array, log: Log, target: Target, window: str, notes: list[str]
 ) -> Rows:
-    room = mapped(jobs["gpus_per_node"], target.nodes_with, float) if target.gpus else nodes
-    is_lost = (jobs["size"] > room) & (room == 0 if target.narrows_jobs else True)
     kept = log.tally.skip(jobs, is_lost, TOO_WIDE)
     if not len(kept):
         log.tally.refuse(log.source, log_notes.on_unit(log, target))
-    work = jobs["size"] * jobs["run_time"]
+    work = jobs["node_share" if log.is_shared else "size"] * jobs["run_time"]
     if window and is_lost.any():
         zero = _zero(kept, log)
         first, last = kept["submit"][[0, -1]] - zero
@@ -132,8 +150,11 @@ def _without_too_wide(
         is_inside = (submits < end) & ((submits >= start) | (ends > start))
         is_lost, work = is_lost & is_inside, work * is_inside
     if is_lost.any():
+        cause = (
+            "too large for the machine or its nodes" if log.is_shared else "wider than the machine"
+        )
         notes.append(
-            f"warning: left out, as wider than the machine: {counted(is_lost.sum(), 'job')}, with "
+            f"warning: left out, as {cause}: {counted(is_lost.sum(), 'job')}, with "
             f"{work[is_lost].sum() / (work.sum() or 1):.0%} of the work"
             + (" in the window" if window else "")
             + log_notes.on_unit(log, target)
@@ -191,7 +212,7 @@ def _add_partitions(jobs: Rows, target: Target, notes: list[str]) -> None:
 
 def _replays(jobs: Rows, names: list[str], parents: list[tuple[str, ...]]) -> Iterator[JobSpec]:
     """Equal values are one object, since a million jobs have few users, sizes and limits."""
-    jobs.columns = {name: jobs[name] for name in _USED}
+    jobs.columns = {name: jobs[name] for name in _USED if name in jobs}
     firsts = range(0, len(jobs), _ROWS_AT_ONCE)
     # Each piece owns its memory, which is given back as the jobs take more.
     pieces = [
@@ -217,6 +238,7 @@ def _replays(jobs: Rows, names: list[str], parents: list[tuple[str, ...]]) -> It
             names[part],
             parents[part],
             eligible.tolist(),
+            *(rows[name].tolist() for name in ("request", "most_nodes") if name in rows),
         )
 
 

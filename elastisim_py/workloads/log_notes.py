@@ -38,7 +38,7 @@ def on_machine(log: Log, target: Target, peak: int, nodes: int) -> list[str]:
 
 def on_unit(log: Log, target: Target) -> str:
     """The end of a message on a machine that is too small, perhaps by a mistake in its unit."""
-    if log.unit == "node" or not target.nodes:
+    if log.unit == "node" or log.is_shared or not target.nodes:
         return ""
     units = "GPUs" if log.unit == "gpu" else "cores"
     machine = f"the machine counts as {target.nodes:,} {units}"
@@ -55,7 +55,9 @@ def on_covered_period(log: Log, nodes: int, zero: float) -> list[str]:
     jobs, (start, end) = log.rows, log.covered
     starts = jobs["submit"] + filled(jobs["wait"], 0)
     seconds = np.clip(starts + jobs["run_time"], start, end) - np.clip(starts, start, end)
-    use = (seconds * jobs["size"]).sum() / (nodes * (end - start))
+    use = (seconds * jobs["node_share" if log.is_shared else "size"]).sum() / (
+        nodes * (end - start)
+    )
     whole = (starts + jobs["run_time"]).max() - jobs["submit"][0]
     window = f"{number_text(start - zero)}..{number_text(end - zero)}"
     dates = f" ({_date(log, start)} to {_date(log, end)})" if log.epoch is not None else ""

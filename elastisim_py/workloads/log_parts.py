@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -18,11 +19,12 @@ _CHANGED = (
 
 
 def join_parts(
-    jobs: Rows, tally: Tally, notes: list[str], *, has_partitions: bool
+    jobs: Rows, tally: Tally, notes: list[str], *, has_partitions: bool, amounts: Sequence[str] = ()
 ) -> tuple[Rows, dict[int, list[Stage]]]:
     """A row for each job, with its greatest `size`, and by line the stages of resized jobs.
 
     One job cannot span partitions, so on a machine that has some, such components stay apart.
+    `amounts` are further columns that grow with the size.
     """
     jobs["original_id"] = jobs["id"]
     by_job: dict[int, list[int]] = {}
@@ -30,7 +32,7 @@ def join_parts(
         by_job.setdefault(jobs["job_line"][row], []).append(row)
     if not by_job:
         return jobs, {}
-    for name in _CHANGED:
+    for name in (*_CHANGED, *amounts):
         jobs[name] = jobs[name].copy()
     is_kept = np.ones(len(jobs), bool)
     stages, split = {}, 0
@@ -46,7 +48,7 @@ def join_parts(
         else:
             tally.repair(jobs, rows, "resized: the rows are one job that changes its size")
         is_kept[rows[1:]] = False
-        if len(own := _join(jobs, rows)) > 1:
+        if len(own := _join(jobs, rows, amounts)) > 1:
             stages[int(jobs.lines[rows[0]])] = own
     if split:
         notes.append(
@@ -56,7 +58,7 @@ def join_parts(
     return jobs.take(is_kept), stages
 
 
-def _join(jobs: Rows, rows: Array) -> list[Stage]:
+def _join(jobs: Rows, rows: Array, amounts: Sequence[str]) -> list[Stage]:
     """Makes the first of the rows stand for all."""
     first, begins = rows[0], jobs["offset"][rows]
     ends = begins + jobs["run_time"][rows]
@@ -70,6 +72,10 @@ def _join(jobs: Rows, rows: Array) -> list[Stage]:
             stages.append(Stage(size, until - since))
     widest = max((stage.size for stage in stages), default=jobs["size"][at_once].sum())
     gpus_per_unit = np.nansum(jobs["gpus"][at_once]) / jobs["size"][at_once].sum()
+    for name in amounts:
+        jobs[name][first] = round(
+            jobs[name][at_once].sum() * widest / jobs["size"][at_once].sum(), 9
+        )
     jobs["original_id"][first] = " ".join(dict.fromkeys(jobs["id"][rows]))
     jobs["raw_id"][first] = " ".join(map(_own_number, jobs["id"][rows], jobs["raw_id"][rows]))
     # What holds one component back holds all. A requeued one follows its own id.

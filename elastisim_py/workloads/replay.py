@@ -6,11 +6,14 @@ import math
 from functools import cache
 from typing import Any, NamedTuple
 
+from msgspec import structs
+
 from elastisim_py.formats.application import read_application
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.application import Application
 from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobType
+from elastisim_py.model.request import CORES, GPUS, Request, named
 from elastisim_py.model.text import number_text
 
 # A walltime of 0 would be none at all.
@@ -47,6 +50,8 @@ def replay_job(
     name: str = "",
     depends_on: tuple[str, ...] = (),
     eligible_time: float | None = None,
+    resources: Request | None = None,
+    most_nodes: int = 0,
 ) -> JobSpec:
     """A rigid job that is never killed. Without a `walltime`, it requests its true run time."""
     walltime = walltime or run_time or _SHORTEST_WALLTIME
@@ -57,7 +62,7 @@ def replay_job(
         walltime=walltime,
         kill_after=run_time if run_time > walltime else 0.0,
         num_nodes_min=nodes,
-        num_nodes_max=nodes,
+        num_nodes_max=most_nodes or nodes,
         num_gpus_per_node_min=gpus_per_node,
         num_gpus_per_node_max=gpus_per_node,
         work=float(run_time),
@@ -66,6 +71,45 @@ def replay_job(
         name=name,
         depends_on=depends_on,
         eligible_time=eligible_time,
+        resources=resources,
+    )
+
+
+def on_each(totals: dict[str, float], nodes: int) -> dict[str, float]:
+    """Equal parts. Those of cores are rounded down to thousandths, and those of GPUs up to whole."""
+    parts = {name: total / nodes for name, total in totals.items()}
+    for name, part in parts.items():
+        if name == CORES or (name == GPUS and totals[name] < 1):
+            parts[name] = max(1, math.floor(part * 1000 + 1e-6)) / 1000
+        else:
+            parts[name] = math.ceil(part)
+    return parts
+
+
+def evenly_on(nodes: int, request: Request) -> Request:
+    """A request without totals, for so many nodes."""
+    amounts = dict(request.amounts) | on_each(dict(request.totals), nodes)
+    return structs.replace(request, amounts=named(amounts), totals=(), tasks=0)
+
+
+def on_recorded_nodes(job: JobSpec) -> JobSpec:
+    """A log's job with totals as one that has an equal part on each of the nodes that it had."""
+    if job.resources is None or not job.resources.tasks:
+        return job
+    nodes = as_number(job.attributes.get("recorded_nodes"))
+    if job.num_nodes_min == job.num_nodes_max and "original_id" in job.attributes:
+        nodes = job.num_nodes_min
+    if not job.num_nodes_min <= nodes <= job.num_nodes_max:
+        return job
+    request = evenly_on(int(nodes), job.resources)
+    gpus = math.ceil(dict(request.amounts).get(GPUS, 0))
+    return structs.replace(
+        job,
+        resources=request,
+        num_nodes_min=int(nodes),
+        num_nodes_max=int(nodes),
+        num_gpus_per_node_min=gpus,
+        num_gpus_per_node_max=gpus,
     )
 
 

@@ -129,7 +129,7 @@ def _open_log(path: Path, text: str | None, options: WorkloadOptions) -> Source:
             logs.pop(), target, with_outages=options.replays_outages, window=options.window
         )
 
-    return Source(build, logs[0].unit)
+    return Source(build, "shared" if logs[0].is_shared else logs[0].unit)
 
 
 def _generated(

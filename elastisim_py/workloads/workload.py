@@ -16,6 +16,7 @@ class Workload(Struct, frozen=True):
     """Jobs that `simulate` can run, and that each transformation turns into new ones.
 
     `nodes` and `gpus_per_node` describe the machine that the jobs were meant for, if it is known.
+    For jobs that share nodes, so does `per_node`, with the resources of its mean node.
     `origin` is what `summary.json` keeps under `workload`; `notes` are for the user.
     """
 
@@ -25,6 +26,7 @@ class Workload(Struct, frozen=True):
     gpus_per_node: int = 0
     origin: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    per_node: dict[str, float] = field(default_factory=dict)
 
     @property
     def asks_for_resources(self) -> bool:

@@ -51,7 +51,7 @@ class Log:
 
     A log that `is_shared` was read for `--unit shared`; its `unit` is only what `size` counts. It
     also has `REQUEST_TEXTS`, with blanks between names, `REQUEST_NUMBERS`, `is_exclusive`, and
-    the job's total of each other count. Memory is in bytes: in all, for each node, or for each core.
+    the job's total of each other count. Memory is in bytes: in all, for a node, or for a core.
     """
 
     source: str

@@ -27,7 +27,7 @@ MIB_IN = {"bytes": 2.0**-20, "kib": 2.0**-10, "mib": 1.0, "gib": 1024.0}
 
 
 class Column(NamedTuple):
-    """A column of a file. A plain number in it, times `scale`, is in seconds, MiB or whole units."""
+    """A column of a file. A plain number in it, times `scale`, is in seconds, MiB or units."""
 
     name: str
     scale: float = 1.0
