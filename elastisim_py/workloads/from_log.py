@@ -75,7 +75,7 @@ def workload_of_log(
         nodes, notes = shared.nodes, log.notes
         is_lost = shared.add_requests(jobs)
     else:
-        peak = recorded_peak(log.rows)
+        peak = int(peak_of(log.rows, log.rows["size"]))
         nodes = target.nodes or log.capacity or max(peak, int(jobs["size"].max()))
         notes = log_notes.on_machine(log, target, peak, nodes) + log.notes
         _add_gpus(jobs, log, target, notes)
@@ -121,11 +121,6 @@ def _return_freed_memory() -> None:
 
     with suppress(AttributeError):  # only glibc has it
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def recorded_peak(jobs: Rows) -> int:
-    """The most that the jobs held at one time. Those without a recorded wait start at once."""
-    return int(peak_of(jobs, jobs["size"]))
 
 
 def _zero(jobs: Rows, log: Log) -> float:

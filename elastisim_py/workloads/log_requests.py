@@ -200,9 +200,9 @@ def _request(job: _Shape, held: dict[str, float], of_cluster: Collection[str]) -
     cores, gpus = held.get(CORES, 0.0), held.get(GPUS, 0.0)
     totals: dict[str, float] = {}
     if job.nodes > 1 and not job.is_exclusive:
-        if gpus >= job.nodes and gpus.is_integer():
-            if (is_spread and not job.has_node_gpus) or gpus % job.nodes:
-                totals[GPUS] = gpus
+        is_uneven = (is_spread and not job.has_node_gpus) or gpus % job.nodes
+        if gpus >= job.nodes and gpus.is_integer() and is_uneven:
+            totals[GPUS] = gpus
         if cores >= job.nodes and cores.is_integer() and (is_spread or totals or cores % job.nodes):
             totals[CORES] = cores
     tasks = int(totals.get(GPUS) or totals.get(CORES, 0))

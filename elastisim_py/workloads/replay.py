@@ -76,7 +76,7 @@ def replay_job(
 
 
 def on_each(totals: dict[str, float], nodes: int) -> dict[str, float]:
-    """Equal parts. Those of cores are rounded down to thousandths, and those of GPUs up to whole."""
+    """Equal parts. Those of cores are rounded down to thousandths, and others up to a whole."""
     parts = {name: total / nodes for name, total in totals.items()}
     for name, part in parts.items():
         if name == CORES or (name == GPUS and totals[name] < 1):
