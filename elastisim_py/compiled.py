@@ -37,6 +37,7 @@ _MODULES = (
     "recording/headline",
     "recording/jobs",
     "recording/nodes",
+    "recording/shares",
     "resources/demands",
     "resources/fair_bottleneck",
     "resources/flow_solver",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,12 @@ import pandas as pd
 
 from elastisim_py.analysis.node_intervals import NodeIntervals
 from elastisim_py.analysis.result_folder import ResultFolder, find_results
+from elastisim_py.analysis.shares import Shares
 from elastisim_py.formats.logs import LogOptions, read_log
 from elastisim_py.formats.summary import Summary, lacks_jitter
 from elastisim_py.formats.windows import Clock, as_period
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.request import GPUS
 
 STATUSES = ("completed", "killed", "rejected")
 STILL_RUNNING = ("running", "suspended")  # when a log was taken
@@ -93,6 +95,21 @@ class JobTable:
         return self.results.read_node_intervals() if self.results else None
 
     @cached_property
+    def shares(self) -> Shares | None:
+        """Read at the first use. Only a run in which jobs ask for `resources` has them."""
+        return Shares(self.results) if self.results and Shares.are_in(self.results) else None
+
+    @cached_property
+    def by_amount(self) -> JobTable:
+        """For comparing the sizes of jobs: where they share nodes, those count cores or GPUs.
+
+        If neither will do, sizes stay in nodes, and `node_seconds` count the jobs' parts of them.
+        """
+        if self.shares is None or not self.shares.has_sharing:
+            return self
+        return _by_amount(self, self.shares)
+
+    @cached_property
     def holdings(self) -> pd.DataFrame:
         """`id`, `start`, `end`, `size`: each job's first size, and each change up to its end."""
         ran = self.jobs.dropna(subset=["start", "size"])
@@ -106,6 +123,8 @@ class JobTable:
         summary = self.results.summary if self.results else {}
         # Else the jobs' sizes say the same as the nodes that they held, which are slower to read.
         is_plain = summary.get("complete") and not summary["settings"].get("allow_oversubscription")
+        if "resources" in summary:
+            return self.node_intervals.busy if self.node_intervals else None
         if not is_plain and self.node_intervals:
             return self.node_intervals.busy
         is_known = self.jobs["size"][self.jobs["start"].notna()].notna()
@@ -185,12 +204,13 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
         jobs,
         label=Path(os.path.abspath(path)).name,
         capacity=summary.get("nodes") or (intervals and len(intervals.names)) or None,
-        unit=workload.get("unit") or "node",
+        unit=workload["unit"] if workload.get("unit") in ("core", "gpu") else "node",
         gpus=gpus,
         epoch=workload.get("epoch"),
         zone=workload.get("zone") or "",
         notes=(
             *_notes_on_stop(summary),
+            *_notes_on_shares(results),
             *_notes_on_skips(workload.get("rows") or {}),
             *_notes_on_contention(summary),
         ),
@@ -201,6 +221,26 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
     if intervals:
         vars(table)["node_intervals"] = intervals  # spares a second reading
     return table
+
+
+def _by_amount(table: JobTable, shares: Shares) -> JobTable:
+    jobs, resource = table.jobs, shares.size_resource
+    if resource is None:
+        stays = shares.stays
+        parts = (stays["end"] - stays["start"]) * stays["count"] * stays["part"] / stays["whole"]
+        seconds = jobs["id"].map(parts.groupby(stays["job"]).sum()).fillna(0)
+        return replace(table, jobs=jobs.assign(node_seconds=seconds))
+    used = shares.used(resource)
+    amounts = used["size"] * (used["end"] - used["start"])
+    size = jobs["id"].map(used[used["attempt"] == 1].groupby("id")["size"].sum().round(3))
+    requested = (size * jobs["requested_size"] / jobs["size"]).round(3)
+    jobs = jobs.assign(
+        size=size,
+        requested_size=size.where(jobs["type"] == "rigid", requested),
+        node_seconds=jobs["id"].map(amounts.groupby(used["id"]).sum()).fillna(0),
+    )
+    unit = "gpu" if resource == GPUS else "core"
+    return replace(table, jobs=jobs, unit=unit, capacity=shares.totals[resource])
 
 
 def _notes_on_skips(account: dict[str, Any]) -> Iterator[str]:
@@ -215,6 +255,14 @@ def _notes_on_contention(summary: Summary) -> Iterator[str]:
         yield (
             "jobs slowed each other, so tiny changes of their submit times can move the figures a "
             "lot. A sweep with `workload: {jitter: 0.001}` and several seeds measures how far"
+        )
+
+
+def _notes_on_shares(results: ResultFolder) -> Iterator[str]:
+    if "resources" in results.summary and not Shares.are_in(results):
+        yield (
+            "jobs may have shared nodes, but sizes count whole ones: the use of resources needs "
+            "the tables attempts, shares and waiting_periods"
         )
 
 

@@ -11,6 +11,8 @@ import pandas as pd
 from elastisim_py.analysis.job_table import STATUSES, STILL_RUNNING, JobTable
 from elastisim_py.formats.windows import Window, window_of
 from elastisim_py.model.features import features
+from elastisim_py.model.request import GPUS
+from elastisim_py.model.resource_metrics import STRANDED, metric_keys, resource_noun, resource_of
 
 SLOWDOWN_BOUND = 10.0
 
@@ -57,6 +59,15 @@ METRICS = {
 }
 
 
+def metric_of(key: str) -> Metric:
+    """One of `METRICS`, or of a resource. Any other key stands for itself."""
+    resource = resource_of(key)
+    if key in METRICS or resource is None:
+        return METRICS.get(key, Metric(key, ""))
+    words = "Stranded" if key.endswith(STRANDED) else "Utilization of"
+    return Metric(f"{words} {resource_noun(resource)}", "share")
+
+
 class Selection(NamedTuple):
     """The jobs submitted in a window, and the part of it that lies within the run."""
 
@@ -89,7 +100,7 @@ def select(table: JobTable, window: Window | str | None) -> Selection:
 
 
 def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, float | None]:
-    """The keys are those of `METRICS`. What the table cannot tell is None, never 0."""
+    """Those of `METRICS`, and two for each resource. What the table cannot tell is None, not 0."""
     jobs, start, end = select(table, window)
     measures = job_measures(jobs)
     of_summary = table.results.summary.get("metrics", {}) if table.results else {}
@@ -101,6 +112,7 @@ def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, fl
         "makespan": jobs["end"].max() - jobs["submit"].min(),
         "node_utilization": _utilization(table.busy, table.capacity, start, end),
         "gpu_utilization": _utilization(gpu_holdings(table), table.gpus, start, end),
+        **_of_resources(table, start, end),
         **{
             f"{statistic}_{key}": value
             for key in _SPREAD
@@ -114,7 +126,7 @@ def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, fl
         "user_fairness": _fairness(measures["bounded_slowdown"], jobs["user"]),
         **{key: of_summary[key] for key in _OF_SUMMARY if key in of_summary},
     }
-    return {key: _plain(value, METRICS[key]) for key, value in figures.items()}
+    return {key: _plain(value, metric_of(key)) for key, value in figures.items()}
 
 
 def job_measures(jobs: pd.DataFrame) -> pd.DataFrame:
@@ -126,11 +138,27 @@ def job_measures(jobs: pd.DataFrame) -> pd.DataFrame:
 
 def gpu_holdings(table: JobTable) -> pd.DataFrame | None:
     """Like `table.holdings`, in GPUs. A job's GPUs per node are their mean over its run."""
+    if table.shares and GPUS in table.shares.totals:
+        return table.shares.used(GPUS)
     jobs = table.jobs.set_index("id")
     if not table.gpus or jobs["gpu_seconds"].isna().all():
         return None
     per_node = (jobs["gpu_seconds"] / jobs["node_seconds"]).fillna(0)
     return table.holdings.assign(size=lambda rows: rows["size"] * rows["id"].map(per_node))
+
+
+def _of_resources(table: JobTable, start: float, end: float) -> dict[str, float]:
+    figures: dict[str, float] = {}
+    if table.shares is None:
+        return figures
+    for name in table.shares.totals:
+        course = table.shares.course(name)
+        times = course.index.to_numpy(float)
+        steps = pd.DataFrame({"start": times[:-1], "end": times[1:]})
+        for key, column in zip(metric_keys(name), ("used", "stranded"), strict=True):
+            held = steps.assign(size=course[column].to_numpy()[:-1])
+            figures[key] = _utilization(held, 1, start, end)
+    return figures
 
 
 def _wait_from_eligibility(jobs: pd.DataFrame) -> dict[str, float]:

@@ -49,18 +49,23 @@ class NodeIntervals(NamedTuple):
 
 def intervals_of_attempts(path: Path, summary: Summary) -> NodeIntervals:
     """From the table `attempts`. A node that a job keeps through a resize has one interval."""
-    names = _node_names(summary, path)
-    attempts = read_result_table("attempts", path)
-    # An attempt that a failed run left open ends at the latest time in the table.
-    is_open = ~(attempts["End"] >= attempts["Start"])
-    attempts.loc[is_open, "End"] = attempts[["Start", "End"]].max().max()
-    read = _node_list_reader(names, path)
+    names = node_names(summary, path)
+    attempts = read_attempts(path)
+    read = node_list_reader(names, path)
     # Fragmented allocations make millions of ranges, so only some jobs' are in memory at once.
-    parts = [_stays(_spans_of(rows, read), len(names)) for rows in _in_pieces(attempts)]
+    parts = [joined_stays(ranges_of(rows, read), len(names)) for rows in _in_pieces(attempts)]
     jobs = pd.concat(parts, ignore_index=True)
-    if summary["settings"].get("allow_oversubscription"):
+    if summary["settings"].get("allow_oversubscription") or "resources" in summary:
         return NodeIntervals(names, jobs, _busy(_joined_in_time(_cut_alike(jobs.assign(job=0)))))
     return NodeIntervals(names, jobs, _busy(jobs))
+
+
+def read_attempts(path: Path) -> pd.DataFrame:
+    """An attempt that a failed run left open ends at the latest time in the table."""
+    attempts = read_result_table("attempts", path)
+    is_open = ~(attempts["End"] >= attempts["Start"])
+    attempts.loc[is_open, "End"] = attempts[["Start", "End"]].max().max()
+    return attempts
 
 
 def _in_pieces(attempts: pd.DataFrame) -> Iterator[pd.DataFrame]:
@@ -71,7 +76,7 @@ def _in_pieces(attempts: pd.DataFrame) -> Iterator[pd.DataFrame]:
         yield attempts.iloc[rows]
 
 
-def _stays(spans: pd.DataFrame, nodes: int) -> pd.DataFrame:
+def joined_stays(spans: pd.DataFrame, nodes: int) -> pd.DataFrame:
     """Joins the ranges that a job keeps from one attempt to the next."""
     # Each job's nodes get numbers of their own, so that only its own attempts cut its ranges.
     offset = pd.factorize(spans["job"])[0] * (nodes + 1)
@@ -80,7 +85,8 @@ def _stays(spans: pd.DataFrame, nodes: int) -> pd.DataFrame:
     return _by_job(stays)
 
 
-def _node_names(summary: Summary, path: Path) -> list[str]:
+def node_names(summary: Summary, path: Path) -> list[str]:
+    """All the nodes of a run, in natural order."""
     text = str(summary["node_names"])
     try:
         count = sum(stop for _, stop in spans_in(text, defaultdict(int)))
@@ -93,7 +99,7 @@ def _node_names(summary: Summary, path: Path) -> list[str]:
     return names_in(text)
 
 
-def _node_list_reader(names: list[str], path: Path) -> Callable[[str], list[Span]]:
+def node_list_reader(names: list[str], path: Path) -> Callable[[str], list[Span]]:
     """Whole lists seldom recur, but their single ranges do, so those are remembered."""
     numbers = {name: number for number, name in enumerate(names)}
 
@@ -117,7 +123,7 @@ def _node_list_reader(names: list[str], path: Path) -> Callable[[str], list[Span
     return read
 
 
-def _spans_of(attempts: pd.DataFrame, read: Callable[[str], list[Span]]) -> pd.DataFrame:
+def ranges_of(attempts: pd.DataFrame, read: Callable[[str], list[Span]]) -> pd.DataFrame:
     """A row for each range of nodes in each attempt."""
     lists = [read(text) for text in attempts["Node list"].tolist()]
     row = np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.int64))
@@ -230,7 +236,7 @@ def _each_between(firsts: Array, stops: Array) -> tuple[Array, Array]:
     return index, np.arange(len(index)) + (stops - counts.cumsum())[index]
 
 
-def _cut(spans: pd.DataFrame, cuts: Array) -> pd.DataFrame:
+def cut_ranges(spans: pd.DataFrame, cuts: Array) -> pd.DataFrame:
     """Splits the ranges of nodes before each of `cuts`, which rise and enclose all ranges."""
     first, stop = spans["first"].to_numpy(), (spans["first"] + spans["count"]).to_numpy()
     low = np.searchsorted(cuts, first, side="right") - 1
@@ -242,14 +248,14 @@ def _cut(spans: pd.DataFrame, cuts: Array) -> pd.DataFrame:
 def _cut_alike(spans: pd.DataFrame) -> pd.DataFrame:
     """Splits the ranges of nodes so that any two are either equal or apart."""
     edges = np.sort(np.concatenate([spans["first"], spans["first"] + spans["count"]]))
-    return _cut(spans, edges[_changes(edges)])
+    return cut_ranges(spans, edges[_changes(edges)])
 
 
 def _renumbered(spans: pd.DataFrame, new_numbers: Array) -> pd.DataFrame:
     breaks = np.flatnonzero(np.diff(new_numbers, prepend=-2) != 1)
     if len(breaks) <= 1:
         return spans
-    parts = _cut(spans, np.append(breaks, len(new_numbers)))
+    parts = cut_ranges(spans, np.append(breaks, len(new_numbers)))
     return parts.assign(first=new_numbers[parts["first"]])
 
 

@@ -61,7 +61,7 @@ def main(arguments: Namespace) -> int:
 
     window = None if arguments.window is None else Window(arguments.window, "--window")
     paths = [path for path in (arguments.first, arguments.second) if path is not None]
-    tables = [read_job_table(path, log_options(arguments)) for path in paths]
+    tables = [read_job_table(path, log_options(arguments)).by_amount for path in paths]
     labels = distinct_labels(list(zip(map(Path, paths), tables, strict=True)))
     tables = [replace(table, label=label) for table, label in zip(tables, labels, strict=True)]
     if arguments.second is None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from elastisim_py.model.errors import ElastisimError, InputError
 from elastisim_py.model.features import hooks
+from elastisim_py.model.resource_metrics import metric_keys, resource_noun
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -78,6 +79,7 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
         "Jobs": f"{metrics['jobs']:,} ({counts})",
         **{label: _seconds(metrics[key]) for label, key in _FIGURES.items() if key in metrics},
         "Node utilization": "-" if utilization is None else f"{utilization:.1%}",
+        **_resource_rows(summary),
         "Reconfigurations": f"{metrics['reconfigurations']:,}",
     }
     if (recorded := metrics.get("mean_recorded_wait_time")) is not None:
@@ -94,6 +96,17 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
     print_rows(rows)
     if lacks_jitter(summary):
         say(f"note: {_ON_CONTENTION}")
+
+
+def _resource_rows(summary: dict[str, Any]) -> dict[str, str]:
+    metrics, rows = summary["metrics"], {}
+    period = ", over the whole run" if "covered_node_utilization" in metrics else ""
+    for name in summary.get("resources", {}).get("total", ()):
+        used, stranded = (metrics[key] for key in metric_keys(name))
+        if used is not None:
+            text = f"{used:.1%} used, {stranded:.1%} stranded while jobs waited{period}"
+            rows[f"  {resource_noun(name)}"] = text
+    return rows
 
 
 def print_rows(rows: Mapping[str, str]) -> None:

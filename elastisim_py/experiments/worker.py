@@ -170,6 +170,7 @@ class Run:
             "nodes": len(nodes),
             "node_names": self._files.node_names,
             "gpus": sum(node.hardware.num_gpus for node in nodes),
+            **({"resources": self._files.resources} if self._files.resources else {}),
             **({"workload": project.origin} if project.origin else {}),
             "metrics": engine.close(),
             "contention": engine.had_contention,

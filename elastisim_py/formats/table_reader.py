@@ -26,6 +26,7 @@ from elastisim_py.formats.files import text_pieces
 from elastisim_py.formats.tables import TABLES, UNKNOWN, cell_text
 from elastisim_py.formats.text_tables import as_numbers, column_key, table_chunks
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.tables import WAITING_PERIODS, Table
 
 BLOCK_BYTES = 1 << 22
 
@@ -35,7 +36,7 @@ _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.large_string()}
 # In the other tables, a column of floats may have empty cells.
 _ALWAYS_FINITE = {
     *("job_statistics", "node_utilization", "resizes", "rejections", "task_times"),
-    *("network_activity", "pfs_utilization"),
+    *("network_activity", "pfs_utilization", "waiting_periods"),
 }
 # Results of the first release lack these.
 _NEWER_COLUMNS = {"job_details": ("Eligible time",)}
@@ -49,7 +50,7 @@ def table_in(path: Path) -> str | None:
         lines = _head(path, None)
     except InputError:
         return None
-    needed = {name: _needed_keys(name) for name, table in TABLES.items() if not table.per_node}
+    needed = {name: _needed_keys(name) for name in TABLES if _has_telling_header(TABLES[name])}
     for line in lines:
         keys = set(map(column_key, re.split(r"[,;|\t]", line[:1000])))
         for name, columns in needed.items():
@@ -58,6 +59,11 @@ def table_in(path: Path) -> str | None:
     # The tables of CPUs and GPUs have the same header, so there the name must tell.
     named = [n for n, table in TABLES.items() if table.per_node and n[:3] in path.name.lower()]
     return named[0] if len(named) == 1 and lines[0].startswith("Time,") else None
+
+
+def _has_telling_header(table: Table) -> bool:
+    """Many a job log has columns named Start and End."""
+    return not table.per_node and table is not WAITING_PERIODS
 
 
 def read_result_table(table: str, path: Path, stream: IO[bytes] | None = None) -> pd.DataFrame:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, MEMORY
+
 Cell = str | int | float | None
 
 
@@ -69,6 +71,21 @@ ATTEMPTS = Table(
         "Outcome": str,
     },
 )
+SHARE_COLUMNS = {CORES: "Cores", MEMORY: "Memory", GPUS: "GPUs", BURST_BUFFER: "Burst buffer"}
+SHARES = Table(
+    "shares",
+    {
+        "Job": int,
+        "Attempt": int,
+        "Nodes": int,
+        "Node list": str,
+        "Tasks": int,
+        "Exclusive": int,
+        **dict.fromkeys(SHARE_COLUMNS.values(), float),
+        "Others": str,
+    },
+)
+WAITING_PERIODS = Table("waiting_periods", {"Start": float, "End": float})
 NODE_UTILIZATION = Table(
     "node_utilization",
     {"Time": float, "Node": str, "State": str, "Running jobs": str, "Expected jobs": str},
@@ -88,4 +105,5 @@ PFS_UTILIZATION = Table(
 
 JOB_TABLES = (JOB_STATISTICS, JOB_DETAILS, ATTEMPTS, RESIZES, REJECTIONS)
 SAMPLED_TABLES = (CPU_UTILIZATION, GPU_UTILIZATION, NETWORK_ACTIVITY, PFS_UTILIZATION)
-COMMON_TABLES = (*JOB_TABLES, NODE_UTILIZATION, TASK_TIMES, *SAMPLED_TABLES)
+RESOURCE_TABLES = (SHARES, WAITING_PERIODS)
+COMMON_TABLES = (*JOB_TABLES, *RESOURCE_TABLES, NODE_UTILIZATION, TASK_TIMES, *SAMPLED_TABLES)

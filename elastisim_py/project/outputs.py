@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,7 +15,13 @@ from elastisim_py.model.features import hooks
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.settings import Settings
-from elastisim_py.model.tables import JOB_TABLES, NODE_UTILIZATION, SAMPLED_TABLES, TASK_TIMES
+from elastisim_py.model.tables import (
+    JOB_TABLES,
+    NODE_UTILIZATION,
+    RESOURCE_TABLES,
+    SAMPLED_TABLES,
+    TASK_TIMES,
+)
 
 DEFAULT_FOLDER = "results"
 
@@ -29,11 +35,13 @@ class Outputs(Struct, frozen=True):
         return [*self.tables.values(), self.summary]
 
 
-def tables_of(jobs: Iterable[JobSpec], platform: Platform | None, settings: Settings) -> list[str]:
+def tables_of(jobs: Sequence[JobSpec], platform: Platform | None, settings: Settings) -> list[str]:
     """The tables that a run writes."""
     tables = list(JOB_TABLES)
     if settings.log_node_utilization:
         tables.insert(2, NODE_UTILIZATION)
+    if any(job.resources is not None for job in jobs):
+        tables += RESOURCE_TABLES
     if settings.log_task_times:
         tables.append(TASK_TIMES)
     if settings.sensing:

@@ -22,10 +22,11 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.host_names import HostLists
 from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.settings import Scenario
-from elastisim_py.model.tables import NODE_UTILIZATION
+from elastisim_py.model.tables import NODE_UTILIZATION, SHARES
 from elastisim_py.recording.headline import Headline
 from elastisim_py.recording.jobs import JobRecorder
 from elastisim_py.recording.nodes import NodeRecorder
+from elastisim_py.recording.shares import ShareRecorder, capacities
 
 _USUAL_NAMES = {table: f"{table}.csv" for table in TABLES}
 
@@ -44,6 +45,7 @@ class ResultFiles:
         self._summary = summary.absolute()  # a scheduler in this process may change the folder
         self._files: list[StagedFile] = []
         self._token = new_token()
+        self.resources: dict[str, object] = {}  # the machine's, if any job asks for some
 
     @property
     def would_replace_any(self) -> bool:
@@ -70,6 +72,10 @@ class ResultFiles:
         self.node_names = host_lists.text(NodeList([(0, count)], count))
         recorder = JobRecorder(self._writer, host_lists, simulation.state)
         simulation.state.observers[:0] = [Headline(scenario, simulation, covered), recorder]
+        if SHARES.name in self._tables and (inventory := scenario.inventory):
+            self.resources = capacities(inventory, host_lists)
+            shares = ShareRecorder(self._writer, host_lists, inventory, simulation)
+            simulation.state.observers.insert(2, shares)
         if NODE_UTILIZATION.name in self._tables:
             node_recorder = NodeRecorder(self._writer, simulation.kernel, platform)
             simulation.state.nodes.observers.append(node_recorder)

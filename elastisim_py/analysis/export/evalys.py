@@ -54,6 +54,11 @@ def as_evalys(table: JobTable) -> tuple[Iterator[str], list[str]]:
         "resized jobs have a row for each set of nodes": int((jobs["resizes"] > 0).sum()),
     }
     notes = [f"{text}: {count:,} of them" for text, count in counts.items() if count]
+    if table.shares and table.shares.has_sharing:
+        notes.append(
+            "jobs shared nodes, but each has whole ones here; evalys draws them over each other, "
+            "and its load is too high"
+        )
     return chain([_HEADER], _rows(jobs, held, text_cell(table.label))), notes
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from elastisim_py.analysis.job_table import STILL_RUNNING, JobTable
+from elastisim_py.analysis.naming import unit_noun
 from elastisim_py.model.version import VERSION
 
 _UNKNOWN = -1
@@ -20,9 +21,11 @@ _FAILED = 0
 
 def as_swf(table: JobTable) -> tuple[Iterator[str], list[str]]:
     """The lines, and notes for the user."""
+    has_sharing = table.shares is not None and table.shares.has_sharing
+    table = table.by_amount
     jobs = table.jobs.sort_values("submit", kind="stable")
     is_resized = (jobs["resizes"] > 0) & (jobs["run_time"] > 0)
-    mean_size = (jobs["node_seconds"] / jobs["run_time"]).round()
+    mean_size = (jobs["node_seconds"] / jobs["run_time"]).round().clip(lower=1)
     requested = jobs["requested_size"]
     if table.unit == "core":
         requested = jobs["requested_cores"].fillna(requested)
@@ -46,6 +49,11 @@ def as_swf(table: JobTable) -> tuple[Iterator[str], list[str]]:
     notes = []
     if is_resized.any():
         notes.append(f"resized jobs have their mean size, rounded: {is_resized.sum():,} of them")
+    if has_sharing and (table.unit == "node" or (jobs["size"] % 1 > 0).any()):
+        notes.append(
+            f"jobs shared {unit_noun(table)}s, but count with whole ones here; a utilization "
+            "computed from this file is too high"
+        )
     header = _header(table, origin, queues, notes)
     lines = (" ".join(map(_decimal, row)) + "\n" for row in rows.itertuples(index=False, name=None))
     return chain((f"; {key}: {_ascii(value)}\n" for key, value in header), lines), notes

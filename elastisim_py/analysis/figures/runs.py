@@ -20,9 +20,10 @@ from elastisim_py.analysis.pages.quantities import number, round_times, time_uni
 from elastisim_py.analysis.report import over_time
 from elastisim_py.analysis.report.comparison import UNIT_NAMES, Comparison, Side
 from elastisim_py.analysis.report.nodes import held_lanes
-from elastisim_py.analysis.size_classes import nominal_size, size_classes
+from elastisim_py.analysis.size_classes import size_classes
 from elastisim_py.analysis.sweeps.wording import scale_of
 from elastisim_py.model.errors import InputError, did_you_mean, listed
+from elastisim_py.model.resource_metrics import resource_of
 
 DEFAULT_CHART = "wait_time"
 
@@ -53,15 +54,18 @@ def draw_runs(comparison: Comparison, metric: str | None, width: float) -> Figur
     metric = metric or DEFAULT_CHART
     if metric in charts:
         return charts[metric](comparison, width)
-    if metric not in METRICS:
-        known = [*charts, *METRICS]
+    known = [*charts, *METRICS, *(key for side in comparison.sides for key in side.metrics)]
+    if metric not in known:
+        known = list(dict.fromkeys(known))
         hint = did_you_mean(metric, known) or "."
         raise InputError(f"there is no metric '{metric}'{hint} There are {listed(known, 100)}")
     statistic, _, measure = metric.partition("_")
-    if len(comparison.sides) == 1 and measure in _DISTRIBUTIONS:
+    if len(comparison.sides) == 1 and statistic in _STATISTICS and measure in _DISTRIBUTIONS:
         return _by_size(comparison.sides[0], metric, _STATISTICS[statistic], measure, width)
     if len(comparison.sides) == 1 and metric == "node_utilization":
         return charts["utilization"](comparison, width)
+    if len(comparison.sides) == 1 and comparison.sides[0].table.shares and resource_of(metric):
+        return _over_time(partial(over_time.resource_course, metric), comparison, width)
     values = {side.table.label: side.metrics.get(metric) for side in comparison.sides}
     return _bars(pd.Series(values, dtype=float), metric, comparison, width)
 
@@ -86,7 +90,7 @@ def _draw_bars(axes: Axes, values: pd.Series[float], metric: str) -> None:
     texts = [number(value, 3) for value in scaled]
     axes.bar_label(bars, texts, padding=2, fontsize=style.FONT_SIZE - 1)
     axes.margins(x=0.15)
-    axes.set_xlabel(scale.title)
+    axes.set_xlabel(style.plain(scale.title))
     style.name_rows(axes, [str(name) for name in values.index])
     style.plain_ticks(axes.xaxis)
 
@@ -99,10 +103,10 @@ def _by_size(
     width: float,
 ) -> Figure:
     values = job_measures(side.jobs)[measure].dropna()
-    sizes = nominal_size(side.jobs)[values.index]
+    sizes = side.sizes[values.index]
     if sizes.isna().all():
         raise InputError(f"{side.path}: there is nothing to draw: no job of a known size started")
-    classes = size_classes(sizes, side.table.unit)
+    classes = size_classes(sizes, side.size_unit)
     by_class = values.groupby(classes, observed=True).agg(statistic)
     figure = style.new_figure(width, 0.7 + 0.18 * len(by_class))
     axes = figure.subplots()
@@ -169,7 +173,8 @@ def _over_time(
             looks.update(linewidth=0.9, label=style.plain(side.table.label))
             axes.step(steps.index / comparison.seconds, steps, where="post", **looks)
     time_title = comparison.time_title + (f", {averaged}" if averaged else "")
-    axes.set(xlabel=time_title, ylabel=title, xlim=np.divide(comparison.span, comparison.seconds))
+    axes.set(xlabel=time_title, ylabel=style.plain(title))
+    axes.set_xlim(*np.divide(comparison.span, comparison.seconds))
     axes.set_ylim(bottom=0)
     axes.grid(axis="y")
     style.plain_ticks(axes.xaxis)

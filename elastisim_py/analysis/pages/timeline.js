@@ -75,17 +75,21 @@ class Timeline {
     const neighbours = this.first.map(() => []);
     const order = Uint32Array.from(start.keys()).sort((a, b) => start[a] - start[b]);
     const lanes = lane.reduce((most, low, bar) => Math.max(most, low + height[bar]), 0);
-    const latest = new Int32Array(lanes + 2).fill(-1); // by lane, with one more at either side
+    // Where bars are parts of a lane, it is cut into cells.
+    const cells = height.every(Number.isInteger) ? 1 : Math.min(64, Math.ceil(16000 / lanes));
+    const latest = new Int32Array(Math.ceil(lanes * cells) + 3).fill(-1); // with a margin at either side
     for (const bar of order) {
       const group = groupOf[bar];
+      const low = Math.round(lane[bar] * cells);
+      const high = Math.max(low + 1, Math.round((lane[bar] + height[bar]) * cells));
       let seen = -1;
-      for (let at = lane[bar]; at < lane[bar] + height[bar] + 2; at++) {
+      for (let at = low; at < high + 2; at++) {
         const other = latest[at];
         if (other === seen || other < 0 || other === group) continue;
         neighbours[Math.max(group, other)].push(Math.min(group, other));
         seen = other;
       }
-      latest.fill(group, lane[bar] + 1, lane[bar] + height[bar] + 1);
+      latest.fill(group, low + 1, high + 1);
     }
     return neighbours;
   }
@@ -241,8 +245,8 @@ class Timeline {
   laneNames(bars) {
     const ranges = [];
     for (const bar of bars.toSorted((a, b) => this.lane[a] - this.lane[b])) {
-      const low = this.lane[bar], high = low + this.height[bar] - 1;
-      if (ranges.at(-1)?.[1] === low - 1) ranges.at(-1)[1] = high;
+      const low = Math.floor(this.lane[bar]), high = low + Math.ceil(this.height[bar]) - 1;
+      if (ranges.at(-1)?.[1] >= low - 1) ranges.at(-1)[1] = high;
       else ranges.push([low, high]);
     }
     const name = (lane) => this.lanes?.[lane] ?? lane;
@@ -278,7 +282,7 @@ class Timeline {
       const bars = this.barsOf(this.groupOf[bar]), sizes = this.sizes(bars);
       const now = time >= this.start[bar] && time < this.end[bar] ? time : this.start[bar];
       together = bars.filter((other) => this.start[other] <= now && now < this.end[other]);
-      if (sizes.length > 1) {
+      if (sizes.length > 1 && bars.every((other) => Number.isInteger(this.height[other]))) {
         lines.push(`Size here: ${together.reduce((sum, other) => sum + this.height[other], 0)}`);
         lines.push(`Sizes: ${sizes.slice(0, 30).join(", ")}${sizes.length > 30 ? ", …" : ""}`);
       }

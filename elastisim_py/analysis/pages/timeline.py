@@ -37,7 +37,7 @@ def packed_timeline(
         lanes = bars["lane"].astype(str).unique().tolist() if lanes is None else lanes
         bars = bars.assign(lane=pd.Index(lanes).get_indexer(pd.Index(bars["lane"].astype(str))))
     tops = bars["lane"] + bars.get("height", 1)
-    count = max(len(lanes or ()), int(tops.max()) if len(bars) else 1)
+    count = max(len(lanes or ()), int(np.ceil(tops.max() - 1e-9)) if len(bars) else 1)
     first, last = span or ((bars["start"].min(), bars["end"].max()) if len(bars) else (0, 1))
     unit, seconds = time_unit(last - first)
 

@@ -13,12 +13,16 @@ from elastisim_py.analysis.job_table import JobTable
 from elastisim_py.analysis.metrics import metrics, select, with_default_window
 from elastisim_py.analysis.naming import distinct_labels
 from elastisim_py.analysis.pages import time_unit
+from elastisim_py.analysis.size_classes import nominal_size
 from elastisim_py.formats.windows import Window
+from elastisim_py.model.request import CORES, GPUS
+from elastisim_py.model.resource_metrics import metric_keys
 
 SOURCE = "Source"
 CLOCK = "time"
 UNIT_NAMES = {"node": "Node", "core": "Core", "gpu": "GPU"}
 
+_RESOURCES = {"core": CORES, "gpu": GPUS}
 _SAME_TIME = 1e-3
 _LEAST_UNIX_TIME = 5e8  # in 1985; a clock that began with the log never gets so far
 
@@ -32,6 +36,15 @@ class Side(NamedTuple):
     jobs: pd.DataFrame
     start: float
     end: float
+
+    @property
+    def sizes(self) -> pd.Series[float]:
+        """What its `jobs` asked for, in `size_unit`."""
+        return nominal_size(self.table.by_amount.jobs)[self.jobs.index]
+
+    @property
+    def size_unit(self) -> str:
+        return self.table.by_amount.unit
 
 
 class Comparison:
@@ -52,7 +65,12 @@ class Comparison:
             selection = select(table, own)
             if window and selection.jobs.empty:
                 table = replace(table, notes=(*table.notes, "no job was submitted in the window"))
-            self.sides.append(Side(path, table, metrics(table, own), *selection))
+            figures = metrics(table, own)
+            if table.unit in _RESOURCES and any(run.shares for run in runs):
+                # Beside real nodes, those that stand for a core or a GPU are named as that.
+                key = metric_keys(_RESOURCES[table.unit])[0]
+                figures |= {key: figures["node_utilization"], "node_utilization": None}
+            self.sides.append(Side(path, table, figures, *selection))
         self.timed = [side for side in self.sides if side.start < side.end]
         start = min((side.start for side in self.timed), default=0.0)
         self.span = (start, max((side.end for side in self.timed), default=1.0))
@@ -99,6 +117,8 @@ def _shifted(log: JobTable, zero: float) -> JobTable:
 
 
 def _on_machine_of(log: JobTable, run: JobTable) -> JobTable:
+    if log.unit != run.unit:
+        run = run.by_amount
     if log.unit != run.unit:
         note = f"it counts by {log.unit} and {run.label} by {run.unit}; give --unit {run.unit}"
         return replace(log, notes=(*log.notes, note))

@@ -7,10 +7,12 @@ import pandas as pd
 
 from elastisim_py.analysis.pages import Page, percent
 from elastisim_py.analysis.pages.payload import packed_table
+from elastisim_py.analysis.pages.quantities import in_a_row
 from elastisim_py.analysis.pages.timeline import PARTIAL
 from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Comparison, Side
 from elastisim_py.analysis.report.over_time import longest_queue
-from elastisim_py.analysis.report.stacking import stacked
+from elastisim_py.analysis.report.stacking import side_by_side, stacked
+from elastisim_py.model.resource_metrics import resource_noun
 
 MOST_BARS = 600_000
 MOST_BYTES = 6_500_000  # with plotly and the other charts, a page then stays under 10 MB
@@ -46,7 +48,9 @@ def held_lanes(side: Side) -> tuple[pd.DataFrame, list[str] | None]:
     Nodes are in the natural order of their names. If they are unknown, the jobs are stacked.
     """
     table = side.table
-    if intervals := table.node_intervals:
+    if table.shares and table.shares.has_sharing:
+        held, names = side_by_side(table.shares.stays), table.shares.node_names
+    elif intervals := table.node_intervals:
         held, names = intervals.jobs, intervals.names
     else:
         held, names = stacked(table.jobs, table.capacity), None
@@ -64,7 +68,19 @@ def _add_side(page: Page, comparison: Comparison, side: Side, focus: float | Non
     remarks = []
     if names is None:
         remarks.append("The jobs are stacked by their size at the start, not shown where they ran.")
-    bars = _bars_that_fit(held, table.jobs)
+    jobs, hover = table.jobs, _HOVER
+    if table.shares and table.shares.has_sharing:
+        nouns = [resource_noun(name) for name in table.shares.height_resources]
+        remarks.append(
+            "Jobs on one node lie side by side in its lane. Each is as high as its "
+            f"{'mean ' * (len(nouns) > 1)}share of the node's {in_a_row(nouns)}; one that has the "
+            "node alone fills the lane."
+        )
+        hover = _HOVER | {"size": "Nodes at start"}
+        if side.size_unit != table.unit:
+            jobs = jobs.assign(amount=table.by_amount.jobs["size"])
+            hover["amount"] = f"{UNIT_NAMES[side.size_unit]}s at start"
+    bars = _bars_that_fit(held, jobs.set_index("id")[list(hover)].rename(columns=hover))
     if len(bars) < len(held):
         is_partial = bars["Job"].isin(held["job"].drop(bars.index))
         bars[PARTIAL] = pd.Series("in part", index=bars.index).where(is_partial)
@@ -90,8 +106,7 @@ def _add_side(page: Page, comparison: Comparison, side: Side, focus: float | Non
         page.paragraph(" ".join(remarks))
 
 
-def _bars_that_fit(held: pd.DataFrame, jobs: pd.DataFrame) -> pd.DataFrame:
-    details = jobs.set_index("id")[list(_HOVER)].rename(columns=_HOVER)
+def _bars_that_fit(held: pd.DataFrame, details: pd.DataFrame) -> pd.DataFrame:
     details = details.loc[:, (details.notna() & (details != "")).any()]
     by_area = np.argsort(-_areas(held).to_numpy(), kind="stable")
     is_further = held["job"].iloc[by_area].duplicated().to_numpy()

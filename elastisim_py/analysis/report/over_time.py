@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from elastisim_py.analysis.metrics import gpu_holdings
+from elastisim_py.analysis.job_table import JobTable
+from elastisim_py.analysis.metrics import gpu_holdings, metric_of
 from elastisim_py.analysis.pages import Page, duration, lines
 from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Comparison, Side
 from elastisim_py.formats.table_reader import sample_pieces
 from elastisim_py.formats.tables import TABLES
+from elastisim_py.model.request import CORES
+from elastisim_py.model.resource_metrics import STRANDED, resource_of
 
 MOST_STEPS = 1000
 
@@ -29,20 +32,43 @@ _SENSED = (
 def add_occupation(page: Page, comparison: Comparison) -> None:
     """The charts of utilization and of the queue."""
     tables = [side.table for side in comparison.sides]
-    _add_steps(page, comparison, "Utilization", *utilization(comparison))
-    if any(table.unit != "gpu" and table.jobs["gpu_seconds"].any() for table in tables):
+    add_steps(page, comparison, "Utilization", *utilization(comparison))
+    # A run with shares has its GPUs in the section on resources.
+    if any(t.unit != "gpu" and not t.shares and t.jobs["gpu_seconds"].any() for t in tables):
         shares = (_percent(_level(gpu_holdings(table)), table.gpus) for table in tables)
-        _add_steps(page, comparison, "GPU utilization", "GPUs held by jobs (%)", shares)
-    _add_steps(page, comparison, "Queue length", *queue_lengths(comparison))
+        add_steps(page, comparison, "GPU utilization", "GPUs held by jobs (%)", shares)
+    add_steps(page, comparison, "Queue length", *queue_lengths(comparison))
 
 
 def utilization(comparison: Comparison) -> tuple[str, list[pd.Series[float] | None]]:
     """The title of the axis, and each side's values by the time from which they hold."""
     tables = [side.table for side in comparison.sides]
     units = {table.unit for table in tables}
-    if all(table.capacity for table in tables) or len(units) > 1:
-        return "Held by jobs (%)", [_percent(_level(t.busy), t.capacity) for t in tables]
+    if len(units) > 1:
+        return "Held by jobs (%)", [_held_by_amount(table) for table in tables]
+    if all(table.capacity for table in tables):
+        has_sharing = any(table.shares and table.shares.has_sharing for table in tables)
+        title = "Nodes with a job (%)" if has_sharing else "Held by jobs (%)"
+        return title, [_percent(_level(table.busy), table.capacity) for table in tables]
     return f"{UNIT_NAMES[units.pop()]}s held by jobs", [_level(table.busy) for table in tables]
+
+
+def _held_by_amount(table: JobTable) -> pd.Series[float] | None:
+    """Beside an input that counts cores or GPUs, a run on shared nodes counts them too."""
+    if table.shares and table.shares.has_sharing and table.shares.size_resource:
+        return 100 * table.shares.course(table.shares.size_resource)["used"]
+    return _percent(_level(table.busy), table.capacity)
+
+
+def resource_course(
+    metric: str, comparison: Comparison
+) -> tuple[str, list[pd.Series[float] | None]]:
+    """Like `utilization`, for one of the two metrics of a resource."""
+    name = resource_of(metric) or ""
+    column = "stranded" if metric.endswith(STRANDED) else "used"
+    each = [side.table.shares for side in comparison.sides]
+    steps = [100 * s.course(name)[column] if s and name in s.totals else None for s in each]
+    return f"{metric_of(metric).label} (%)", steps
 
 
 def queue_lengths(comparison: Comparison) -> tuple[str, list[pd.Series[float] | None]]:
@@ -95,19 +121,21 @@ def add_sensed(page: Page, comparison: Comparison) -> None:
     for title, axis, table, column, scale in sensed:
         samples = [_samples(side, table, column, scale) for side in comparison.sides]
         if any(steps is not None and steps.any() for steps in samples):
-            _add_steps(page, comparison, title, axis, samples)
+            add_steps(page, comparison, title, axis, samples)
         else:
             idle.append(title)
     if idle:
         page.paragraph(f"Zero in every sample: {'; '.join(idle)}.")
 
 
-def _add_steps(
+def add_steps(
     page: Page,
     comparison: Comparison,
     title: str,
     axis: str,
     series: Iterable[pd.Series[float] | None],
+    *,
+    wide: bool = True,
 ) -> None:
     """`series` has for each side its values, by the time from which they hold."""
     (first, last), seconds = comparison.span, comparison.seconds
@@ -129,7 +157,7 @@ def _add_steps(
     figure.update_layout(height=260)
     if averaged:
         title += f" ({averaged})"
-    page.chart(title, figure, data, wide=True, clock=CLOCK)
+    page.chart(title, figure, data, wide=wide, clock=CLOCK)
 
 
 def _level(spans: pd.DataFrame | None) -> pd.Series[float] | None:
@@ -174,6 +202,8 @@ def _samples(side: Side, table: str, column: str, scale: float) -> pd.Series[flo
     results = side.table.results
     if results is None or table not in results.paths:
         return None
+    if table == "cpu_utilization" and side.table.shares:  # the table counts busy cores
+        scale *= results.summary["nodes"] / side.table.shares.totals[CORES]
     if TABLES[table].per_node:
         return scale * _mean_of_nodes(results.paths[table])
     return scale * results.read(table).set_index("Time")[column]

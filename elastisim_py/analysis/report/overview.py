@@ -8,12 +8,13 @@ from functools import partial
 
 import pandas as pd
 
-from elastisim_py.analysis.metrics import METRICS
+from elastisim_py.analysis.metrics import METRICS, metric_of
 from elastisim_py.analysis.naming import setup_of, unit_noun
 from elastisim_py.analysis.pages import Page, duration, number, percent
 from elastisim_py.analysis.pages.quantities import counted, durations, in_a_row, rough_percent
 from elastisim_py.analysis.report.comparison import Comparison, Side
 from elastisim_py.formats.windows import Window
+from elastisim_py.model.resource_metrics import metric_keys, resource_noun, resource_of
 
 _ALWAYS_SHOWN = ("jobs", "killed", "rejected")
 _HEADLINE = (
@@ -27,7 +28,7 @@ _UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def _metric_text(key: str, value: float | None) -> str:
-    return _FORMATS.get(METRICS[key].unit, partial(number, digits=3))(value)
+    return _FORMATS.get(metric_of(key).unit, partial(number, digits=3))(value)
 
 
 def answer(comparison: Comparison) -> str:
@@ -79,7 +80,16 @@ def _answer_for_one(side: Side) -> str:
         text += f"{started} waited {mean} on average, and {longest} at most."
     else:
         text += f"{started} started without waiting."
-    if (utilization := metrics["node_utilization"]) is not None:
+    shares = side.table.shares
+    if shares and shares.has_sharing and metrics["node_utilization"] is not None:
+        used = {name: metrics[metric_keys(name)[0]] or 0.0 for name in shares.totals}
+        name = max(used, key=used.__getitem__)
+        text += (
+            f" Over {duration(side.end - side.start, 2)}, jobs used {rough_percent(used[name])} of "
+            f"the {resource_noun(name)}, the busiest resource, and "
+            f"{rough_percent(metrics[metric_keys(name)[1]] or 0.0)} stood unused while jobs waited."
+        )
+    elif (utilization := metrics["node_utilization"]) is not None:
         text += (
             f" Jobs held {rough_percent(utilization)} of the {unit_noun(side.table)}s over "
             f"{duration(side.end - side.start, 2)}."
@@ -105,7 +115,7 @@ def add_overview(page: Page, comparison: Comparison, window: Window | None) -> N
         add_metrics(page, comparison)
         return
     shown = _shown(sides, _HEADLINE)
-    page.figures({METRICS[key].label: _metric_text(key, each[0]) for key, each in shown.items()})
+    page.figures({metric_of(key).label: _metric_text(key, each[0]) for key, each in shown.items()})
 
 
 def add_metrics(page: Page, comparison: Comparison) -> None:
@@ -115,12 +125,23 @@ def add_metrics(page: Page, comparison: Comparison) -> None:
         "Times are over the jobs that started, killed ones included. Utilization is the share of "
         "the machine that jobs held."
     )
-    page.table(_table(comparison.sides, METRICS).reset_index(allow_duplicates=True))
+    sides = comparison.sides
+    keys = _with_resources(sides, METRICS)
+    page.table(_table(sides, keys).reset_index(allow_duplicates=True))
 
 
 def headline_table(comparison: Comparison) -> pd.DataFrame:
     """The main metrics as text, with a column for each side."""
-    return _table(comparison.sides, _HEADLINE)
+    return _table(comparison.sides, _with_resources(comparison.sides, _HEADLINE))
+
+
+def _with_resources(sides: Sequence[Side], keys: Iterable[str]) -> list[str]:
+    """The resources' metrics follow the utilization of the nodes."""
+    listed = list(keys)
+    place = listed.index("node_utilization") + 1
+    of_resources = [key for side in sides for key in side.metrics if resource_of(key) is not None]
+    listed[place:place] = of_resources
+    return list(dict.fromkeys(listed))
 
 
 def _shown(sides: Sequence[Side], keys: Iterable[str]) -> dict[str, list[float | None]]:
@@ -142,9 +163,9 @@ def _table(sides: Sequence[Side], keys: Iterable[str]) -> pd.DataFrame:
 
 
 def _row(key: str, values: list[float | None]) -> list[str]:
-    if METRICS[key].unit == "s":
-        return [METRICS[key].label, *durations(values)]
-    return [METRICS[key].label, *(_metric_text(key, value) for value in values)]
+    if metric_of(key).unit == "s":
+        return [metric_of(key).label, *durations(values)]
+    return [metric_of(key).label, *(_metric_text(key, value) for value in values)]
 
 
 def _description(side: Side) -> str:

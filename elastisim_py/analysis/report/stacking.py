@@ -1,4 +1,4 @@
-"""Places jobs whose nodes are unknown on lanes, so that a log can be drawn like a run."""
+"""Places jobs above each other: those of a log on lanes, and those of a node within its lane."""
 
 from __future__ import annotations
 
@@ -28,6 +28,37 @@ def stacked(jobs: pd.DataFrame, capacity: float | None) -> pd.DataFrame:
         rows += [(job, start, end, first, count) for first, count in ranges]
     held = pd.DataFrame(rows, columns=["job", "start", "end", "first", "count"])
     return held.astype({"job": "int64", "first": "int64", "count": "int64"})
+
+
+def side_by_side(stays: pd.DataFrame) -> pd.DataFrame:
+    """From `Shares.stays`. A job that has a part of a node gets that part of the node's lane.
+
+    Where no gap is wide enough, it has several rows.
+    """
+    columns = ["job", "start", "end", "first", "count"]
+    is_whole = stays["part"] >= stays["whole"]
+    parts = stays[~is_whole].reset_index(drop=True)
+    parts = parts.loc[parts.index.repeat(parts["count"])]
+    parts = parts.assign(first=parts["first"] + parts.groupby(level=0).cumcount().to_numpy())
+    parts = parts.sort_values(["first", "start", "end"], kind="stable")
+    rows = []
+    lanes, latest = _Lanes(0), -1
+    running: list[tuple[float, list[_Range]]] = []
+    keys = ("job", "start", "end", "first", "part", "whole")
+    for job, start, end, node, part, whole in zip(*(parts[k].tolist() for k in keys), strict=True):
+        if node != latest:
+            lanes, latest, running = _Lanes(whole), node, []
+        while running and running[0][0] <= start:
+            for taken in heappop(running)[1]:
+                lanes.free(*taken)
+        ranges = lanes.take(part)
+        heappush(running, (end, ranges))
+        for low, height in ranges:
+            bottom = min(low, whole - height)  # on an oversubscribed node, jobs overlap
+            rows.append((job, start, end, node + bottom / whole, height / whole))
+    placed = pd.DataFrame(rows, columns=columns, dtype=float)
+    held = pd.concat([stays.loc[is_whole, columns], placed]).astype({"job": "int64"})
+    return held.sort_values("job", kind="stable", ignore_index=True)
 
 
 class _Lanes:

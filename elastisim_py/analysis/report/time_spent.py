@@ -8,7 +8,7 @@ import pandas as pd
 
 from elastisim_py.analysis.pages import Page, bars, time_unit
 from elastisim_py.analysis.report.comparison import SOURCE, Comparison, Side
-from elastisim_py.analysis.size_classes import nominal_size, size_classes
+from elastisim_py.analysis.size_classes import size_classes
 from elastisim_py.formats.table_reader import table_pieces
 from elastisim_py.formats.tables import cell_text
 
@@ -18,7 +18,7 @@ _OTHERS, _NO_TASK = "(other tasks)", "(no named task)"
 
 
 def add_time_spent(page: Page, comparison: Comparison) -> None:
-    states = comparison.collect(_states(side.jobs) for side in comparison.sides)
+    states = comparison.collect(_states(side) for side in comparison.sides)
     if states.empty:
         return
     page.heading("Where jobs spent their time")
@@ -31,7 +31,7 @@ def add_time_spent(page: Page, comparison: Comparison) -> None:
 def _add_states(page: Page, comparison: Comparison, states: pd.DataFrame) -> None:
     groups = states[SOURCE]
     if not comparison.by and states["size"].notna().any():
-        groups = size_classes(states["size"], comparison.sides[0].table.unit)
+        groups = size_classes(states["size"], comparison.sides[0].size_unit)
     means = states.drop(columns=[SOURCE, "size"]).groupby(groups, observed=True).mean()
     unit, seconds = time_unit(means.sum(axis=1).max())
     axis = f"Mean time of a job ({unit})"
@@ -54,11 +54,11 @@ def _add_tasks(page: Page, comparison: Comparison, tasks: pd.DataFrame) -> None:
     page.chart("By task", *bars(tasks, "Task", axis, by=comparison.by))
 
 
-def _states(jobs: pd.DataFrame) -> pd.DataFrame:
-    jobs = jobs.dropna(subset=["wait", "run_time"])
+def _states(side: Side) -> pd.DataFrame:
+    jobs = side.jobs.dropna(subset=["wait", "run_time"])
     resizing = jobs["resize_time"].fillna(0)
     states = {"running": jobs["run_time"] - resizing, "waiting": jobs["wait"], "resizing": resizing}
-    return pd.DataFrame({"size": nominal_size(jobs), **states})
+    return pd.DataFrame({"size": side.sizes[jobs.index], **states})
 
 
 def _tasks(side: Side) -> pd.DataFrame | None:

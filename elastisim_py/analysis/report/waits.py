@@ -16,7 +16,7 @@ from elastisim_py.analysis.pages import (
     time_unit,
 )
 from elastisim_py.analysis.report.comparison import SOURCE, Comparison, Side
-from elastisim_py.analysis.size_classes import nominal_size, size_classes
+from elastisim_py.analysis.size_classes import size_classes
 
 _MOST_USERS = 15
 _DISTRIBUTIONS = {
@@ -38,8 +38,8 @@ def add_waits(page: Page, comparison: Comparison) -> None:
     ordered = jobs if comparison.by else jobs.sort_values("type")
     for key, (title, axis) in _DISTRIBUTIONS.items():
         page.chart(title, *ecdfs(ordered.rename(columns={key: axis}), axis, by=by, log_x=True))
-    if len({side.table.unit for side in comparison.sides}) == 1 and jobs["size"].notna().any():
-        sizes = size_classes(jobs["size"], comparison.sides[0].table.unit)
+    if len({side.size_unit for side in comparison.sides}) == 1 and jobs["size"].notna().any():
+        sizes = size_classes(jobs["size"], comparison.sides[0].size_unit)
         _add_means(page, "Mean wait by size", jobs, sizes, comparison)
     users = jobs["user"][jobs["user"] != ""].value_counts().index
     if len(users) > 1:
@@ -76,7 +76,7 @@ def add_recorded_waits(page: Page, comparison: Comparison) -> None:
 
 def _started(side: Side) -> pd.DataFrame:
     jobs = side.jobs.dropna(subset="wait")
-    return jobs[["type", "user"]].assign(size=nominal_size(jobs)).join(job_measures(jobs))
+    return jobs[["type", "user"]].assign(size=side.sizes[jobs.index]).join(job_measures(jobs))
 
 
 def _add_means(

@@ -13,6 +13,7 @@ from elastisim_py.analysis.report.comparison import Comparison, Side
 from elastisim_py.analysis.report.nodes import add_nodes
 from elastisim_py.analysis.report.over_time import add_occupation, add_sensed
 from elastisim_py.analysis.report.overview import add_metrics, add_overview
+from elastisim_py.analysis.report.resources import add_resources
 from elastisim_py.analysis.report.time_spent import add_time_spent
 from elastisim_py.analysis.report.waits import add_recorded_waits, add_waits
 from elastisim_py.analysis.results import Results
@@ -86,6 +87,7 @@ def _add_comparison(page: Page, comparison: Comparison, window: Window | None) -
     add_overview(page, comparison, window)
     add_nodes(page, comparison)
     add_occupation(page, comparison)
+    add_resources(page, comparison)
     add_sensed(page, comparison)
     add_waits(page, comparison)
     add_recorded_waits(page, comparison)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from elastisim_py.analysis.metrics import METRICS, Metric
+from elastisim_py.analysis.metrics import metric_of
 from elastisim_py.analysis.pages.quantities import (
     common_time_unit,
     counted,
@@ -45,7 +45,7 @@ class Scale(NamedTuple):
 
 def scale_of(metric: str, values: Iterable[float | None] = ()) -> Scale:
     """The scale that suits these values of the metric."""
-    label, kind = METRICS.get(metric, Metric(metric, ""))[:2]
+    label, kind = metric_of(metric)
     if kind == "s":
         return Scale(label, *common_time_unit(values))
     if kind == "share":
@@ -136,7 +136,7 @@ def _named_ranking(sweep: SweepData, metric: str | None, *, overall: bool = Fals
 def _superlative(metric: str) -> str:
     extreme = "highest" if is_more_better(metric) else "lowest"
     label = in_sentence(scale_of(metric).label)
-    if metric in METRICS and METRICS[metric].unit == "count":
+    if metric_of(metric).unit == "count":
         return f"{extreme} number of {label}"
     return f"{extreme} {label}".replace("lowest greatest", "lowest maximum")
 
