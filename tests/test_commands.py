@@ -170,7 +170,8 @@ def test_the_public_names():
         scheduling: "Cluster Gpu GpuState InvocationType Job JobState JobType Node NodeState "
         "NodeType pass_algorithm",
         policies: "Arrival Average ByProgress Conservative Easy Fcfs FewestSwitches FirstFit "
-        "IoGate KeepPref LowestIds Min Multifactor NoResize Policy Pref ShortestFirst make_policy",
+        "IoGate KeepPref LowestIds Min Multifactor NoResize Pack Policy Pref ShortestFirst "
+        "Spread make_policy",
         testing: "check_policy start_times",
     }
     for module, names in exported.items():
