@@ -1,6 +1,7 @@
 """How long tasks take on a share of a node, against closed forms."""
 
 import pytest
+from support.graphs import dag, graph_task
 from support.inputs import (
     DISKS,
     GPUS,
@@ -58,6 +59,13 @@ def test_coupled_flops_and_a_busy_wait_use_all_cores(run_both):
     results = run_both(jobs, machine(), sensing=True, sensing_interval=2)
     assert list(results.job_statistics["End Time"]) == pytest.approx([5])
     assert list(results.cpu_utilization["n0"]) == pytest.approx([0, 0.75, 0.75])
+
+
+def test_a_graphs_flops_use_all_cores(run_both):
+    chain = graph_task(dag(a=3e9, b=(6e9, ["a"])) | {"unit": "flops"})
+    results = run_both([job(1, chain, cores=3)], machine(), sensing=True, sensing_interval=2)
+    assert list(results.job_statistics["End Time"]) == pytest.approx([3])
+    assert list(results.cpu_utilization["n0"]) == pytest.approx([0, 0.75])
 
 
 def test_stripes_share_the_jobs_cores_and_no_others(ends):
