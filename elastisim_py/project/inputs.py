@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping
 from functools import partial
@@ -19,6 +20,7 @@ from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform import crossbar_platform, crossbar_xml, read_platform
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.platform import Platform
+from elastisim_py.model.request import CORES, GPUS, MEMORY
 from elastisim_py.model.site_rules import Maintenance
 from elastisim_py.project.request import FilePath, Request
 from elastisim_py.workloads import sources
@@ -68,7 +70,9 @@ class Inputs:
         else:
             self._read_platform_file()
         if source:
-            self.workload = self._build_workload(source, options)
+            self.workload = self._build_workload(source, options, site)
+        if site and self.workload and self._unit == "shared":
+            site.note_for_shared_nodes({job.resources for job in self.workload.jobs})
         if self.workload and (outages := self.workload.origin.get("outages")):
             self._add_maintenance(outages)
         if is_crossbar and (needs_machine or options.traffic) and self.workload:
@@ -183,14 +187,30 @@ class Inputs:
         is_rewritten = self.platform and (self.platform.profile_files or changes)
         self.platform_text = self.platform.xml if self.platform and is_rewritten else text
 
-    def _build_workload(self, source: sources.Source, options: WorkloadOptions) -> Workload | None:
+    def _target(self, options: WorkloadOptions, site: SlurmSite | None) -> Target:
         hosts = self.platform.nodes if self.platform else ()
-        target = Target(
+        selection = site.selection if site and self._unit == "shared" else None
+        per_node = {
+            CORES: options.log.cores_per_node,
+            GPUS: options.log.gpus_per_node,
+            MEMORY: options.memory_per_node,
+        }
+        return Target(
             nodes=len(hosts) or self.request.nodes,
             gpus={host.name: host.hardware.num_gpus for host in hosts},
             partitions=self.configuration.settings.partitions,
             narrows_jobs=options.shape == "narrow",
+            hardware={host.name: host.hardware for host in hosts},
+            per_node={name: amount for name, amount in per_node.items() if amount},
+            cluster=self.configuration.settings.cluster_resources,
+            shares_nodes=not selection or selection.shares_nodes,
+            counts_memory=not selection or selection.counts_memory,
         )
+
+    def _build_workload(
+        self, source: sources.Source, options: WorkloadOptions, site: SlurmSite | None
+    ) -> Workload | None:
+        target = self._target(options, site)
         try:
             workload = source.build(target)
             if self._unit not in ("", unit := workload.origin.get("unit", self._unit)):
@@ -215,8 +235,11 @@ class Inputs:
 
     def _make_crossbar(self, workload: Workload, options: WorkloadOptions) -> None:
         """It comes after the jobs, which may say how large it is and how many GPUs it needs."""
-        gpus, memory = options.log.gpus_per_node, options.memory_per_node
-        cores = options.log.cores_per_node if workload.asks_for_resources else 0
+        node = workload.per_node
+        gpus = options.log.gpus_per_node or math.ceil(node.get(GPUS, 0))
+        memory = options.memory_per_node or node.get(MEMORY, 0.0)
+        cores = options.log.cores_per_node or math.ceil(node.get(CORES, 0))
+        cores = cores if workload.asks_for_resources else 0
         if workload.origin.get("unit") == "gpu":
             gpus = 1
         elif workload.origin and not gpus:

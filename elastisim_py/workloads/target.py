@@ -85,5 +85,5 @@ class Room:
         if need.lack_in_cluster(inventory.cluster):
             return []
         kinds = zip(self._counts.items(), inventory.capacities, strict=True)
-        rooms = [(need.room(has), count) for (kind, count), has in kinds if need.suits(kind)]
+        rooms = [(need.room(has), count) for (kind, count), has in kinds if not need.mismatch(kind)]
         return sorted((pair for pair in rooms if pair[0]), reverse=True)

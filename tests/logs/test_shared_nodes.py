@@ -1,6 +1,7 @@
 """`--unit shared`: what each job of a log asks for, and on what machine."""
 
 import random
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -194,6 +195,26 @@ def test_slurms_selection_says_what_is_shared(tmp_path, selection, expected):
         f"{selection}\nNodeName=n1 CPUs=8 RealMemory=16000\nPartitionName=p Nodes=ALL Default=YES"
     )
     assert waits(on_slurm(tmp_path, log, conf)) == expected
+
+
+@pytest.mark.parametrize(
+    ("parameters", "memory", "noted"),
+    [
+        ("CR_Core_Memory", "1G", []),
+        ("CR_Core", "1G", []),
+        ("CR_Core", "", []),
+        ("CR_Core_Memory", "", ["DefMemPerCPU"]),
+        ("CR_Core_Memory,CR_LLN", "1G", ["SelectTypeParameters"]),
+        ("CR_Socket_Memory", "1G", ["SelectTypeParameters"]),
+    ],
+)
+def test_only_keys_that_are_left_out_get_a_note(tmp_path, parameters, memory, noted):
+    log = sacct("JobID|Submit|Elapsed|NNodes|NCPUS|ReqMem", f"1|0|9|1|1|{memory}")
+    conf = f"SelectTypeParameters={parameters}\nDefMemPerCPU=1000\n{CONF}"
+    notes = [
+        note for note in on_slurm(tmp_path, log, conf).summary["notes"] if "not modelled" in note
+    ]
+    assert re.findall(r"(\w+) \(line", "".join(notes)) == noted
 
 
 def test_the_starts_are_those_that_slurm_recorded():

@@ -377,7 +377,7 @@ def test_a_site_of_shared_nodes(read, findings):
     assert (second.features, third.features) == (("ib", "old"), ("lustre",))
     assert (third.gpu_type, fourth.gpu_type, fourth.cores) == ("a100", "t4", 4)
     assert site.configuration("shared")["cluster_resources"] == {"matlab": 4, "ansys": 1}
-    assert site.selection.default_memory_per_cpu == 500 * 2**20
+    site.note_for_shared_nodes([])
     assert "RealMemory" not in "".join(findings.notes)
     assert {node.hardware.cores for node in platform_of(site).nodes} == {1}
     assert (site.cores, "cluster_resources" in site.configuration("node")) == (48, False)

@@ -22,16 +22,10 @@ _COUNT = re.compile(r"([0-9]{1,15})([kmgtp]?)")
 
 
 class Selection(NamedTuple):
-    """How Slurm hands out nodes. `type` and `parameters` are in lower case, and sizes in bytes.
-
-    A default of 0 is none: a job that names no memory then gets all of a node's.
-    """
+    """How Slurm hands out nodes. `type` and `parameters` are in lower case."""
 
     type: str
     parameters: tuple[str, ...]
-    default_memory_per_cpu: float
-    default_memory_per_gpu: float
-    default_memory_per_node: float
 
     @property
     def shares_nodes(self) -> bool:
@@ -55,11 +49,9 @@ class _Gres(NamedTuple):
 
 def read_selection(settings: Record) -> Selection:
     """`settings` has the keys for the whole cluster."""
-    defaults = (settings.count(f"defmemper{unit}", 0) * MIB for unit in ("cpu", "gpu", "node"))
     return Selection(
         settings.word("selecttype").rpartition("/")[2] or "cons_tres",
         tuple(filter(None, settings.word("selecttypeparameters").split(","))),
-        *defaults,
     )
 
 

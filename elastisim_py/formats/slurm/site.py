@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +32,7 @@ from elastisim_py.formats.slurm.unmodelled import (
     note_unmodelled,
     on_shared_nodes,
 )
+from elastisim_py.model.request import Request
 
 _LINES_OF_THEIR_OWN = ("nodename", "partitionname", "nodeset", "downnodes")
 
@@ -84,9 +86,12 @@ class SlurmSite:
         return Layout(kinds, self._top, unit)
 
     def platform_xml(self, unit: str) -> str:
-        if unit == "shared":
-            note_unmodelled(on_shared_nodes(self.unmodelled), self._settings.findings)
         return write_platform(self._layout(unit), self._top)
+
+    def note_for_shared_nodes(self, requests: Collection[Request | None]) -> None:
+        """Replaces the notes on what is not modelled, for jobs with these `resources`."""
+        left_out = on_shared_nodes(self.unmodelled, self.selection, requests)
+        note_unmodelled(left_out, self._settings.findings)
 
     def configuration(self, unit: str) -> dict[str, Any]:
         layout = self._layout(unit)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.slurm.lines import Record, Setting
 from elastisim_py.formats.slurm.partitions import SlurmPartition
+from elastisim_py.formats.slurm.resources import Selection
 from elastisim_py.model.errors import closest
+from elastisim_py.model.request import MEMORY, Request
 
 _TOPICS = {
     "pre-emption": "PreemptType PreemptMode PreemptExemptTime PreemptParameters GraceTime "
@@ -45,6 +47,7 @@ _MODELLED_IF_SHARED = (
     "realmemory memspeclimit tmpdisk corespeccount cpuspeclist feature features gres licenses "
     "selecttype"
 )
+_PLAIN_SELECTIONS = ("cr_cpu", "cr_core", "cr_cpu_memory", "cr_core_memory")
 _SWITCHED_OFF = ("", "0", "no", "off", "none", "all", "unlimited", "infinite", "-1")
 
 
@@ -83,9 +86,18 @@ def _has_effect(key: str, value: str, is_global: bool, tiers_differ: bool) -> bo
     return value.rpartition("/")[2] not in _SWITCHED_OFF
 
 
-def on_shared_nodes(unmodelled: list[Setting]) -> list[Setting]:
-    """Those that a run on shared nodes leaves out too."""
-    return [each for each in unmodelled if each.key.lower() not in _MODELLED_IF_SHARED.split()]
+def on_shared_nodes(
+    unmodelled: list[Setting], selection: Selection, requests: Collection[Request | None]
+) -> list[Setting]:
+    """Those that a run of jobs with these `resources` leaves out too."""
+    name_memory = [each and MEMORY in dict(each.amounts + each.totals) for each in requests]
+    modelled = _MODELLED_IF_SHARED.split()
+    if all(name_memory) or not selection.counts_memory:  # no job is left to get a default
+        modelled += ["defmempercpu", "defmempergpu", "defmempernode"]
+    is_plain = all(word in _PLAIN_SELECTIONS for word in selection.parameters)
+    if is_plain and (selection.counts_memory or not any(name_memory)):
+        modelled.append("selecttypeparameters")
+    return [each for each in unmodelled if each.key.lower() not in modelled]
 
 
 def note_unmodelled(unmodelled: Iterable[Setting], findings: Findings) -> None:
