@@ -14,8 +14,9 @@ from elastisim_py.formats.fields import as_number
 from elastisim_py.formats.windows import Clock, Window
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
+from elastisim_py.model.request import CORES, GPUS, MEMORY
 from elastisim_py.model.text import number_text
-from elastisim_py.workloads.replay import Stage, in_stages, replayed, stages_of
+from elastisim_py.workloads.replay import Stage, in_stages, on_recorded_nodes, replayed, stages_of
 from elastisim_py.workloads.workload import Workload, transformed
 
 
@@ -128,7 +129,7 @@ def scale_load(
 
     That is the jobs' node seconds over those of the machine from the first submission to the last.
     Jobs that a window carried over are not offered in that time, and do not count. Of an extract of
-    a log, only the period that it covers counts.
+    a log, only the period that it covers counts. On shared nodes it is the busiest resource's.
     """
     given = [value for value in (load, factor) if value is not None]
     if len(given) != 1 or not 1e-9 < given[0] < 1e9:
@@ -155,11 +156,14 @@ def scale_load(
 
 def _offered_load(workload: Workload, start: float, end: float) -> float:
     offered = (job for job in workload.jobs if "carried_over" not in job.attributes)
-    work = [replayed(job) for job in offered if start <= job.submit_time <= end]
-    total, span = math.fsum(size * run_time for size, run_time in filter(None, work)), end - start
+    jobs = [job for job in offered if start <= job.submit_time <= end]
+    work, span = list(map(replayed, jobs)), end - start
+    total = math.fsum(size * run_time for size, run_time in filter(None, work))
+    if shared := [name for name in (CORES, GPUS, MEMORY) if name in workload.per_node]:
+        total = max(_node_seconds(jobs, name, workload.per_node[name]) for name in shared)
     if None in work:
         obstacle = "the run times of jobs with an application model are not known ahead"
-    elif any(map(_may_share, workload.jobs)):
+    elif not shared and any(map(_may_share, workload.jobs)):
         obstacle = "jobs that ask for amounts of resources hold no fixed number of whole nodes"
     elif not workload.nodes:
         obstacle = "the machine's size is not known"
@@ -170,6 +174,18 @@ def _offered_load(workload: Workload, start: float, end: float) -> float:
     raise InputError(
         f"{workload.source}: it has no load to scale, since {obstacle}; see load_factor"
     )
+
+
+def _node_seconds(jobs: list[JobSpec], resource: str, per_node: float) -> float:
+    """What replayed jobs hold of one resource, counted in nodes that have so much of it."""
+    parts = []
+    for job in jobs:
+        size, run_time = replayed(on_recorded_nodes(job)) or (0, 0)
+        if job.resources is not None and _may_share(job):
+            on_each, in_all = dict(job.resources.amounts), dict(job.resources.totals)
+            size = (size * on_each.get(resource, 0) + in_all.get(resource, 0)) / per_node
+        parts.append(size * run_time)
+    return math.fsum(parts)
 
 
 def _may_share(job: JobSpec) -> bool:

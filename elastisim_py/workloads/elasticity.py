@@ -12,7 +12,13 @@ from msgspec import Struct, structs
 from elastisim_py.model.application import Application
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec, JobType
-from elastisim_py.workloads.replay import application_of, idle_task, is_doomed, run_time_of
+from elastisim_py.workloads.replay import (
+    application_of,
+    idle_task,
+    is_doomed,
+    on_recorded_nodes,
+    run_time_of,
+)
 from elastisim_py.workloads.workload import Workload, transformed
 
 _DEFAULT_EFFICIENCY = 0.9
@@ -54,7 +60,8 @@ def make_flexible(
     if not (malleable >= 0 and moldable >= 0 and malleable + moldable <= 1 + _ROUNDING):
         raise InputError("malleable and moldable are shares from 0 to 1, together at most 1")
     jobs = workload.jobs.copy()
-    candidates = [number for number, job in enumerate(jobs) if _can_change(job)]
+    on_nodes = list(map(on_recorded_nodes, jobs))
+    candidates = [number for number, job in enumerate(on_nodes) if _can_change(job)]
     random.Random(f"flexible {seed}").shuffle(candidates)
     malleable_count = round(malleable * len(candidates))
     moldable_count = min(round(moldable * len(candidates)), len(candidates) - malleable_count)
@@ -64,10 +71,10 @@ def make_flexible(
     }
     for job_type, numbers in chosen.items():
         for number in numbers:
-            jobs[number] = rule.apply(jobs[number], job_type, workload.nodes or math.inf)
+            jobs[number] = rule.apply(on_nodes[number], job_type, workload.nodes or math.inf)
     notes = []
     if (malleable or moldable) and (others := len(jobs) - len(candidates)):
-        totals = "ask for totals, " if any(job.has_totals for job in workload.jobs) else ""
+        totals = "ask for totals, " if any(job.has_totals for job in on_nodes) else ""
         notes.append(
             f"the shares leave out {others:,} jobs that are flexible already, {totals}"
             "list amounts per node, or will be killed at their walltime"

@@ -142,7 +142,7 @@ class SharedNodes:
         lacking = mapped(stated, lambda text: [n for n in text.split() if not _known(n, known)])
         if names := sorted({name for names in lacking.tolist() for name in names}):
             self._notes.append(
-                f"{counted(np.count_nonzero(lacking), 'job')} asked for a {noun} that no node "
+                f"{counted(int(np.count_nonzero(lacking)), 'job')} asked for a {noun} that no node "
                 f"has, so that limits nothing: {listed(names)}"
             )
 

@@ -17,7 +17,7 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.site_rules import MOST_HOSTS, Partition
 from elastisim_py.model.text import number_text
-from elastisim_py.workloads.replay import run_time_of
+from elastisim_py.workloads.replay import on_recorded_nodes, run_time_of
 from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.workload import Workload, transformed
 
@@ -93,15 +93,16 @@ def _shape(job: JobSpec, queues: _Queues, factor: float, direction: str) -> tupl
     if names := queues.admitting(job):
         stays = own is None or own in names or names == [""]
         return (job, "") if stays else (_in(names, job), "moved")
-    if job.has_totals:  # it does the same work on any number of nodes
+    on_nodes = on_recorded_nodes(job)
+    if on_nodes.has_totals:  # it does the same work on any number of nodes
         return job, "left"
-    run_time, size, widest = run_time_of(job), job.num_nodes_min, queues.widest(job)
+    run_time, size, widest = run_time_of(job), on_nodes.num_nodes_min, queues.widest(job)
     while run_time is not None and (size > 1 if direction == "narrow" else size < widest):
         if direction == "narrow":
             size = min(size - 1, math.ceil(size / factor))
         else:
             size = max(size + 1, math.floor(size * factor))
-        shaped = _resized(job, size, run_time)
+        shaped = _resized(on_nodes, size, run_time)
         if names := queues.admitting(shaped):
             return _in(names, shaped), "shaped"
     return job, "left"

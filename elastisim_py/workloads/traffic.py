@@ -17,6 +17,7 @@ from elastisim_py.workloads.replay import (
     application_of,
     idle_task,
     is_doomed,
+    on_recorded_nodes,
     replay_job,
     replayed,
     run_time_of,
@@ -89,7 +90,8 @@ def add_traffic(
     workload: Workload, shares: TrafficShares, nodes: int, times_alone: TimesAlone
 ) -> Workload:
     """The bytes are such that a job alone on the first of the `nodes` keeps its run time."""
-    sizes = [size if (size := _original_size(job)) <= nodes else 0 for job in workload.jobs]
+    on_nodes = list(map(on_recorded_nodes, workload.jobs))
+    sizes = [size if (size := _original_size(job)) <= nodes else 0 for job in on_nodes]
     speeds = _measure(shares, sorted(set(sizes) - {0}), times_alone)
     with_traffic = cache(lambda model: _with_traffic(model, shares))
 
@@ -109,10 +111,13 @@ def add_traffic(
         kill_after = job.kill_after if is_doomed(job) or not job.walltime else _NEVER
         return job.running(with_traffic(job.application), arguments, kill_after=kill_after)
 
-    jobs = [changed(j, size) if size else j for j, size in zip(workload.jobs, sizes, strict=True)]
+    jobs = [
+        changed(placed, size) if size else job
+        for job, placed, size in zip(workload.jobs, on_nodes, sizes, strict=True)
+    ]
     notes = []
     if others := sizes.count(0):
-        is_open = any(j.has_totals and j.num_nodes_min < j.num_nodes_max for j in workload.jobs)
+        is_open = any(j.has_totals and j.num_nodes_min < j.num_nodes_max for j in on_nodes)
         also = "on any number of nodes, " if is_open else ""
         notes.append(
             f"no traffic is added to {counted(others, 'job')} with an application model or a "
