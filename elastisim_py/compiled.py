@@ -38,6 +38,7 @@ _MODULES = (
     "recording/jobs",
     "recording/nodes",
     "recording/shares",
+    "recording/wait_reasons",
     "resources/demands",
     "resources/fair_bottleneck",
     "resources/flow_solver",

@@ -1,18 +1,21 @@
 """The core as its caller steps it, and its sets of nodes against Python's own sets and lists."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 from support.inputs import timed
 
-from elastisim_py.core.commands import Kill, Start
+from elastisim_py.core.commands import Explain, Kill, Start
 from elastisim_py.core.events import Ended, Started, Submitted
 from elastisim_py.core.simulation import Simulation
 from elastisim_py.experiments.run import prepare
+from elastisim_py.formats.table_writer import TableWriter
 from elastisim_py.model.errors import SchedulerError
 from elastisim_py.model.host_names import HostLists, names_in, natural_key
 from elastisim_py.model.nodes import Allocation, NodeList, NodeSet
 from elastisim_py.project.request import Request
+from elastisim_py.recording.wait_reasons import WaitRecorder
 
 
 @pytest.fixture
@@ -54,6 +57,20 @@ def test_commands_are_checked_and_kills_go_first(simulation):
     simulation.advance()
     with pytest.raises(SchedulerError, match="job 0 a start, but it is not pending"):
         simulation.apply([Start(first, on(0, 1, 2))])
+
+
+def test_the_reasons_of_a_wait_add_up_to_it(simulation):
+    lines = []
+    writer = TableWriter({"wait_reasons": lines.append}, SimpleNamespace(nodes=()))
+    recorder = WaitRecorder(writer, simulation.kernel)
+    simulation.state.observers.append(recorder)
+    first = simulation.advance().cause.job
+    second = simulation.advance().cause.job
+    simulation.apply([Start(first, on(0, 1, 2)), Explain(second, "Resources", "job 0, first")])
+    simulation.advance()
+    simulation.apply([Explain(second, "Priority"), Start(second, on(0, 1, 2))])
+    assert lines[1:] == ["0,0,10,Unexplained,\n", '1,10,110,Resources,"job 0, first"\n']
+    assert recorder.close() == {"mean_wait_by_reason": {"Resources": 50, "Unexplained": 5}}
 
 
 def test_a_node_outside_the_machine_is_refused(simulation):

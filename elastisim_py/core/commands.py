@@ -22,7 +22,8 @@ class Start(Command):
     """Starts a pending job. What the two lists by rank leave open, the simulation chooses.
 
     `tasks` is for a job that asks for totals. `gpu_ids` has a GPU for each whole one or part of one
-    that the job holds; it counts only where jobs ask for parts.
+    that the job holds; it counts only where jobs ask for parts. `partition` is for the results,
+    where a job has named several or none.
     """
 
     def __init__(
@@ -31,11 +32,13 @@ class Start(Command):
         allocation: Allocation,
         tasks: list[int] | None = None,
         gpu_ids: GpuIds | None = None,
+        partition: str = "",
     ) -> None:
         self.job = job
         self.allocation = allocation
         self.tasks = tasks
         self.gpu_ids = gpu_ids
+        self.partition = partition
 
 
 @final
@@ -63,6 +66,16 @@ class Reject(Command):
     def __init__(self, job: Job, reason: str) -> None:
         self.job = job
         self.reason = reason
+
+
+@final
+class Explain(Command):
+    """Says why a pending job waits from now on. `detail` names the job, reservation or limit."""
+
+    def __init__(self, job: Job, reason: str, detail: str = "") -> None:
+        self.job = job
+        self.reason = reason
+        self.detail = detail
 
 
 @final

@@ -36,6 +36,16 @@ class Eligible(JobEvent):
 
 
 @final
+class Explained(JobEvent):
+    """The scheduler has said why the job waits. Only observers get this event."""
+
+    def __init__(self, job: Job, reason: str, detail: str) -> None:
+        self.job = job
+        self.reason = reason
+        self.detail = detail
+
+
+@final
 class Started(JobEvent):
     """The job has got its first allocation."""
 

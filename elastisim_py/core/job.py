@@ -89,6 +89,7 @@ class Job:
         self.end_time = UNKNOWN
         self.outcome = ""  # `completed`, `killed` or `rejected`
         self.reason = ""  # why it was rejected
+        self.partition = ""  # in which it started, if its scheduler has said so
 
         self.allocation = NO_ALLOCATION
         self.first_allocation = NO_ALLOCATION

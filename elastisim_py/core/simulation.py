@@ -14,6 +14,7 @@ from typing import Final, final
 from elastisim_py.core.commands import (
     Adjust,
     Command,
+    Explain,
     Kill,
     Reject,
     Resize,
@@ -116,6 +117,8 @@ class Simulation:
                 wake_at = command.time if wake_at is None else min(wake_at, command.time)
             elif isinstance(command, WatchIo):
                 self._watches_io = True
+            elif isinstance(command, Explain):
+                self.state.explain(command.job, command.reason, command.detail)
             else:
                 has_decided = True
                 if isinstance(command, Start):
@@ -262,6 +265,7 @@ class Simulation:
     def _start(self, start: Start) -> None:
         kernel, job = self.kernel, start.job
         spec = job.spec
+        job.partition = start.partition
         self.state.start(job, self._validator.allocation_of(start), kernel.now)
         work, end = spec.work, math.inf
         if isinstance(work, float) and self._uses_timers and not job.runtime_arguments:

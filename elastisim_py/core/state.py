@@ -7,6 +7,7 @@ from typing import final
 from elastisim_py.core.events import (
     Eligible,
     Ended,
+    Explained,
     JobEvent,
     Observer,
     Reconfigured,
@@ -70,6 +71,11 @@ class ClusterState:
         event = Eligible(job)
         self._emit(event)
         return event
+
+    def explain(self, job: Job, reason: str, detail: str) -> None:
+        event = Explained(job, reason, detail)
+        for observer in self.observers:
+            observer.observe(event)
 
     def start(self, job: Job, allocation: Allocation, now: float) -> None:
         self._count_busy_time(now)

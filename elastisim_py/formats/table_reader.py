@@ -36,7 +36,7 @@ _ARROW_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.large_string()}
 # In the other tables, a column of floats may have empty cells.
 _ALWAYS_FINITE = {
     *("job_statistics", "node_utilization", "resizes", "rejections", "task_times"),
-    *("network_activity", "pfs_utilization", "waiting_periods"),
+    *("network_activity", "pfs_utilization", "waiting_periods", "wait_reasons"),
 }
 # Results of the first release lack these.
 _NEWER_COLUMNS = {"job_details": ("Eligible time",)}

@@ -52,6 +52,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     cluster_resources: dict[str, Amount] = {}
     log_node_utilization: bool = True
     log_link_loads: bool = False
+    log_wait_reasons: bool = False
     scheduler_in_process: bool = False
     of_features: tuple[Any, ...] = ()
 
@@ -76,6 +77,8 @@ class Settings(Struct, frozen=True, kw_only=True):
             del values["log_node_utilization"]
         if not self.log_link_loads:
             del values["log_link_loads"]
+        if not self.log_wait_reasons:
+            del values["log_wait_reasons"]
         if not self.cluster_resources:
             del values["cluster_resources"]
         for partition in values["partitions"]:

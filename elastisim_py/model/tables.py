@@ -92,6 +92,9 @@ NODE_UTILIZATION = Table(
 )
 RESIZES = Table("resizes", {"Time": float, "Job": int, "From": int, "To": int})
 REJECTIONS = Table("rejections", {"Time": float, "Job": int, "Reason": str})
+WAIT_REASONS = Table(
+    "wait_reasons", {"Job": int, "Start": float, "End": float, "Reason": str, "Detail": str}
+)
 TASK_TIMES = Table(
     "task_times", {"Time": float, "Job": int, "Node": str, "Task": str, "Duration": float}
 )
@@ -106,4 +109,11 @@ PFS_UTILIZATION = Table(
 JOB_TABLES = (JOB_STATISTICS, JOB_DETAILS, ATTEMPTS, RESIZES, REJECTIONS)
 SAMPLED_TABLES = (CPU_UTILIZATION, GPU_UTILIZATION, NETWORK_ACTIVITY, PFS_UTILIZATION)
 RESOURCE_TABLES = (SHARES, WAITING_PERIODS)
-COMMON_TABLES = (*JOB_TABLES, *RESOURCE_TABLES, NODE_UTILIZATION, TASK_TIMES, *SAMPLED_TABLES)
+COMMON_TABLES = (
+    *JOB_TABLES,
+    *RESOURCE_TABLES,
+    NODE_UTILIZATION,
+    WAIT_REASONS,
+    TASK_TIMES,
+    *SAMPLED_TABLES,
+)

@@ -21,6 +21,7 @@ from elastisim_py.model.tables import (
     RESOURCE_TABLES,
     SAMPLED_TABLES,
     TASK_TIMES,
+    WAIT_REASONS,
 )
 
 DEFAULT_FOLDER = "results"
@@ -42,6 +43,8 @@ def tables_of(jobs: Sequence[JobSpec], platform: Platform | None, settings: Sett
         tables.insert(2, NODE_UTILIZATION)
     if any(job.resources is not None for job in jobs):
         tables += RESOURCE_TABLES
+    if settings.log_wait_reasons:
+        tables.append(WAIT_REASONS)
     if settings.log_task_times:
         tables.append(TASK_TIMES)
     if settings.sensing:

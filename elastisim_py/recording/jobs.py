@@ -107,7 +107,7 @@ def _details_row(job: Job) -> str:
         f"{number_text(job.node_seconds)},{number_text(job.gpu_seconds)},"
         f"{number_text(job.resize_time)},{text_cell(known.get('original_id', ''))},"
         f"{text_cell(known.get('user', ''))},{text_cell(known.get('account', ''))},"
-        f"{text_cell(known.get('queue') or known.get('partition', ''))},"
+        f"{text_cell(job.partition or known.get('queue') or known.get('partition', ''))},"
         f"{_figure(known.get('requested_cores'))},{_figure(known.get('recorded_wait'))},"
         f"{_figure(known.get('recorded_run_time'))},"
         f"{number_text(job.ready_time) if is_delayed else ''}\n"

@@ -22,11 +22,12 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.host_names import HostLists
 from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.settings import Scenario
-from elastisim_py.model.tables import NODE_UTILIZATION, SHARES
+from elastisim_py.model.tables import NODE_UTILIZATION, SHARES, WAIT_REASONS
 from elastisim_py.recording.headline import Headline
 from elastisim_py.recording.jobs import JobRecorder
 from elastisim_py.recording.nodes import NodeRecorder
 from elastisim_py.recording.shares import ShareRecorder, capacities
+from elastisim_py.recording.wait_reasons import WaitRecorder
 
 _USUAL_NAMES = {table: f"{table}.csv" for table in TABLES}
 
@@ -76,6 +77,8 @@ class ResultFiles:
             self.resources = capacities(inventory, host_lists)
             shares = ShareRecorder(self._writer, host_lists, inventory, simulation)
             simulation.state.observers.insert(2, shares)
+        if WAIT_REASONS.name in self._tables:
+            simulation.state.observers.append(WaitRecorder(self._writer, simulation.kernel))
         if NODE_UTILIZATION.name in self._tables:
             node_recorder = NodeRecorder(self._writer, simulation.kernel, platform)
             simulation.state.nodes.observers.append(node_recorder)
