@@ -103,7 +103,7 @@ def _resource_rows(summary: dict[str, Any]) -> dict[str, str]:
     period = ", over the whole run" if "covered_node_utilization" in metrics else ""
     for name in summary.get("resources", {}).get("total", ()):
         used, stranded = (metrics[key] for key in metric_keys(name))
-        if used is not None:
+        if used:  # a resource that no job asks for says nothing of the run
             text = f"{used:.1%} used, {stranded:.1%} stranded while jobs waited{period}"
             rows[f"  {resource_noun(name)}"] = text
     return rows
