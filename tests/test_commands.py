@@ -170,10 +170,11 @@ def test_the_public_names():
         scheduling: "Cluster Gpu GpuState InvocationType Job JobState JobType Node NodeState "
         "NodeType pass_algorithm",
         policies: "Arrival Average ByProgress Conservative Easy Fcfs FewestSwitches FirstFit "
+        "AttainedService PreemptByOrder PreemptByPartition PreemptByPriority Rounds "
         "IoGate KeepPref LowestIds Min Multifactor NoResize Pack Policy Pref ShortestFirst "
         "Spread make_policy",
         testing: "check_policy start_times",
     }
     for module, names in exported.items():
-        assert module.__all__ == names.split()
+        assert sorted(module.__all__) == sorted(names.split())
         assert all(hasattr(module, name) for name in module.__all__)

@@ -53,10 +53,41 @@ class Resize(Command):
 
 @final
 class Kill(Command):
-    """Ends a job, running or pending."""
+    """Ends any job. One that is `preempted` counts as cancelled in favour of another."""
+
+    def __init__(self, job: Job, preempted: bool = False) -> None:
+        self.job = job
+        self.preempted = preempted
+
+
+@final
+class Suspend(Command):
+    """Stops a running job where it is, and frees its cores and GPUs. A planned resize is void."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
+
+
+@final
+class Resume(Command):
+    """Continues a suspended job on the nodes that it had."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+
+@final
+class Requeue(Command):
+    """Makes a running or suspended job pending again. It is held for `delay` seconds.
+
+    With `notice`, which may be infinite, a running job first writes a checkpoint. It leaves when
+    that is written or the notice is over. One that cannot checkpoint works on for a finite notice.
+    """
+
+    def __init__(self, job: Job, notice: float = 0.0, delay: float = 0.0) -> None:
+        self.job = job
+        self.notice = notice
+        self.delay = delay
 
 
 @final

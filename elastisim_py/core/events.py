@@ -15,7 +15,7 @@ class Event:
 
 @final
 class Wake(Event):
-    """A period is over, or a time has come that was asked for."""
+    """A period is over, a time has come that was asked for, or nodes have failed or come back."""
 
 
 class JobEvent(Event):
@@ -45,9 +45,36 @@ class Explained(JobEvent):
         self.detail = detail
 
 
-@final
 class Started(JobEvent):
-    """The job has got its first allocation."""
+    """The job has got nodes, and had none. That begins an attempt."""
+
+
+@final
+class Resumed(Started):
+    """The job was suspended, and goes on where it stopped."""
+
+
+class LeftNodes(JobEvent):
+    """The job's attempt `left` is over. It is None if the job was pending or suspended."""
+
+    def __init__(self, job: Job, left: Attempt | None) -> None:
+        self.job = job
+        self.left = left
+
+
+@final
+class Interrupted(LeftNodes):
+    """The job was suspended, or requeued. If it shrinks after a failure, `Started` follows."""
+
+
+@final
+class Requeued(JobEvent):
+    """Only the cause of a call: a job that was requeued may start again."""
+
+
+@final
+class Replanned(JobEvent):
+    """The job was given notice, or a node's outage has made its planned resize void."""
 
 
 @final
@@ -60,8 +87,8 @@ class AtStop(JobEvent):
 
 
 @final
-class Resized(JobEvent):
-    """The job has moved to another allocation, which ended the attempt `left`."""
+class Resized(LeftNodes):
+    """The job has moved to another allocation, which begins its next attempt."""
 
     def __init__(self, job: Job, left: Attempt, kept_spans: int = 0) -> None:
         self.job = job
@@ -75,8 +102,8 @@ class Reconfigured(JobEvent):
 
 
 @final
-class Ended(JobEvent):
-    """The job has completed, or was killed or rejected."""
+class Ended(LeftNodes):
+    """The job has completed or failed, or was killed or rejected."""
 
 
 class PfsLoad(NamedTuple):

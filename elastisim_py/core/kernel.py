@@ -38,14 +38,17 @@ class Priority:
     GPU_CLAIM: Final = 1
     JOB_END: Final = 2
     WALLTIME: Final = 3
-    DEFERRED_RECONFIGURATION: Final = 4
-    STOP_CALL: Final = 5
-    END_CALL: Final = 6
-    SUBMISSION: Final = 7
-    PERIODIC_CALL: Final = 8
-    REQUESTED_CALL: Final = 9
-    AFTER_ALL_CALLS: Final = 10
-    STALL_CHECK: Final = 11
+    NOTICE: Final = 4
+    OUTAGE: Final = 5
+    NODE_CHANGE: Final = 6
+    DEFERRED_RECONFIGURATION: Final = 7
+    STOP_CALL: Final = 8
+    END_CALL: Final = 9
+    SUBMISSION: Final = 10
+    PERIODIC_CALL: Final = 11
+    REQUESTED_CALL: Final = 12
+    AFTER_ALL_CALLS: Final = 13
+    STALL_CHECK: Final = 14
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

@@ -1,4 +1,4 @@
-"""Which nodes are free, held or reserved."""
+"""Which nodes are free, held, reserved or out of service."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from mypy_extensions import mypyc_attr
 
 from elastisim_py.core.job import Plan
 from elastisim_py.model.nodes import NodeList, NodeSet
-from elastisim_py.model.platform import NodeState
+from elastisim_py.model.platform import Health, NodeState
 
 JobIds = tuple[int, ...]
 
@@ -29,39 +29,82 @@ class NodeObserver:
     def nodes_reserved(self, nodes: NodeList, running: JobIds, expected: JobIds) -> None:
         """A reservation of these nodes has begun or ended."""
 
+    def health_changed(self, node: int, health: Health) -> None:
+        """The node has gone out of service, or come back. Its jobs leave it afterwards."""
+
 
 class Nodes:
     """The books of a machine on which a node has one job at a time.
 
-    `busy` counts the nodes on which a job runs. A node that is neither free nor busy is reserved.
+    `busy` counts the nodes on which a job runs. `health` has the nodes that are not up; none of
+    them is `free`. `health_changes` counts how often that has changed.
     """
 
     def __init__(self, count: int) -> None:
         self.count = count
         self.free = NodeSet([0, count], count)
         self.busy = 0
+        self.health: dict[int, Health] = {}
+        self.health_changes = 0
         self.observers: list[NodeObserver] = []
+        self._unavailable = NodeSet([], 0)  # the same nodes as in `health`
+        self._idle_unavailable = NodeSet([], 0)
+
+    def set_health(self, node: int, health: Health) -> None:
+        if health is self.health.get(node, Health.UP):
+            return
+        one, is_idle = NodeList([(node, node + 1)], 1), self.is_idle(node)
+        if is_idle:
+            self._claim(one)
+        if self.health.pop(node, None) is not None:
+            self._unavailable.remove(one)
+        if health is not Health.UP:
+            self.health[node] = health
+            self._unavailable.add(one)
+        if is_idle:
+            self._release(one)
+        self.health_changes += 1
+        for observer in self.observers:
+            observer.health_changed(node, health)
+
+    def is_idle(self, node: int) -> bool:
+        """Whether no job holds or expects it, whatever its health."""
+        return self.free.has(node) or self._idle_unavailable.has(node)
+
+    def in_service(self, nodes: NodeList) -> NodeList:
+        """Those of the nodes that are up."""
+        return self._unavailable.select(nodes.spans, inside=False) if self.health else nodes
 
     def can_give(self, nodes: NodeList) -> bool:
         return self.free.has_all(nodes)
 
     def take(self, job: int, nodes: NodeList) -> None:
-        self.free.remove(nodes)
+        self._claim(nodes)
         self.busy += nodes.size
         self._tell_of_move(nodes, (job,), ())
 
     def leave(self, job: int, nodes: NodeList) -> None:
-        self.free.add(nodes)
+        self._release(nodes)
         self.busy -= nodes.size
         self._tell_of_move(nodes, (), ())
 
     def reserve(self, job: int, plan: Plan) -> None:
-        self.free.remove(plan.added)
+        self._claim(plan.added)
         self._tell_of_reservation(plan.added, (), (job,))
 
     def cancel_reservation(self, job: int, plan: Plan) -> None:
-        self.free.add(plan.added)
+        self._release(plan.added)
         self._tell_of_reservation(plan.added, (), ())
+
+    def _claim(self, nodes: NodeList) -> None:
+        self.free.remove(self.in_service(nodes))
+        if self.health:
+            self._idle_unavailable.remove(self._unavailable.select(nodes.spans, inside=True))
+
+    def _release(self, nodes: NodeList) -> None:
+        self.free.add(self.in_service(nodes))
+        if self.health:
+            self._idle_unavailable.add(self._unavailable.select(nodes.spans, inside=True))
 
     def _tell_of_move(self, nodes: NodeList, running: JobIds, expected: JobIds) -> None:
         if nodes.size:
@@ -84,6 +127,8 @@ class SharedNodes(Nodes):
         self._expected: list[JobIds] = [()] * count
 
     def can_give(self, nodes: NodeList) -> bool:
+        if self.in_service(nodes).size < nodes.size:
+            return False
         return all(start >= 0 and stop <= self.count for start, stop in nodes.spans)
 
     def take(self, job: int, nodes: NodeList) -> None:
@@ -125,9 +170,9 @@ class SharedNodes(Nodes):
             for node in range(start, stop):
                 self._running[node], self._expected[node] = running, expected
         if not (ran or was_expected):
-            self.free.remove(nodes)
+            self._claim(nodes)
         elif not (running or expected):
-            self.free.add(nodes)
+            self._release(nodes)
         if len(ran) == len(running):
             self._tell_of_reservation(nodes, running, expected)
             return

@@ -38,12 +38,18 @@ class FreeResources:
         return amounts
 
     def book(self, job: Job) -> None:
-        """From now on the job holds its allocation, and also what its plan adds."""
+        """From now on the job holds its allocation, and also what its plan adds.
+
+        A suspended job holds all but its cores and GPUs.
+        """
         self.release(job)
         if not self._is_booked(job):
             return
         held = self._held[job.id] = _by_node(job.allocation)
-        if job.plan is not None:
+        if job.is_suspended:
+            for node, amounts in held.items():
+                held[node] = self.inventory.kept_in_suspension(amounts)
+        elif job.plan is not None:
             for node, planned in _by_node(job.plan.allocation).items():
                 present = held.get(node, planned)
                 held[node] = planned if present is planned else list(map(max, present, planned))

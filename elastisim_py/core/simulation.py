@@ -17,15 +17,29 @@ from elastisim_py.core.commands import (
     Explain,
     Kill,
     Reject,
+    Requeue,
     Resize,
+    Resume,
     Start,
+    Suspend,
     WakeAt,
     WatchIo,
 )
-from elastisim_py.core.events import AtStop, DecisionPoint, Event, PfsLoad, Resized, Wake
-from elastisim_py.core.job import Execution, Job, Plan
+from elastisim_py.core.events import (
+    AtStop,
+    DecisionPoint,
+    Ended,
+    Event,
+    JobEvent,
+    Requeued,
+    Resized,
+    Wake,
+)
+from elastisim_py.core.job import Execution, Job
+from elastisim_py.core.job_control import JobControl
 from elastisim_py.core.kernel import Kernel, Priority, Timer
 from elastisim_py.core.nodes import Nodes, SharedNodes
+from elastisim_py.core.outages import Outages
 from elastisim_py.core.resources import FreeResources
 from elastisim_py.core.state import ClusterState
 from elastisim_py.core.totals import Totals
@@ -34,27 +48,13 @@ from elastisim_py.model.demand import pfs_bytes
 from elastisim_py.model.errors import SchedulerError, SimulationError, listed
 from elastisim_py.model.formula import FormulaError
 from elastisim_py.model.iterations import IterationIndex
-from elastisim_py.model.job import JobSpec
-from elastisim_py.model.nodes import NodeList
+from elastisim_py.model.job import JobSpec, JobState
+from elastisim_py.model.nodes import NodeList, NodeSet
+from elastisim_py.model.platform import Health, Platform
 from elastisim_py.model.settings import Scenario, Settings
 
 _INTERVAL_TOLERANCE: Final = 1e-3
 _WAKE: Final = Wake()
-
-
-class Applications:
-    """What runs the jobs' applications on the machine. `execution` has the one implementation."""
-
-    def prepare(self, job: Job, added: NodeList | None) -> Execution:
-        """The job's work on its present allocation. After a resize, it has the `added` nodes."""
-        raise NotImplementedError
-
-    def forget(self, job: Job) -> None:
-        """The job has ended."""
-        raise NotImplementedError
-
-    def pfs_load(self) -> PfsLoad:
-        raise NotImplementedError
 
 
 @final
@@ -66,13 +66,13 @@ class Simulation:
         self.kernel = Kernel()
         self.state = _empty_state(scenario)
         self.totals = Totals()
-        self.applications = Applications()
+        self.jobs = JobControl(self.kernel, self.state, self.totals, settings, self._job_has_left)
+        self.outages = Outages(self.kernel, self._change_nodes)
+        self._platform: Platform = scenario.platform
         self._settings: Settings = settings
         self._specs: list[JobSpec] = scenario.jobs
         self._dependencies: dict[int, tuple[int, ...]] = scenario.dependencies
         self._validator = Validator(scenario.platform, self.state)
-        # Without shortcuts, and for the rows of its task, a known run time is an application too.
-        self._uses_timers: bool = settings.shortcuts and not settings.log_task_times
         self._watches_io: bool = settings.forward_io_information
         self._least_interval: float = settings.min_scheduling_interval - _INTERVAL_TOLERANCE
 
@@ -102,13 +102,16 @@ class Simulation:
     def apply(self, commands: Iterable[Command]) -> None:
         """Carries out all that is decided at one decision point. Raises `SchedulerError`.
 
-        What frees nodes goes first, so that others can have them: kills, then a job that stands at
-        a stop. Other resizes follow, and last the starts, in the order given.
+        What frees nodes goes first, so that others can have them: kills, suspensions and requeues,
+        then a job that stands at a stop. Other resizes follow, and last the starts and resumptions,
+        in the order given.
         """
         point, self._point = self._point, None
         if point is None:
             raise RuntimeError("commands answer a decision point; call advance() first")
-        starts: list[Start] = []
+        cause = point.cause
+        standing = cause.job.execution if isinstance(cause, (AtStop, Resized)) else None
+        starts: list[Start | Resume] = []
         resizes: list[Resize] = []
         wake_at: float | None = None
         has_decided = False
@@ -121,7 +124,7 @@ class Simulation:
                 self.state.explain(command.job, command.reason, command.detail)
             else:
                 has_decided = True
-                if isinstance(command, Start):
+                if isinstance(command, (Start, Resume)):
                     starts.append(command)
                 elif isinstance(command, Resize):
                     resizes.append(command)
@@ -131,17 +134,21 @@ class Simulation:
         is_waiting = self._wake_up is not None and self._wake_up[0] == wake_at
         self._set_wake_up(wake_at, has_decided)
 
-        cause = point.cause
         if resizes or isinstance(cause, AtStop):
-            self._resize(resizes, cause.job if isinstance(cause, AtStop) else None)
+            self._resize(resizes, cause.job if isinstance(cause, AtStop) else None, standing)
         for start in starts:
-            self._start(start)
+            if isinstance(start, Start):
+                start.job.partition = start.partition
+                self.jobs.start(start.job, self._validator.allocation_of(start))
+            else:
+                self._validator.check_resume(start.job)
+                self.jobs.resume(start.job)
         if isinstance(cause, Resized):
-            self._begin(cause.job)
+            self.jobs.if_running(cause.job, standing, partial(self.jobs.begin, cause.job))
 
         if not self._is_idle():
             self._idle_calls = 0
-        elif not is_waiting:
+        elif not (is_waiting or self.outages.repairs):
             self._idle_calls += 1
         self._check_for_end()
 
@@ -151,12 +158,12 @@ class Simulation:
         """The job waits at a scheduling point, or with an evolving request."""
         if request is None and not self._settings.schedule_on_scheduling_point:
             carry_out = partial(self._resize_at_stop, job)
-            self.kernel.defer(Priority.DEFERRED_RECONFIGURATION, carry_out, job.id)
+            self.jobs.defer(Priority.DEFERRED_RECONFIGURATION, job, carry_out)
         else:
             self._defer_call(job, AtStop(job, request))
 
     def job_is_through(self, job: Job) -> None:
-        self.kernel.defer(Priority.JOB_END, partial(self._finish, job, "completed"), job.id)
+        self.kernel.defer(Priority.JOB_END, partial(self.jobs.complete, job), job.id)
 
     # Submissions and calls.
 
@@ -190,6 +197,20 @@ class Simulation:
             if self._settings.schedule_on_job_submit:
                 self._call(event)
 
+    def _await_restart(self, job: Job) -> None:
+        """To a scheduler, a job that was requeued is like one that is submitted."""
+        time = max(self.kernel.now, job.eligible_time)
+        release = partial(self._release_again, job, job.runs)
+        self.kernel.defer_at(time, Priority.SUBMISSION, release, job.id)
+
+    def _release_again(self, job: Job, run: int) -> None:
+        if job.state is JobState.PENDING and job.runs == run:
+            if not job.is_eligible:
+                self.state.make_eligible(job)
+            if self._settings.schedule_on_job_submit:
+                self._call(Requeued(job))
+            self._check_for_end()
+
     def _await_tick(self, number: int) -> None:
         time = number * self._settings.scheduling_interval
         self.kernel.defer_at(time, Priority.PERIODIC_CALL, partial(self._tick, number))
@@ -203,12 +224,7 @@ class Simulation:
         return self.kernel.now - self._last_call < self._least_interval
 
     def _defer_call(self, job: Job, cause: Event) -> None:
-        self.kernel.defer(Priority.STOP_CALL, partial(self._call_unless_ended, job, cause), job.id)
-
-    def _call_unless_ended(self, job: Job, cause: Event) -> None:
-        """An earlier event of the same instant may have killed the job."""
-        if not job.has_ended:
-            self._call(cause)
+        self.jobs.defer(Priority.STOP_CALL, job, partial(self._call, cause))
 
     def _call(self, cause: Event) -> None:
         kernel = self.kernel
@@ -220,7 +236,7 @@ class Simulation:
         self.totals.invocations += 1
         self._point = DecisionPoint(kernel.now, cause, self.state.take_events())
         if self._watches_io:
-            self._point.pfs = self.applications.pfs_load()
+            self._point.pfs = self.jobs.applications.pfs_load()
         kernel.pause()
 
     def _put_off_call(self, cause: Event) -> None:
@@ -228,9 +244,9 @@ class Simulation:
             due = self._last_call + self._settings.min_scheduling_interval
             self._owed_call = self._call_at(due)
         if isinstance(cause, AtStop):
-            self._let_go_on(cause.job)
+            self.jobs.let_go_on(cause.job)
         elif isinstance(cause, Resized):
-            self._begin(cause.job)
+            self.jobs.begin(cause.job)
 
     def _call_at(self, time: float) -> Timer:
         return self.kernel.defer_at(time, Priority.REQUESTED_CALL, partial(self._call, _WAKE))
@@ -249,58 +265,41 @@ class Simulation:
     # The commands.
 
     def _apply_at_once(self, command: Command) -> None:
-        if not isinstance(command, Kill | Reject | Adjust):
+        if not isinstance(command, Kill | Reject | Adjust | Suspend | Requeue):
             raise TypeError(f"{command!r} is no command")
         job = command.job
         if job.has_ended:
             raise refusal(job, "a command, but it has ended")
         if isinstance(command, Adjust):
             command.carry_out()
-        elif isinstance(command, Reject) and job.attempt is None:
+        elif isinstance(command, Suspend):
+            self._validator.check_running(job, "a suspension")
+            self.jobs.suspend(job)
+        elif isinstance(command, Requeue):
+            self._validator.check_requeue(command)
+            if command.notice and not job.is_suspended:
+                self.jobs.give_notice(job, command.notice, command.delay)
+            else:
+                self.jobs.requeue(job, "requeued", command.delay)
+                self._await_restart(job)
+        elif isinstance(command, Reject) and not job.runs:
             job.reason = command.reason
-            self._end(job, "rejected")
+            self.jobs.end(job, "rejected", "")
         else:
-            self._end(job, "killed")
+            is_preempted = isinstance(command, Kill) and command.preempted
+            self.jobs.end(job, "killed", "cancelled" if is_preempted else "killed")
 
-    def _start(self, start: Start) -> None:
-        kernel, job = self.kernel, start.job
-        spec = job.spec
-        job.partition = start.partition
-        self.state.start(job, self._validator.allocation_of(start), kernel.now)
-        work, end = spec.work, math.inf
-        if isinstance(work, float) and self._uses_timers and not job.runtime_arguments:
-            end = kernel.now + self._run_time(job)
-            complete = partial(self._finish, job, "completed")
-            job.end_timer = kernel.defer_at(end, Priority.JOB_END, complete, job.id)
-            self.totals.timers += 1
-        else:
-            job.execution = self.applications.prepare(job, None)
-            job.execution.begin()
-        walltime: float = spec.walltime
-        if walltime:
-            allowed = max(walltime, spec.kill_after)
-            limit = kernel.now + allowed + self._settings.job_kill_grace_period
-            if limit < end:
-                kill = partial(self._finish, job, "killed")
-                job.walltime_timer = kernel.defer_at(limit, Priority.WALLTIME, kill, job.id)
-
-    def _run_time(self, job: Job) -> float:
-        """Of a job of known length, on the GPUs that it got."""
-        work, resources = job.spec.work, self.state.resources
-        assert isinstance(work, float)
-        if resources is None:
-            return work
-        return work / resources.inventory.speed_of(job.spec, job.allocation.nodes)
-
-    def _resize(self, resizes: list[Resize], at_stop: Job | None) -> None:
+    def _resize(
+        self, resizes: list[Resize], at_stop: Job | None, standing: Execution | None
+    ) -> None:
         for resize in resizes:
             self._validator.check_resize(resize.job, resize.allocation)
             self.state.drop_plan(resize.job)
-        if at_stop is not None and not at_stop.has_ended:
+        if at_stop is not None:
             for resize in resizes:
                 if resize.job is at_stop:
                     self._plan(resize)
-            self._let_go_on(at_stop)
+            self.jobs.if_running(at_stop, standing, partial(self.jobs.let_go_on, at_stop))
         for resize in resizes:
             if resize.job is not at_stop:
                 self._plan(resize)
@@ -309,65 +308,53 @@ class Simulation:
         job = resize.job
         self.state.drop_plan(job)  # of several resizes of one job, the last counts
         if not resize.allocation.equals(job.allocation):
-            self.state.plan(job, self._validator.plan_of(resize))
-            _execution_of(job).interrupt(new_arguments=False)
-
-    def _let_go_on(self, job: Job) -> None:
-        if job.plan is None:
-            _execution_of(job).resume()
-        else:
-            self._carry_out(job, job.plan)
-            self._begin(job)
+            self.jobs.plan(job, self._validator.plan_of(resize))
 
     def _resize_at_stop(self, job: Job) -> None:
         """For a stop at which the scheduler is not called before the resize, but perhaps after."""
-        if job.has_ended:
-            return
-        if job.plan is None:
-            _execution_of(job).resume()
-        elif self._settings.schedule_on_reconfiguration:
-            self._defer_call(job, self._carry_out(job, job.plan))
+        if job.plan is not None and self._settings.schedule_on_reconfiguration:
+            self._defer_call(job, self.jobs.resize(job, job.plan))
         else:
-            self._let_go_on(job)
+            self.jobs.let_go_on(job)
 
-    def _carry_out(self, job: Job, plan: Plan) -> Resized:
-        job.observe_progress()
-        _execution_of(job).end()
-        event = self.state.resize(job, plan, self.kernel.now)
-        self.totals.reconfigurations += 1
-        job.execution = self.applications.prepare(job, plan.added)
-        return event
+    # What happens without a command.
 
-    def _begin(self, job: Job) -> None:
+    def _job_has_left(self, event: JobEvent) -> None:
+        """It has ended, or was requeued."""
+        job, cause = event.job, event if isinstance(event, Ended) else _WAKE
         if not job.has_ended:
-            _execution_of(job).begin()
-
-    # The end of a job, and of the run.
-
-    def _finish(self, job: Job, outcome: str) -> None:
-        """A job ends by itself or at its walltime."""
-        if job.has_ended:
-            return
-        if job.execution is None and outcome == "completed":
-            size = job.allocation.nodes.size
-            job.completed_iterations, job.measured_iteration = 1, (self._run_time(job), size)
-            self.totals.folded_task_runs += size
-        event = self._end(job, outcome)
+            self._await_restart(job)
         if self._settings.schedule_on_job_finalize:
-            self.kernel.defer(Priority.END_CALL, partial(self._call, event), job.id)
+            self.kernel.defer(Priority.END_CALL, partial(self._call, cause), job.id)
         self._check_for_end()
 
-    def _end(self, job: Job, outcome: str) -> Event:
-        self.kernel.cancel(job.end_timer)
-        self.kernel.cancel(job.walltime_timer)
-        if job.execution is not None:
-            job.observe_progress()
-            job.execution.end()
-            job.execution = None
-            self.applications.forget(job)
-        if job.attempt is not None:
-            self.totals.jobs_run += 1
-        return self.state.end(job, outcome, self.kernel.now)
+    def _change_nodes(self, health: dict[int, Health], failed: list[int]) -> None:
+        state, books = self.state, self.state.nodes
+        leaving: dict[int, Health] = {n: new for n, new in health.items() if new is not Health.UP}
+        leaving.update(dict.fromkeys(failed, Health.DOWN))
+        for node, new in leaving.items():
+            books.set_health(node, new)
+        if leaving:
+            self._strike_jobs(NodeSet.of_spans(NodeList.of(failed).spans))
+        for node, new in health.items():
+            books.set_health(node, new)
+        if state.jobs and self._settings.schedule_on_job_finalize:
+            self.kernel.defer(Priority.END_CALL, partial(self._call, _WAKE), state.submitted)
+        if self._is_idle():
+            self._idle_calls += 1  # or failures that go on for ever would hide a stall
+        self._check_for_end()
+
+    def _strike_jobs(self, failed: NodeSet) -> None:
+        state = self.state
+        for number in sorted(state.placed):
+            job = state.placed[number]
+            lost = failed.select(job.allocation.nodes.spans, inside=True)
+            if lost.size:
+                self.jobs.lose_nodes(job, lost)
+            elif job.plan and state.nodes.in_service(job.plan.added).size < job.plan.added.size:
+                state.void_plan(job)
+
+    # The end of the run.
 
     def _is_idle(self) -> bool:
         """Whether only the scheduler can make anything happen."""
@@ -387,13 +374,22 @@ class Simulation:
             self.kernel.pause()
         elif self._is_idle():
             will_call = bool(settings.scheduling_interval or self._owed_call or self._wake_up)
+            will_call |= self.outages.repairs > 0
             if will_call and not 0 < settings.max_idle_invocations <= self._idle_calls:
                 return
             calls = f" in {self._idle_calls} calls (see max_idle_invocations)" if will_call else ""
+            started = "started or resumed" if self.state.placed else "started"
             raise SimulationError(
-                "the machine is idle, but the scheduler has not started "
-                f"job(s) {listed(waiting)}{calls}"
+                f"the machine is idle, but the scheduler has not {started} "
+                f"job(s) {listed(waiting)}{calls}{self._outages_in_words()}"
             )
+
+    def _outages_in_words(self) -> str:
+        names = [self._platform.nodes[node].name for node in sorted(self.state.nodes.health)]
+        if not names:
+            return ""
+        for_good = "" if self.outages.repairs else " for good"
+        return f"; out of service{for_good}: {listed(names)}"
 
 
 def _empty_state(scenario: Scenario) -> ClusterState:
@@ -403,11 +399,6 @@ def _empty_state(scenario: Scenario) -> ClusterState:
         return ClusterState(SharedNodes(count) if is_oversubscribed else Nodes(count))
     resources = FreeResources(inventory, oversubscription=is_oversubscribed)
     return ClusterState(SharedNodes(count), resources)
-
-
-def _execution_of(job: Job) -> Execution:
-    assert job.execution is not None
-    return job.execution
 
 
 Decide = Callable[[DecisionPoint], Iterable[Command]]

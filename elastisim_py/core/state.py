@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from elastisim_py.core.events import (
     Eligible,
     Ended,
     Explained,
+    Interrupted,
     JobEvent,
     Observer,
     Reconfigured,
+    Replanned,
     Resized,
+    Resumed,
     Started,
     Submitted,
 )
@@ -21,6 +24,8 @@ from elastisim_py.core.resources import FreeResources
 from elastisim_py.model.job import JobState
 from elastisim_py.model.nodes import Allocation
 
+_LOSES_WORK: Final = ("cancelled", "node_failure")
+
 
 @final
 class ClusterState:
@@ -28,6 +33,7 @@ class ClusterState:
 
     `jobs` has the jobs that are submitted and have not ended, by id. Of those that have ended, only
     the ids of the `failed` ones are kept, so that memory does not grow with a log's length.
+    `placed` has those that run or are suspended; `running` counts the former.
     `resources` is None if all jobs hold whole nodes.
     """
 
@@ -35,6 +41,7 @@ class ClusterState:
         self.nodes = nodes
         self.resources = resources
         self.jobs: dict[int, Job] = {}
+        self.placed: dict[int, Job] = {}
         self.submitted = 0
         self.running = 0
         self.failed: set[int] = set()
@@ -78,14 +85,54 @@ class ClusterState:
             observer.observe(event)
 
     def start(self, job: Job, allocation: Allocation, now: float) -> None:
-        self._count_busy_time(now)
-        self.nodes.take(job.id, allocation.nodes)
-        self.running += 1
-        job.state, job.start_time = JobState.RUNNING, now
-        job.allocation = job.first_allocation = allocation
-        job.attempt = Attempt(1, allocation, now)
-        self._book(job)
+        if not job.runs:
+            job.start_time, job.first_allocation = now, allocation
+        job.runs += 1
+        job.state, job.run_start_time, job.allocation = JobState.RUNNING, now, allocation
+        self.placed[job.id] = job
+        self._take_nodes(job, now)
         self._emit(Started(job))
+
+    def suspend(self, job: Job, now: float) -> Interrupted:
+        is_resizing = job.resizing_since != UNKNOWN
+        left = self._leave_nodes(job, "suspended", now)
+        if is_resizing:
+            job.resizing_since = now
+        job.suspended_since = now
+        job.preemptions += 1
+        self._book(job)
+        return self._interrupt(job, left)
+
+    def resume(self, job: Job, now: float) -> None:
+        job.suspended_time += now - job.suspended_since
+        job.suspended_since = UNKNOWN
+        if job.resizing_since != UNKNOWN:
+            job.resizing_since = now
+        self._take_nodes(job, now)
+        self._emit(Resumed(job))
+
+    def give_notice(self, job: Job) -> None:
+        job.has_notice = True
+        self._emit(Replanned(job))
+
+    def requeue(self, job: Job, outcome: str, delay: float, now: float) -> Interrupted:
+        """The job goes back to its last checkpoint."""
+        left = self._end_run(job, outcome, now)
+        progress = job.open_progress(now)
+        progress.roll_back()
+        job.completed_iterations = 0 if progress.saved is None else progress.saved.iteration
+        job.state, job.run_start_time, job.suspended_time = JobState.PENDING, UNKNOWN, 0.0
+        if delay:
+            job.eligible_time, job.is_eligible = now + delay, False
+        if outcome == "requeued":
+            job.preemptions += 1
+        return self._interrupt(job, left)
+
+    def _interrupt(self, job: Job, left: Attempt | None) -> Interrupted:
+        job.interruptions += 1
+        event = Interrupted(job, left)
+        self._emit(event)
+        return event
 
     def plan(self, job: Job, plan: Plan) -> None:
         """Reserves nodes for the next stop of a job that has no plan."""
@@ -103,6 +150,11 @@ class ClusterState:
             if job.state is JobState.PENDING_RECONFIGURATION:
                 job.state = JobState.RUNNING
 
+    def void_plan(self, job: Job) -> None:
+        """Drops a plan against the scheduler's will."""
+        self.drop_plan(job)
+        self._emit(Replanned(job))
+
     def resize(self, job: Job, plan: Plan, now: float) -> Resized:
         """Carries out the plan of a job that stands at a stop."""
         self._count_busy_time(now)
@@ -112,8 +164,7 @@ class ClusterState:
         self.nodes.leave(job.id, plan.dropped)
         job.state, job.resizing_since = JobState.IN_RECONFIGURATION, now
         job.allocation = plan.allocation
-        job.attempt = Attempt(left.number + 1, plan.allocation, now)
-        self._book(job)
+        self._begin_attempt(job, now)
         event = Resized(job, left, plan.kept_spans)
         self._emit(event)
         return event
@@ -129,15 +180,14 @@ class ClusterState:
             job.resize_time += now - job.resizing_since
             job.resizing_since = UNKNOWN
 
-    def end(self, job: Job, outcome: str, now: float) -> Ended:
-        if job.attempt is not None:
-            self._count_busy_time(now)
-            self._end_attempt(job, outcome, now)
-            self.drop_plan(job)
-            self.nodes.leave(job.id, job.allocation.nodes)
-            if self.resources is not None:
-                self.resources.release(job)
-            self.running -= 1
+    def end(self, job: Job, outcome: str, now: float, outcome_of_attempt: str = "") -> Ended:
+        left = None
+        if job.state is not JobState.PENDING:
+            left = self._end_run(job, outcome_of_attempt or outcome, now)
+            if outcome_of_attempt in _LOSES_WORK:
+                job.open_progress(now).roll_back()
+                if outcome_of_attempt == "cancelled":
+                    job.preemptions += 1
         job.outcome, job.end_time = outcome, now
         del self.jobs[job.id]
         if self._children:
@@ -149,14 +199,46 @@ class ClusterState:
         else:
             job.state = JobState.KILLED
             self.failed.add(job.id)
-        event = Ended(job)
+        event = Ended(job, left)
         self._emit(event)
         return event
+
+    def _end_run(self, job: Job, outcome: str, now: float) -> Attempt | None:
+        left = None if job.attempt is None else self._leave_nodes(job, outcome, now)
+        job.suspended_since = job.resizing_since = UNKNOWN
+        job.has_notice = False
+        del self.placed[job.id]
+        if self.resources is not None:
+            self.resources.release(job)
+        return left
+
+    def _take_nodes(self, job: Job, now: float) -> None:
+        self._count_busy_time(now)
+        self.nodes.take(job.id, job.allocation.nodes)
+        self.running += 1
+        self._begin_attempt(job, now)
+
+    def _leave_nodes(self, job: Job, outcome: str, now: float) -> Attempt:
+        self._count_busy_time(now)
+        left = self._end_attempt(job, outcome, now)
+        self.drop_plan(job)
+        self.nodes.leave(job.id, job.allocation.nodes)
+        self.running -= 1
+        return left
+
+    def _begin_attempt(self, job: Job, now: float) -> None:
+        job.attempts += 1
+        job.attempt = Attempt(job.attempts, job.allocation, now)
+        if job.progress is not None:
+            job.progress.hold(job.allocation.nodes.size, now)
+        self._book(job)
 
     def _end_attempt(self, job: Job, outcome: str, now: float) -> Attempt:
         attempt = job.attempt
         assert attempt is not None
-        attempt.end, attempt.outcome = now, outcome
+        attempt.end, attempt.outcome, job.attempt = now, outcome, None
+        if job.progress is not None:
+            job.progress.hold(0, now)
         allocation, seconds = attempt.allocation, now - attempt.start
         job.node_seconds += seconds * allocation.nodes.size
         if allocation.shares is None:

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from typing import final
 
-from elastisim_py.core.commands import GpuIds, Resize, Start
+from elastisim_py.core.commands import GpuIds, Requeue, Resize, Start
 from elastisim_py.core.job import Job, Plan
+from elastisim_py.core.nodes import SharedNodes
 from elastisim_py.core.resources import FreeResources
 from elastisim_py.core.state import ClusterState
 from elastisim_py.model.errors import SchedulerError, listed
 from elastisim_py.model.inventory import covers, deal_tasks
-from elastisim_py.model.job import RESIZABLE
+from elastisim_py.model.job import RESIZABLE, JobState
 from elastisim_py.model.nodes import Allocation, NodeList
-from elastisim_py.model.platform import Platform
+from elastisim_py.model.platform import Health, Platform
 
 
 def refusal(job: Job, what: str) -> SchedulerError:
@@ -32,7 +34,7 @@ class Validator:
     def allocation_of(self, start: Start) -> Allocation:
         """What the job will hold."""
         job, allocation, resources = start.job, start.allocation, self._state.resources
-        if job.attempt is not None or job.has_ended:
+        if job.state is not JobState.PENDING:
             raise refusal(job, "a start, but it is not pending")
         self._check_allocation(job, allocation)
         if allocation.nodes.has_repeats():
@@ -53,9 +55,40 @@ class Validator:
             raise refusal(job, f"nodes, but the cluster is short: {lack}")
         return self._with_shares(job, allocation, resources, start.tasks, start.gpu_ids)
 
+    def check_running(self, job: Job, command: str) -> None:
+        if job.attempt is None:
+            cause = "it is suspended" if job.is_suspended else "it does not run"
+            raise refusal(job, f"{command}, but {cause}")
+
+    def check_requeue(self, requeue: Requeue) -> None:
+        job = requeue.job
+        if not job.is_suspended:
+            self.check_running(job, "a requeue")
+        if not (requeue.notice >= 0 and 0 <= requeue.delay < math.inf):
+            raise refusal(job, "a requeue with a notice or a delay that is no time of at least 0 s")
+
+    def check_resume(self, job: Job) -> None:
+        """A job may go on where nodes drain."""
+        if not job.is_suspended:
+            raise refusal(job, "a resumption, but it is not suspended")
+        books, resources, shares = self._state.nodes, self._state.resources, job.allocation.shares
+        nodes = job.allocation.nodes
+        if not books.can_give(nodes):
+            for node in nodes.numbers():
+                if books.health.get(node, Health.UP) not in (Health.UP, Health.DRAINING):
+                    raise self._out_of_service(job, node)
+                if not (books.is_idle(node) or isinstance(books, SharedNodes)):
+                    raise self._taken(job, node)
+        if resources is None or shares is None:
+            return
+        for rank, node in enumerate(nodes.numbers()):
+            free = resources.open_to(job, node)
+            if not covers(free, shares[rank].amounts):
+                lack = resources.need_of(job, job.allocation.gpus).lack(shares[rank].tasks, free)
+                raise refusal(job, f"{self._named(node)} again, but {lack}")
+
     def check_resize(self, job: Job, allocation: Allocation) -> None:
-        if job.attempt is None or job.has_ended:
-            raise refusal(job, "a resize, but it does not run")
+        self.check_running(job, "a resize")
         self._check_allocation(job, allocation)
         if job.spec.type not in RESIZABLE and not allocation.equals(job.allocation):
             self._check_known(job, allocation.nodes)
@@ -119,12 +152,23 @@ class Validator:
         if self._state.nodes.can_give(nodes):
             return
         self._check_known(job, nodes)
-        node = next(node for node in nodes.numbers() if not self._state.nodes.free.has(node))
-        for other in self._state.jobs.values():
+        books = self._state.nodes
+        for node in nodes.numbers():
+            if node in books.health:
+                raise self._out_of_service(job, node)
+        raise self._taken(job, next(node for node in nodes.numbers() if not books.free.has(node)))
+
+    def _out_of_service(self, job: Job, node: int) -> SchedulerError:
+        return refusal(job, f"{self._named(node)}, which is {self._state.nodes.health[node].value}")
+
+    def _taken(self, job: Job, node: int) -> SchedulerError:
+        for other in self._state.placed.values():
+            if other.is_suspended:
+                continue
             if node in other.allocation.nodes.numbers():
-                raise refusal(job, f"{self._named(node)}, which is busy with job {other.id}")
+                return refusal(job, f"{self._named(node)}, which is busy with job {other.id}")
             if node in other.assigned.nodes.numbers():
-                raise refusal(job, f"{self._named(node)}, which is reserved for job {other.id}")
+                return refusal(job, f"{self._named(node)}, which is reserved for job {other.id}")
         raise AssertionError(f"node {node} is not free, but no job has it")
 
     def _check_allocation(self, job: Job, allocation: Allocation) -> None:

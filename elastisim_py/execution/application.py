@@ -78,7 +78,7 @@ class ApplicationRun(Execution, Stops):
         for cohort in self._ranks.cohorts:
             self._ranks.spawn(self._run(cohort, opening))
 
-    def resume(self) -> None:
+    def go_on(self) -> None:
         if self._halt is not None:
             self._halt.finish()
 

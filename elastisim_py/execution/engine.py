@@ -7,7 +7,8 @@ from typing import final
 
 from elastisim_py.core.events import PfsLoad
 from elastisim_py.core.job import Execution, Job
-from elastisim_py.core.simulation import Applications, Simulation
+from elastisim_py.core.job_control import Applications
+from elastisim_py.core.simulation import Simulation
 from elastisim_py.execution.application import ApplicationRun
 from elastisim_py.execution.extension import Extension
 from elastisim_py.execution.monitor import Monitor
@@ -50,7 +51,8 @@ class Engine(Applications):
         self.monitor = Monitor(self._context, self._running)
         for extension in self.extensions:
             extension.attach(machine, sink)
-        simulation.applications = self
+            simulation.outages.follow(extension.outages())
+        simulation.jobs.applications = self
         simulation.state.observers += [each for each in self.extensions if each.observes]
 
     def run(self, step_through: Callable[[], None]) -> None:
@@ -81,7 +83,7 @@ class Engine(Applications):
         return self._machine.uses_simgrid and bool(self._machine.network.time_lost)
 
     def forget(self, job: Job) -> None:
-        del self._running[job.id]
+        self._running.pop(job.id, None)
 
     def close(self) -> dict[str, object]:
         """Ends the run, also after a failure. Returns the observers' figures for the summary."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from mypy_extensions import mypyc_attr
@@ -10,6 +10,7 @@ from mypy_extensions import mypyc_attr
 from elastisim_py.core.commands import Command
 from elastisim_py.core.events import Observer
 from elastisim_py.core.job import Job
+from elastisim_py.core.outages import Outage
 from elastisim_py.execution.layout import RankLayout
 from elastisim_py.model.records import Sink
 from elastisim_py.model.scope import Scope
@@ -38,6 +39,10 @@ class Extension(Observer):
 
     def attach(self, machine: Machine, sink: Sink) -> None:
         """Called once, before the first event."""
+
+    def outages(self) -> Iterator[Outage]:
+        """When nodes are down or drain, in the order of the starts. There may be no end to it."""
+        return iter(())
 
     def actions(self) -> Mapping[type[Task], ActionMaker]:
         """What ranks do for the task types that it adds."""

@@ -23,7 +23,7 @@ from elastisim_py.formats.structs import read_struct
 from elastisim_py.formats.windows import as_period
 from elastisim_py.model.application import Application
 from elastisim_py.model.bounds import Amount, Count, FieldError, PositiveCount
-from elastisim_py.model.job import JobSpec, JobType, work_of
+from elastisim_py.model.job import Checkpoint, JobSpec, JobType, OnFailure, work_of
 from elastisim_py.model.request import GPUS, Request
 from elastisim_py.model.text import as_text
 
@@ -80,8 +80,13 @@ class _Entry(Struct, kw_only=True, forbid_unknown_fields=True, gc=False):
     depends_on: tuple[str, ...] = ()
     eligible_time: Amount | None = None
     resources: Any = None
+    checkpoint: Checkpoint | None = None
+    on_failure: OnFailure = "requeue"
 
     def __post_init__(self) -> None:
+        if self.on_failure == "shrink" and self.type not in ("malleable", "adaptive"):
+            cause = f"only a malleable or adaptive job can shrink; this is {self.type}"
+            raise FieldError(cause, "on_failure")
         least, most = self.num_nodes_min, self.num_nodes_max
         if not most:
             return
@@ -173,6 +178,10 @@ def job_entry(job: JobSpec) -> dict[str, Any]:
             entry[key] = value
     if job.resources is not None:
         entry["resources"] = job.resources.document()
+    if job.checkpoint is not None:
+        entry["checkpoint"] = msgspec.to_builtins(job.checkpoint)
+    if job.on_failure != "requeue":
+        entry["on_failure"] = job.on_failure
     return entry
 
 
@@ -263,6 +272,8 @@ class _JobReader:
             depends_on=entry.depends_on,
             eligible_time=entry.eligible_time,
             resources=request,
+            checkpoint=entry.checkpoint,
+            on_failure=entry.on_failure,
         )
 
     def _request(self, position: int, value: object) -> Request | None:

@@ -82,6 +82,9 @@ def _read_value(fields: Fields, key: str, kind: inspect.Type) -> Any:
             return fields.choice(key, _spellings(options))
         case inspect.LiteralType(values=words):
             return fields.choice(key, {str(word): word for word in words})
+        case inspect.StructType(cls=inner):
+            child = fields.child(key)
+            return read_closed_struct(inner, child) if child else None
         case inspect.VarTupleType(item_type=inspect.StructType(cls=inner)):
             return tuple(read_closed_struct(inner, entry) for _, entry in fields.children(key))
         case inspect.VarTupleType(item_type=inspect.StrType()):

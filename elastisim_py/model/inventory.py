@@ -169,6 +169,13 @@ class Inventory:
         parts = [held[index] / capacity[index] for index in range(first) if capacity[index]]
         return max([*parts, sum(held[first:]) / (sum(capacity[first:]) or 1)])
 
+    def kept_in_suspension(self, amounts: Amounts) -> Amounts:
+        """All of a share but its tenancy, its cores and its GPUs."""
+        return [0, 0, *amounts[2 : self.first_gpu]] + [0] * (self.length - self.first_gpu)
+
+    def freed_in_suspension(self, amounts: Amounts) -> Amounts:
+        return [*amounts[:2], *[0] * (self.first_gpu - 2), *amounts[self.first_gpu :]]
+
     def held(self, node: int, share: Share) -> Amounts:
         """What a share keeps from other jobs: all of the node, if it has that alone."""
         return self.capacities[node] if share.amounts[0] == ALONE else share.amounts

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from enum import Enum
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, structs
 
 from elastisim_py.model.application import DURATION_MODEL, RUN_TIME, Application, Phase
+from elastisim_py.model.bounds import Amount, FieldError
 from elastisim_py.model.formula import Formula
 from elastisim_py.model.request import GPUS, Request
 from elastisim_py.model.text import number_text
@@ -32,9 +33,26 @@ class JobState(Enum):
 
 
 _HAS_SCHEDULING_POINTS = (JobType.MALLEABLE, JobType.ADAPTIVE)
+_SHORTEST_INTERVAL = 0.001
 MAKES_REQUESTS = (JobType.EVOLVING, JobType.ADAPTIVE)
 RESIZABLE = (JobType.MALLEABLE, JobType.EVOLVING, JobType.ADAPTIVE)
+OnFailure = Literal["requeue", "fail", "shrink"]  # what a job does when it loses a node
 NO_ARGUMENTS: dict[str, str] = {}  # one object for a million jobs; nothing changes a spec
+
+
+class Checkpoint(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """After each `interval` of work a job spends `cost`, and each later run begins with `restart`.
+
+    All are in seconds. With an interval of 0, it writes a checkpoint only when it is given notice.
+    """
+
+    interval: Amount = 0.0
+    cost: Amount = 0.0
+    restart: Amount = 0.0
+
+    def __post_init__(self) -> None:
+        if 0 < self.interval < _SHORTEST_INTERVAL:
+            raise FieldError(f"it must be 0, or at least {_SHORTEST_INTERVAL} s", "interval")
 
 
 class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
@@ -66,6 +84,8 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
     depends_on: tuple[str, ...] = ()
     eligible_time: float | None = None
     resources: Request | None = None
+    checkpoint: Checkpoint | None = None
+    on_failure: OnFailure = "requeue"
 
     @property
     def application(self) -> Application:

@@ -251,6 +251,13 @@ class Allocation:
             return float(self.nodes.size * self.gpus)
         return round(sum([share.gpus for share in self.shares]), 3)
 
+    def without(self, lost: NodeList) -> Allocation:
+        rest = Allocation(self.nodes.without(lost), self.gpus)
+        if self.shares is not None:
+            shares = dict(zip(self.nodes.numbers(), self.shares, strict=True))
+            rest.shares = [shares[node] for node in rest.nodes.numbers()]
+        return rest
+
     def equals(self, other: Allocation) -> bool:
         return self.gpus == other.gpus and self.nodes.spans == other.nodes.spans
 

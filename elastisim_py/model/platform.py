@@ -18,6 +18,14 @@ class NodeType(Enum):
     COMPUTE_NODE_WIDE_STRIPED_BB = 2
 
 
+class Health(Enum):
+    """Whether a node is in service, from the best to the worst. Jobs stay on one that drains."""
+
+    UP = "up"
+    DRAINING = "draining"
+    DOWN = "down"
+
+
 class NodeState(Enum):
     FREE = 0
     ALLOCATED = 1

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 _DAY = 86400.0
+_PREEMPT_MODES = ("requeue", "checkpoint", "suspend", "cancel")
 
 
 class OrderPart:
@@ -43,6 +44,16 @@ class Multifactor(OrderPart):
     shares: dict[str, float] = field(default_factory=dict)
     site_nodes: float = 0.0
     site_cores: float = 0.0
+
+
+@dataclass(kw_only=True)
+class AttainedService(OrderPart):
+    """Two queues in order of entry. A job drops to the second after `threshold` GPU-seconds.
+
+    For a job without GPUs, those are node-seconds.
+    """
+
+    threshold: float = 57600.0
 
 
 @dataclass
@@ -174,6 +185,58 @@ class IoGate(GatePart):
             raise ValueError("io_interval must be above 0")
 
 
+@dataclass(kw_only=True)
+class Rounds(GatePart):
+    """Lets jobs start, grow and pre-empt only at the multiples of `round` seconds."""
+
+    round: float = 60.0
+
+    def __post_init__(self) -> None:
+        if not self.round > 0:
+            raise ValueError("round must be above 0")
+
+
+class PreemptionPart:
+    """Which running jobs make way for which waiting ones."""
+
+
+@dataclass
+class NoPreemption(PreemptionPart):
+    """None do."""
+
+
+@dataclass(kw_only=True)
+class Preempting(PreemptionPart):
+    """What becomes of a victim. In the mode `checkpoint`, it has `notice` seconds; 0 is any."""
+
+    preempt_mode: str = "requeue"
+    notice: float = 0.0
+
+    def __post_init__(self) -> None:
+        if self.preempt_mode not in _PREEMPT_MODES:
+            modes = ", ".join(_PREEMPT_MODES)
+            raise ValueError(f"preempt_mode={self.preempt_mode} is none of {modes}")
+        if not self.notice >= 0:
+            raise ValueError("notice must be at least 0")
+        if self.notice and self.preempt_mode != "checkpoint":
+            raise ValueError("notice needs preempt_mode=checkpoint")
+
+
+@dataclass(kw_only=True)
+class PreemptByPriority(Preempting):
+    """A job with a higher attribute `priority` goes first, and pre-empts those with a lower one."""
+
+
+@dataclass(kw_only=True)
+class PreemptByPartition(Preempting):
+    """The same by the `priority` of the jobs' partitions."""
+
+
+@dataclass(kw_only=True)
+class PreemptByOrder(Preempting):
+    """A job pre-empts those that the order puts behind it."""
+
+
 class Parts(NamedTuple):
     """A whole policy."""
 
@@ -184,3 +247,4 @@ class Parts(NamedTuple):
     gate: GatePart
     share_gpus: bool
     default_walltime: float
+    preempt: PreemptionPart = NoPreemption()

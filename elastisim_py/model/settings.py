@@ -50,6 +50,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     partitions: tuple[Partition, ...] = ()
     maintenance: tuple[Maintenance, ...] = ()
     cluster_resources: dict[str, Amount] = {}
+    requeue_delay: Amount = 0.0
+    max_attempts: Count = 0
     log_node_utilization: bool = True
     log_link_loads: bool = False
     log_wait_reasons: bool = False
@@ -75,12 +77,10 @@ class Settings(Struct, frozen=True, kw_only=True):
             values |= msgspec.to_builtins(self.of(kind))
         if self.log_node_utilization:
             del values["log_node_utilization"]
-        if not self.log_link_loads:
-            del values["log_link_loads"]
-        if not self.log_wait_reasons:
-            del values["log_wait_reasons"]
-        if not self.cluster_resources:
-            del values["cluster_resources"]
+        newer = "log_link_loads log_wait_reasons cluster_resources requeue_delay max_attempts"
+        for key in newer.split():
+            if not values[key]:
+                del values[key]
         for partition in values["partitions"]:
             if not partition["default"]:
                 del partition["default"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import final
 
+from elastisim_py.core.nodes import Nodes
 from elastisim_py.model.nodes import NO_NODES, NodeList
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.site import Site, add_to, slack
@@ -17,8 +18,9 @@ class Availability:
     come free, or are held, other than as planned.
     """
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, books: Nodes) -> None:
         self.site = site
+        self.books = books
         self.coming = [0] * len(site.classes)
         self.running: list[QueuedJob] = []
         self.malleable: dict[int, QueuedJob] = {}
@@ -29,10 +31,11 @@ class Availability:
         """How many more jobs its user may run, in a partition that limits that."""
         return job.running_limit - self._by_account.get(job.account, 0)
 
-    def start(self, job: QueuedJob, nodes: NodeList, now: float) -> None:
+    def start(self, job: QueuedJob, nodes: NodeList, planned_end: float) -> None:
         if job.is_malleable:
             self.malleable[job.id] = job
-        job.nodes, job.counts, job.planned_end = nodes, self.site.count(nodes), now + job.estimate
+        job.nodes, job.planned_end = nodes, planned_end
+        job.counts = self.site.count(self.books.in_service(nodes))
         job.is_running = True
         self._count_running(job, 1)
         self._insert(job)
@@ -49,7 +52,14 @@ class Availability:
         while self.running[index] is not job:
             index += 1
         self.running.pop(index)
-        job.is_running = False
+        job.is_running = job.is_leaving = False
+        job.nodes = job.adding = job.dropping = NO_NODES
+
+    def follow_health(self) -> None:
+        """Nodes that drain will not be free when their jobs end."""
+        self.revision += 1
+        for job in self.running:
+            self._recount(job)
 
     def grow(self, job: QueuedJob, nodes: NodeList) -> None:
         job.nodes = job.nodes.followed_by(nodes)
@@ -106,8 +116,8 @@ class Availability:
             self._by_account[job.account] = self._by_account.get(job.account, 0) + change
 
     def _recount(self, job: QueuedJob) -> None:
-        job.counts = self.site.count(job.nodes)
-        add_to(job.counts, self.site.count(job.dropping))
+        job.counts = self.site.count(self.books.in_service(job.nodes))
+        add_to(job.counts, self.site.count(self.books.in_service(job.dropping)))
 
     def _insert(self, job: QueuedJob) -> None:
         self.running.insert(self.first_ending_from(job.planned_end), job)

@@ -25,6 +25,7 @@ class FcfsRule(StartRule):
 
     def start_jobs(self, queue: Queue, this_pass: SchedulingPass, resize: ResizeRule) -> None:
         closed = this_pass.closed
+        closed_before = list(closed)
         for job in queue.in_order():
             if closed.issuperset(job.classes) or not this_pass.may_run(job):
                 continue
@@ -33,7 +34,7 @@ class FcfsRule(StartRule):
                 closed.update(job.partition.classes)
                 if len(closed) == len(this_pass.site.classes):
                     break
-        closed.clear()
+        closed.intersection_update(closed_before)
 
 
 class FirstFitRule(StartRule):

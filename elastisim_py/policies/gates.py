@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from elastisim_py.core.events import DecisionPoint
-from elastisim_py.model.policy_parts import IoGate
+from elastisim_py.model.policy_parts import IoGate, Rounds
 from elastisim_py.model.text import as_flag
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.requests import Requests
@@ -81,3 +81,25 @@ class IoLoadGate(Gate):
     def passed(self, job: QueuedJob) -> None:
         if self._is_heavy(job):
             self._settled_at, self._holding_since = self._now + self._options.io_interval, math.inf
+
+
+class RoundsGate(Gate):
+    """Is open only at the multiples of a period, or at the first call after one that it awaited."""
+
+    def __init__(self, options: Rounds) -> None:
+        self._period = float(options.round)
+        self._opened = -math.inf
+        self._awaited = math.inf
+
+    def look(self, point: DecisionPoint, site: Site, requests: Requests) -> None:
+        self._now = now = point.time
+        self._requests = requests
+        latest = math.floor((now + slack(now)) / self._period)
+        self._next = (latest + 1) * self._period
+        if now - latest * self._period <= slack(now) or now >= self._awaited:
+            self._opened, self._awaited = now, math.inf
+
+    def allows(self, job: QueuedJob) -> bool:
+        self._awaited = self._next
+        self._requests.wake_at(self._next)
+        return self._now <= self._opened + slack(self._now)

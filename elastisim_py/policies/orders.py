@@ -6,15 +6,16 @@ import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-from elastisim_py.model.policy_parts import Multifactor, SortKey
+from elastisim_py.model.policy_parts import AttainedService, Multifactor, SortKey
 from elastisim_py.policies.queued_job import QueuedJob
-from elastisim_py.policies.site import Site
+from elastisim_py.policies.site import Site, slack
 
 
 class Order:
     """Sorts the queue."""
 
     counts_usage: ClassVar[bool] = False
+    counts_service: ClassVar[bool] = False
 
     def open(self, site: Site) -> None:
         """Called once, before any job is seen."""
@@ -29,6 +30,10 @@ class Order:
     def charge(self, job: QueuedJob, nodes: float, since: float, now: float) -> None:
         """The job has held `nodes` more (or fewer) since that time."""
 
+    def next_change(self, running: list[QueuedJob], now: float) -> float:
+        """When a running job next falls behind; infinity if none is known to."""
+        return math.inf
+
 
 class ArrivalOrder(Order):
     """The earliest submitted job first."""
@@ -42,6 +47,30 @@ class ShortestFirstOrder(Order):
 
     def key(self, job: QueuedJob, now: float) -> Any:
         return job.estimate
+
+
+class AttainedServiceOrder(Order):
+    """Two queues in order of entry, as in Tiresias (Gu et al., NSDI 2019)."""
+
+    counts_service: ClassVar[bool] = True
+
+    def __init__(self, options: AttainedService) -> None:
+        self._threshold = float(options.threshold)
+
+    def key(self, job: QueuedJob, now: float) -> Any:
+        if job.demoted_at == math.inf and self._due(job) <= now + slack(now):
+            job.demoted_at = self._due(job)
+        return (0, 0.0) if job.demoted_at == math.inf else (1, job.demoted_at)
+
+    def next_change(self, running: list[QueuedJob], now: float) -> float:
+        times = [self._due(job) for job in running]
+        return min([time for time in times if time > now + slack(now)], default=math.inf)
+
+    def _due(self, job: QueuedJob) -> float:
+        left = self._threshold - job.service
+        if left <= slack(self._threshold):
+            return job.service_since
+        return job.service_since + left / job.service_rate if job.service_rate else math.inf
 
 
 class SortKeyOrder(Order):

@@ -14,9 +14,13 @@ _KEY: Final = attrgetter("key")
 
 @final
 class Queue:
-    """The jobs that may start. `promised` has those for which others shrink; they go first."""
+    """The jobs that may start. `promised` has those for which others shrink; they go first.
 
-    def __init__(self, order: Order) -> None:
+    If it `has_ranks`, the order counts only among jobs of one rank.
+    """
+
+    def __init__(self, order: Order, *, has_ranks: bool) -> None:
+        self._has_ranks = has_ranks
         self.promised: list[QueuedJob] = []
         self._order = order
         self._jobs: list[QueuedJob] = []
@@ -32,8 +36,12 @@ class Queue:
         promised = set(self.promised)
         return self.promised + [job for job in self._jobs if job not in promised]
 
+    def by_key(self) -> list[QueuedJob]:
+        """Do not change the list."""
+        return self._jobs
+
     def add(self, job: QueuedJob, now: float) -> None:
-        job.key = self._order.key(job, now), job.id
+        job.key = self._key(job, now)
         if self._jobs and job.key < self._jobs[-1].key:
             insort(self._jobs, job, key=_KEY)
         else:
@@ -53,8 +61,13 @@ class Queue:
     def refresh(self, now: float) -> None:
         if len(self._jobs) > 1 and self._order.is_stale(now):
             for job in self._jobs:
-                job.key = self._order.key(job, now), job.id
+                job.key = self._key(job, now)
             self._jobs.sort(key=_KEY)
+
+    def _key(self, job: QueuedJob, now: float) -> object:
+        if self._has_ranks:
+            return -job.rank, self._order.key(job, now), job.id
+        return self._order.key(job, now), job.id
 
 
 @final

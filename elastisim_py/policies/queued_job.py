@@ -10,6 +10,7 @@ from elastisim_py.model.inventory import Need
 from elastisim_py.model.job import JobType
 from elastisim_py.model.nodes import NO_NODES, Share
 from elastisim_py.model.request import Request
+from elastisim_py.model.text import finite_number
 from elastisim_py.policies.site import Classes, Counts, Partition, Site
 
 NO_SHARES: Final[dict[int, Share]] = {}  # one object for all; nothing is put into it
@@ -74,6 +75,30 @@ class QueuedJob:
         self.adding = NO_NODES
         self.dropping = NO_NODES
         self.charged = 0.0  # the nodes that count as its user's usage
+
+        self.rank = 0.0  # a higher one pre-empts it
+        self.is_leaving = False  # it has been given notice
+        self.is_suspended = False  # then it still has its `nodes` and `shares`
+        self.time_left = 0.0  # of its estimate, while it is suspended
+        self.service = 0.0  # as of `service_since`
+        self.service_since = 0.0
+        self.service_rate = 0.0
+        self.demoted_at = math.inf
+
+    def count_service(self, time: float) -> None:
+        """What the job holds has changed at that time. It counts GPUs, or without any its nodes."""
+        self.service += self.service_rate * max(0.0, time - self.service_since)
+        self.service_since, self.service_rate = time, 0.0
+        if self.is_running:
+            gpus = math.fsum([share.gpus for share in self.shares.values()])
+            self.service_rate = gpus or float(self.size * max(1, self.gpus))
+
+    def stated_priority(self) -> float:
+        text = self.attributes.get("priority", "0")
+        priority = finite_number(text)
+        if priority is None:
+            raise NotAdmittedError(f"its attribute 'priority' is {text!r}, not a number")
+        return priority
 
     @property
     def size(self) -> int:

@@ -12,7 +12,9 @@ from elastisim_py.core.events import (
     DecisionPoint,
     Eligible,
     Ended,
+    Interrupted,
     JobEvent,
+    Replanned,
     Resized,
     Submitted,
 )
@@ -21,17 +23,18 @@ from elastisim_py.core.state import ClusterState
 from elastisim_py.model import policy_parts as parts
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.inventory import Inventory
-from elastisim_py.model.job import RESIZABLE
+from elastisim_py.model.job import RESIZABLE, JobState
 from elastisim_py.model.request import GPUS, Request
 from elastisim_py.model.site_info import SiteInfo
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.backfill import EasyRule, FcfsRule, FirstFitRule, StartRule
 from elastisim_py.policies.conservative import ConservativeRule
-from elastisim_py.policies.gates import Gate, IoLoadGate
+from elastisim_py.policies.gates import Gate, IoLoadGate, RoundsGate
 from elastisim_py.policies.job_by_job import KeepPrefRule, MinRule, PrefRule
 from elastisim_py.policies.node_by_node import AverageRule, ProgressRule
 from elastisim_py.policies.orders import (
     ArrivalOrder,
+    AttainedServiceOrder,
     MultifactorOrder,
     Order,
     ShortestFirstOrder,
@@ -45,6 +48,7 @@ from elastisim_py.policies.placements import (
     Placement,
     SpreadPlacement,
 )
+from elastisim_py.policies.preemption import Preemption
 from elastisim_py.policies.queue import Dependencies, Queue
 from elastisim_py.policies.queued_job import NotAdmittedError, QueuedJob
 from elastisim_py.policies.requests import Requests
@@ -66,6 +70,7 @@ _CODE_OF_PARTS: Final[dict[type, Any]] = {
     parts.Arrival: ArrivalOrder,
     parts.ShortestFirst: ShortestFirstOrder,
     parts.Multifactor: MultifactorOrder,
+    parts.AttainedService: AttainedServiceOrder,
     parts.SortKey: SortKeyOrder,
     parts.Fcfs: FcfsRule,
     parts.FirstFit: FirstFitRule,
@@ -84,6 +89,7 @@ _CODE_OF_PARTS: Final[dict[type, Any]] = {
     parts.ChosenNodes: ChosenNodesPlacement,
     parts.NoGate: Gate,
     parts.IoGate: IoLoadGate,
+    parts.Rounds: RoundsGate,
 }
 
 
@@ -123,14 +129,20 @@ class Scheduler:
         self._site = site = Site(info, inventory)
         self._order.open(site)
         self._requests = Requests(notify)
-        self._availability = Availability(site)
+        self._availability = Availability(site, state.nodes)
         given = self._availability, placement, self._gate, self._requests
         self._pass: SchedulingPass = (
-            SharedNodePass(*given, inventory)
-            if inventory
-            else WholeNodePass(*given, state.nodes.free)
+            SharedNodePass(*given, inventory) if inventory else WholeNodePass(*given)
         )
-        self._queue = Queue(self._order)
+        self._preemption: Preemption | None = None
+        if isinstance(policy.preempt, parts.Preempting):
+            may_pass = isinstance(policy.start, parts.FirstFit)
+            self._preemption = Preemption(policy.preempt, self._order, jobs_may_pass=may_pass)
+        self._ranks_by_priority = isinstance(policy.preempt, parts.PreemptByPriority)
+        self._ranks_by_partition = isinstance(policy.preempt, parts.PreemptByPartition)
+        has_ranks = self._ranks_by_priority or self._ranks_by_partition
+        self._queue = Queue(self._order, has_ranks=has_ranks)
+        self._health_changes = 0
         self._dependencies = Dependencies()
         self._jobs: dict[int, QueuedJob] = {}
         self._under_way: list[QueuedJob] = []
@@ -139,6 +151,9 @@ class Scheduler:
     def decide(self, point: DecisionPoint) -> list[Command]:
         now, cause, this_pass = point.time, point.cause, self._pass
         has_ends = self._follow(point.events, now)
+        if self._health_changes != self._state.nodes.health_changes:
+            self._health_changes, has_ends = self._state.nodes.health_changes, True
+            this_pass.has_changed_health()
         self._availability.extend_overdue(now)
         self._gate.look(point, self._site, self._requests)
 
@@ -173,8 +188,14 @@ class Scheduler:
             this_pass.pass_stop(asking)
         if self._under_way:
             self._resume_jobs_under_way(this_pass)
+        queue.refresh(this_pass.now)
+        if self._preemption is not None:
+            self._preemption.make_way(queue, this_pass)
+            for job in this_pass.started:
+                queue.discard(job)
+            for job in this_pass.interrupted:
+                self._charge(job, this_pass.now, this_pass.now)
         if not queue.is_empty:
-            queue.refresh(this_pass.now)
             self._start.start_jobs(queue, this_pass, self._resize)
         if this_pass.promised or queue.promised:
             queue.promised = this_pass.promised.copy()
@@ -184,7 +205,7 @@ class Scheduler:
         if asking is not None and 0 < wanted - asking.size <= this_pass.room_for(asking):
             this_pass.grow(asking, wanted - asking.size)
         self._resize.use_free_nodes(this_pass)
-        if not queue.is_empty or self._availability.malleable:
+        if not queue.is_empty or self._availability.malleable or this_pass.suspended:
             self._requests.wake_at(self._site.next_window_end(this_pass.now))
 
     def _resume_jobs_under_way(self, this_pass: SchedulingPass) -> None:
@@ -200,7 +221,7 @@ class Scheduler:
     # What has happened since the last call.
 
     def _follow(self, events: list[JobEvent], now: float) -> bool:
-        """Returns whether a job has ended.
+        """Returns whether a job has ended, or was interrupted.
 
         New jobs go first, and the rest by id. Over the protocol, no other order could be known.
         """
@@ -208,7 +229,7 @@ class Scheduler:
         for event in events:
             if isinstance(event, Submitted):
                 self._admit(event.job, now)
-            elif isinstance(event, (Ended, Resized, Eligible)):
+            elif isinstance(event, (Ended, Resized, Eligible, Interrupted, Replanned)):
                 changes.append(event)
         if len(changes) > 1:
             changes.sort(key=_job_id)
@@ -221,10 +242,30 @@ class Scheduler:
                 job = self._jobs[event.job.id]
                 if isinstance(event, Eligible):
                     self._queue_if_ready(job, now)
-                else:
+                elif isinstance(event, Resized):
                     self._pass.has_passed_stop(job)
                     self._charge(job, now, now)
+                else:
+                    has_ends = True
+                    self._catch_up_with(job, now)
         return has_ends
+
+    def _catch_up_with(self, job: QueuedJob, now: float) -> None:
+        """The job was interrupted, by this policy or by a failure."""
+        actual = job.job
+        if actual.state is JobState.PENDING:
+            self._release(job, now, now)
+            self._queue_if_ready(job, now)
+        elif job.is_running and actual.plan is None:
+            self._pass.has_lost_nodes(job, actual.allocation.nodes, now)
+            self._charge(job, now, now)
+
+    def _release(self, job: QueuedJob, since: float, now: float) -> None:
+        if job.is_running:
+            self._pass.has_ended(job, now)
+            self._charge(job, since, now)
+        elif job.is_suspended:
+            self._pass.end_suspension(job)
 
     def _admit(self, submitted: Job, now: float) -> None:
         if submitted.has_ended:
@@ -233,6 +274,10 @@ class Scheduler:
             job = QueuedJob(
                 submitted, self._request_of(submitted), self._site, self._default_walltime
             )
+            if self._ranks_by_priority:
+                job.rank = job.stated_priority()
+            elif self._ranks_by_partition:
+                job.rank = job.partition.priority
         except NotAdmittedError as error:
             self._reject(submitted, str(error))
             return
@@ -290,9 +335,7 @@ class Scheduler:
         job = self._jobs.pop(ended.id, None)
         if job is not None:
             self._queue.discard(job)
-            if job.is_running:
-                self._pass.has_ended(job, now)
-                self._charge(job, ended.end_time, now)
+            self._release(job, ended.end_time, now)
         if ended.outcome != "completed":
             self._reject_dependents(ended)
             return
@@ -301,6 +344,8 @@ class Scheduler:
             self._queue_if_ready(child, now)
 
     def _charge(self, job: QueuedJob, since: float, now: float) -> None:
+        if self._order.counts_service:
+            job.count_service(since)
         if self._order.counts_usage:
             nodes = self._pass.usage_of(job) if job.is_running else 0.0
             if nodes != job.charged:

@@ -13,7 +13,7 @@ from typing import Final, final
 
 from mypy_extensions import trait
 
-from elastisim_py.core.commands import Command, Resize, Start
+from elastisim_py.core.commands import Command, Kill, Requeue, Resize, Resume, Start, Suspend
 from elastisim_py.model.nodes import NO_NODES, NodeList, NodeSet, Share
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.gates import Gate
@@ -74,6 +74,17 @@ class Donors:
         raise NotImplementedError
 
 
+class Vacancy:
+    """The room that a waiting or suspended job would have if some running jobs made way."""
+
+    def count(self, victim: QueuedJob, sign: int) -> None:
+        """Counts a job among those (1), or no longer (-1)."""
+        raise NotImplementedError
+
+    def is_enough(self) -> bool:
+        raise NotImplementedError
+
+
 class SchedulingPass:
     """The decisions of one call, and the room that they leave. `begin` starts the next call.
 
@@ -81,6 +92,7 @@ class SchedulingPass:
     `requesting` is that job if it asks for a size. `promised` has the waiting jobs for which others
     shrink. `is_blocked` says that a job has to wait. `is_routine` says that the call tells only of
     a scheduling point or a reconfiguration. No job gets nodes of the `closed` classes.
+    `interrupted` has the jobs that this call has pre-empted or resumed.
     """
 
     def __init__(
@@ -98,8 +110,11 @@ class SchedulingPass:
         self.closed: set[int] = set()
         self.started: list[QueuedJob] = []
         self.promised: list[QueuedJob] = []
+        self.suspended: list[QueuedJob] = []
+        self.interrupted: list[QueuedJob] = []
         self.is_blocked = False
         self.is_routine = False
+        self._interruptions: list[Command] = []
         self._resized: dict[int, QueuedJob] = {}
         self._resizable: list[QueuedJob] | None = None
         self._planned: dict[tuple[str, str], list[float]] = {}
@@ -111,6 +126,20 @@ class SchedulingPass:
 
     def has_passed_stop(self, job: QueuedJob) -> None:
         self.availability.pass_stop(job)
+
+    def has_lost_nodes(self, job: QueuedJob, left: NodeList, now: float) -> None:
+        """The job runs on those that are `left`, and nothing is planned for it any more."""
+        planned_end, is_leaving = job.planned_end, job.is_leaving
+        self.availability.end(job, now)
+        self.availability.start(job, left, planned_end)
+        job.is_leaving = is_leaving
+
+    def has_changed_health(self) -> None:
+        self.availability.follow_health()
+
+    def end_suspension(self, job: QueuedJob) -> None:
+        self.suspended.remove(job)
+        job.is_suspended, job.nodes = False, NO_NODES
 
     def usage_of(self, job: QueuedJob) -> float:
         """In nodes."""
@@ -124,9 +153,14 @@ class SchedulingPass:
             self.promised = []
         if self._planned:
             self._planned = {}
+        if self.closed:
+            self.closed.clear()
 
     def finish(self, commands: list[Command]) -> None:
         """Adds the commands for all that was decided, in the order of the jobs' ids."""
+        if self._interruptions:
+            commands += self._interruptions
+            self._interruptions, self.interrupted = [], []
         if self._resized:
             for job in sorted(self._resized.values(), key=BY_ID):
                 commands.append(self._resize_command(job))
@@ -148,7 +182,9 @@ class SchedulingPass:
         return self.site.usable(classes, self.now, self.end_of(job))
 
     def end_of(self, job: QueuedJob) -> float:
-        return job.planned_end if job.is_running else self.now + job.estimate
+        if job.is_running:
+            return job.planned_end
+        return self.now + (job.time_left if job.is_suspended else job.estimate)
 
     def is_at_limit(self, job: QueuedJob) -> bool:
         """Whether its user runs as many jobs as the partition allows."""
@@ -213,6 +249,59 @@ class SchedulingPass:
         self.promised.append(job)
         self.plan_for(job, self.now)
 
+    # Pre-emption. It comes before any reservation or promise of a call.
+
+    def vacancy_for(self, job: QueuedJob, *, suspends: bool) -> Vacancy:
+        raise NotImplementedError
+
+    def preempt(self, job: QueuedJob, mode: str, notice: float) -> None:
+        """Its nodes are free at once, unless it is to write a checkpoint first."""
+        if mode == "checkpoint":
+            job.is_leaving = True
+            self._interruptions.append(Requeue(job.job, notice or math.inf))
+            return
+        self.interrupted.append(job)
+        if mode == "suspend":
+            self._suspend(job)
+            self._interruptions.append(Suspend(job.job))
+        else:
+            self._evict(job)
+            self._interruptions.append(
+                Kill(job.job, True) if mode == "cancel" else Requeue(job.job)
+            )
+
+    def try_resume(self, job: QueuedJob) -> bool:
+        classes = self.site.usable(job.classes, self.now, self.end_of(job))
+        if self.site.among(job.nodes, classes).size < job.size:
+            return False  # maintenance would begin while it runs
+        if not self.vacancy_for(job, suspends=True).is_enough():
+            return False
+        nodes, planned_end = job.nodes, self.end_of(job)
+        self._take_again(job)
+        self.availability.start(job, nodes, planned_end)
+        self.availability.revision += 1
+        self.interrupted.append(job)
+        self._interruptions.append(Resume(job.job))
+        return True
+
+    def withhold_for(self, job: QueuedJob) -> None:
+        """Keeps from later jobs what a suspended job needs, or else it might never resume."""
+        raise NotImplementedError
+
+    def _evict(self, job: QueuedJob) -> None:
+        self._give_back(job, job.nodes.followed_by(job.dropping))
+        self.has_ended(job, self.now)
+
+    def _suspend(self, job: QueuedJob) -> None:
+        job.time_left = job.planned_end - self.now
+        self._evict(job)
+        job.is_suspended, job.nodes = True, job.job.allocation.nodes
+        self.suspended.append(job)
+
+    def _take_again(self, job: QueuedJob) -> None:
+        """Ends its suspension, and takes what it had."""
+        raise NotImplementedError
+
     # Running jobs.
 
     def resizable(self) -> list[QueuedJob]:
@@ -221,7 +310,7 @@ class SchedulingPass:
             self._resizable = [
                 job
                 for job in self.availability.malleable.values()
-                if job.job.attempt is not None and job is not self.requesting
+                if job.job.attempt is not None and job is not self.requesting and not job.is_leaving
             ]
         return self._resizable
 
@@ -281,7 +370,7 @@ class SchedulingPass:
             self.pass_stop(job)
 
     def _start(self, job: QueuedJob, nodes: NodeList) -> None:
-        self.availability.start(job, nodes, self.now)
+        self.availability.start(job, nodes, self.now + job.estimate)
         self.gate.passed(job)
         self.started.append(job)
 

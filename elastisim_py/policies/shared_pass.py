@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from typing import final
+from typing import Final, final
 
 from elastisim_py.core.commands import GpuIds, Resize, Start
-from elastisim_py.model.inventory import Inventory, add, covers, subtract
+from elastisim_py.model.inventory import ALONE, Inventory, add, covers, subtract
 from elastisim_py.model.nodes import NO_NODES, Allocation, Amounts, NodeList, Share
+from elastisim_py.model.platform import Health
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.gates import Gate
 from elastisim_py.policies.placements import Placement
 from elastisim_py.policies.queued_job import NO_SHARES, QueuedJob
 from elastisim_py.policies.requests import Requests
 from elastisim_py.policies.rooms import FreeRoom, Room, Supply
-from elastisim_py.policies.scheduling_pass import Donors, SchedulingPass, Slot, Timetable
+from elastisim_py.policies.scheduling_pass import Donors, SchedulingPass, Slot, Timetable, Vacancy
 from elastisim_py.policies.shared_reservations import (
     NO_RESERVATIONS,
     FirstJobs,
@@ -24,7 +25,10 @@ from elastisim_py.policies.shared_reservations import (
     SharedReservations,
     need_of,
 )
+from elastisim_py.policies.shared_vacancy import SharedVacancy
 from elastisim_py.policies.site import slack
+
+_OUT_OF_SERVICE: Final = [2 * ALONE]  # leaves no tenancy, whichever jobs leave
 
 
 @final
@@ -45,6 +49,8 @@ class SharedNodePass(SchedulingPass):
         self._cluster: Amounts = inventory.cluster.copy()
         self._tenants: list[list[QueuedJob]] = [[] for _ in range(self.site.size)]
         self._kept: list[tuple[QueuedJob, dict[int, Share]]] = []
+        self._withheld: list[tuple[int, Amounts]] = []  # by node, for suspended jobs
+        self._out_of_service: set[int] = set()
         self._reservations = NO_RESERVATIONS
         self._unplanned: list[QueuedJob] = []  # they are reserved for once another job fits
 
@@ -65,6 +71,26 @@ class SharedNodePass(SchedulingPass):
     def has_passed_stop(self, job: QueuedJob) -> None:
         self.pass_stop(job)
 
+    def has_lost_nodes(self, job: QueuedJob, left: NodeList, now: float) -> None:
+        super().has_lost_nodes(job, left, now)
+        for node in job.shares.keys() - set(left.numbers()):
+            self._leave(job, node, job.shares.pop(node))
+
+    def has_changed_health(self) -> None:
+        super().has_changed_health()
+        before, self._out_of_service = self._out_of_service, set(self.availability.books.health)
+        for node in self._out_of_service - before:
+            self._free.take(node, _OUT_OF_SERVICE)
+        for node in before - self._out_of_service:
+            self._free.give_back(node, _OUT_OF_SERVICE)
+
+    def end_suspension(self, job: QueuedJob) -> None:
+        super().end_suspension(job)
+        for node, share in job.shares.items():
+            self._free.give_back(node, self._inventory.kept_in_suspension(share.amounts))
+        job.shares = NO_SHARES
+        add(self._cluster, need_of(job).of_cluster)
+
     def usage_of(self, job: QueuedJob) -> float:
         return math.fsum([self._inventory.part_of_node(n, job.shares[n]) for n in job.nodes])
 
@@ -73,6 +99,8 @@ class SharedNodePass(SchedulingPass):
         self._reservations = NO_RESERVATIONS
         self._unplanned.clear()
         self._round += 1
+        while self._withheld:
+            self._free.give_back(*self._withheld.pop())
         while self._kept:
             job, shares = self._kept.pop()
             add(self._cluster, need_of(job).of_cluster)
@@ -304,6 +332,40 @@ class SharedNodePass(SchedulingPass):
             if tenant.dropping.size and node in tenant.dropping.numbers():
                 add(free, tenant.shares[node].amounts)
         return free
+
+    # Pre-emption.
+
+    def vacancy_for(self, job: QueuedJob, *, suspends: bool) -> Vacancy:
+        vacancy = SharedVacancy(job, self._inventory, self._free, self._cluster, suspends=suspends)
+        if not job.is_suspended:
+            vacancy.look_at_classes(self.site, self.classes_for(job))
+            return vacancy
+        for node in job.shares:
+            drains = self.availability.books.health.get(node) is Health.DRAINING
+            vacancy.look_at_own(node, _OUT_OF_SERVICE if drains else [])
+        return vacancy
+
+    def withhold_for(self, job: QueuedJob) -> None:
+        for node, share in job.shares.items():
+            amounts = self._inventory.freed_in_suspension(share.amounts)
+            self._free.take(node, amounts)
+            self._withheld.append((node, amounts))
+
+    def _suspend(self, job: QueuedJob) -> None:
+        shares = {node: job.shares[node] for node in job.job.allocation.nodes.numbers()}
+        super()._suspend(job)
+        job.shares = shares
+        subtract(self._cluster, need_of(job).of_cluster)
+        for node, share in shares.items():
+            self._free.take(node, self._inventory.kept_in_suspension(share.amounts))
+
+    def _take_again(self, job: QueuedJob) -> None:
+        shares = job.shares
+        self.end_suspension(job)
+        self._commit(shares, need_of(job).of_cluster, self.now + job.time_left)
+        job.shares = shares
+        for node in shares:
+            self._tenants[node].append(job)
 
     # Running jobs.
 

@@ -8,13 +8,14 @@ from typing import final
 
 from elastisim_py.core.commands import Resize, Start
 from elastisim_py.model.nodes import NO_NODES, Allocation, NodeList, NodeSet
+from elastisim_py.model.platform import Health
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.gates import Gate
 from elastisim_py.policies.placements import Placement
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.requests import Requests
-from elastisim_py.policies.scheduling_pass import Donors, SchedulingPass, Slot, Timetable
-from elastisim_py.policies.site import Classes, Counts, add_to, only_in, slack, total
+from elastisim_py.policies.scheduling_pass import Donors, SchedulingPass, Slot, Timetable, Vacancy
+from elastisim_py.policies.site import Classes, Counts, add_to, only_in, slack, total, total_in
 from elastisim_py.policies.whole_reservations import (
     NO_RESERVATIONS,
     FirstJobs,
@@ -34,9 +35,9 @@ class WholeNodePass(SchedulingPass):
         placement: Placement,
         gate: Gate,
         requests: Requests,
-        free_nodes: NodeSet,
     ) -> None:
         super().__init__(availability, placement, gate, requests)
+        free_nodes = availability.books.free
         self._cluster_free = free_nodes  # the simulation's own, which must not be changed
         self._free_nodes = free_nodes
         self._taken = NO_NODES  # picked last, and still in `_free_nodes`
@@ -125,6 +126,34 @@ class WholeNodePass(SchedulingPass):
         super().keep_for(job, size)
         self._room = total(self._unkept())
 
+    def vacancy_for(self, job: QueuedJob, *, suspends: bool) -> Vacancy:
+        if not job.is_suspended:
+            classes = self.classes_for(job)
+            return _AnyNodes(classes, job.start_least - total_in(self._free, classes))
+        books = self.availability.books
+        in_service = books.in_service(job.nodes)
+        lack = job.size - self._free_among(in_service).size
+        for node in job.nodes.without(in_service).numbers():
+            is_resumed_on = any(
+                node in other.nodes.numbers() for other in self.availability.running
+            )
+            if books.health[node] is Health.DRAINING and not is_resumed_on:
+                lack -= 1
+        return _OwnNodes(NodeSet.of_spans(in_service.spans), lack)
+
+    def withhold_for(self, job: QueuedJob) -> None:
+        nodes = self._free_among(job.nodes)
+        self._own_free_nodes().remove(nodes)
+        add_to(self._free, self.site.count(nodes), -1)
+        self._room -= nodes.size
+
+    def _take_again(self, job: QueuedJob) -> None:
+        self.withhold_for(job)
+        self.end_suspension(job)
+
+    def _free_among(self, nodes: NodeList) -> NodeList:
+        return self._own_free_nodes().select(nodes.spans, inside=True)
+
     def free_for(self, jobs: Collection[QueuedJob]) -> int:
         return self._room
 
@@ -172,6 +201,7 @@ class WholeNodePass(SchedulingPass):
         return nodes
 
     def _give_back(self, job: QueuedJob, nodes: NodeList) -> None:
+        nodes = self.availability.books.in_service(nodes)
         if nodes.size:
             self._own_free_nodes().add(nodes)
             add_to(self._free, self.site.count(nodes))
@@ -190,3 +220,34 @@ class WholeNodePass(SchedulingPass):
 
     def _resize_command(self, job: QueuedJob) -> Resize:
         return Resize(job.job, Allocation(job.nodes, job.job.assigned.gpus))
+
+
+@final
+class _AnyNodes(Vacancy):
+    """For a waiting job, which has a `lack` of nodes of some classes."""
+
+    def __init__(self, classes: Classes, lack: int) -> None:
+        self._classes = classes
+        self._lack = lack
+
+    def count(self, victim: QueuedJob, sign: int) -> None:
+        self._lack -= sign * total_in(victim.counts, self._classes)
+
+    def is_enough(self) -> bool:
+        return self._lack <= 0
+
+
+@final
+class _OwnNodes(Vacancy):
+    """For a suspended job, which has a `lack` of those very nodes."""
+
+    def __init__(self, nodes: NodeSet, lack: int) -> None:
+        self._nodes = nodes
+        self._lack = lack
+
+    def count(self, victim: QueuedJob, sign: int) -> None:
+        held = victim.nodes.followed_by(victim.dropping)
+        self._lack -= sign * self._nodes.select(held.spans, inside=True).size
+
+    def is_enough(self) -> bool:
+        return self._lack <= 0

@@ -40,7 +40,7 @@ class Headline(Observer):
         if not isinstance(event, Ended):
             return
         job = event.job
-        self._outcomes[job.outcome] += 1
+        self._outcomes[job.outcome] = self._outcomes.get(job.outcome, 0) + 1
         if job.start_time != UNKNOWN:
             self._waits.append(job.start_time - job.submit_time)
             self._run_times.append(job.end_time - job.start_time)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import final
 
-from elastisim_py.core.events import Ended, JobEvent, Observer, Resized
+from elastisim_py.core.events import Ended, JobEvent, LeftNodes, Observer, Resized
 from elastisim_py.core.job import UNKNOWN, Attempt, Job
 from elastisim_py.core.state import ClusterState
 from elastisim_py.formats.table_writer import TableWriter
@@ -35,20 +35,21 @@ class JobRecorder(Observer):
         self._waiting: dict[int, tuple[str, str]] = {}
 
     def observe(self, event: JobEvent) -> None:
-        job = event.job
+        if not isinstance(event, LeftNodes):
+            return
+        job, left = event.job, event.left
+        if left is not None:
+            time = number_text(left.end)
+            host_list = self._add_attempt(job, left, time)
+            if isinstance(event, Resized):
+                former, nodes = left.allocation.nodes, job.allocation.nodes
+                changed = self._host_lists.changed_text(host_list, former, nodes, event.kept_spans)
+                self._resized[job.id] = time, changed
+                self._write_resize(f"{time},{job.id},{former.size},{nodes.size}\n")
         if isinstance(event, Ended):
-            if job.attempt is not None:
-                self._add_attempt(job, job.attempt, number_text(job.end_time))
-            elif job.outcome == "rejected":
+            if job.outcome == "rejected":
                 self._writer.add_row(REJECTIONS, job.end_time, job.id, job.reason)
             self._add_job(job)
-        elif isinstance(event, Resized):
-            time = number_text(event.left.end)
-            former, nodes = event.left.allocation.nodes, job.allocation.nodes
-            host_list = self._add_attempt(job, event.left, time)
-            host_list = self._host_lists.changed_text(host_list, former, nodes, event.kept_spans)
-            self._resized[job.id] = time, host_list
-            self._write_resize(f"{time},{job.id},{former.size},{nodes.size}\n")
 
     def close(self) -> dict[str, object]:
         """A run that stops early has attempts without an end, and gaps between its jobs."""
@@ -72,7 +73,7 @@ class JobRecorder(Observer):
     def _add_attempt(self, job: Job, attempt: Attempt, end: str) -> str:
         """Returns its host list."""
         nodes = attempt.allocation.nodes
-        if attempt.number > 1:
+        if attempt.number > 1 and job.id in self._resized:
             start, host_list = self._resized.pop(job.id)
         else:
             start, host_list = number_text(attempt.start), self._host_lists.text(nodes)

@@ -9,6 +9,7 @@ from typing import Final, final
 from elastisim_py.core.events import (
     Eligible,
     Ended,
+    Interrupted,
     JobEvent,
     Observer,
     Resized,
@@ -161,6 +162,10 @@ class ShareRecorder(Observer):
         elif isinstance(event, Resized):
             self._release(job)
             self._take(job)
+        elif isinstance(event, Interrupted):
+            self._release(job)
+            self._queue.waiting.discard(job.id)
+            self._queue.enter_if_ready(job)
         elif isinstance(event, Eligible):
             self._queue.enter_if_ready(job)
 

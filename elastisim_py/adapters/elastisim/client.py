@@ -19,7 +19,7 @@ from elastisim_py.adapters.elastisim.protocol import (
 from elastisim_py.adapters.elastisim.view import Job, Node
 from elastisim_py.adapters.elastisim.wire import encode, group_nodes
 from elastisim_py.model.host_names import natural_key
-from elastisim_py.model.platform import NodeState
+from elastisim_py.model.platform import Health, NodeState
 
 Schedule = Callable[[list[Job], list[Node], dict[str, Any]], object]
 
@@ -113,6 +113,7 @@ class Client:
                 node.state = state
                 node._group = condition
             self._cluster._track_nodes(group.ids, free=state is NodeState.FREE)
+            self._cluster._track_health(group.ids, is_up=group.health is Health.UP)
 
 
 def decode_message(message: bytes) -> Record:

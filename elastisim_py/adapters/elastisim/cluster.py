@@ -24,6 +24,8 @@ class Cluster:
         self._nodes = owner.nodes
         self._pending: dict[int, Job] = {}
         self._running: dict[int, Job] = {}
+        self._suspended: dict[int, Job] = {}
+        self._unavailable: set[int] = set()
         self._is_free = bytearray()
         self._free_count = 0
         self._wake_at: float | None = None
@@ -39,6 +41,16 @@ class Cluster:
     def running_jobs(self) -> Collection[Job]:
         """In the order in which they were seen to start; those being resized too."""
         return self._running.values()
+
+    @property
+    def suspended_jobs(self) -> Collection[Job]:
+        """In the order in which they were suspended. They are not among the `running_jobs`."""
+        return self._suspended.values()
+
+    @property
+    def unavailable_nodes(self) -> list[Node]:
+        """A new list of the nodes whose `health` is not "up", lowest id first."""
+        return [self._nodes[node] for node in sorted(self._unavailable)]
 
     @property
     def num_free_nodes(self) -> int:
@@ -76,15 +88,31 @@ class Cluster:
 
     def _track_jobs(self, jobs: Iterable[Job]) -> None:
         self.changed_jobs = list(jobs)
+        is_out_of_order = False
         for job in self.changed_jobs:
+            place: dict[int, Job] | None = self._running
             if job.state is JobState.PENDING:
-                self._pending[job.identifier] = job
-                continue
-            self._pending.pop(job.identifier, None)
-            if job.state in ENDED:
-                self._running.pop(job.identifier, None)
-            else:
-                self._running[job.identifier] = job
+                place = self._pending
+                is_out_of_order |= job.interruptions > 0 and job.identifier not in place
+            elif job.state in ENDED:
+                place = None
+            elif job.is_suspended:
+                place = self._suspended
+            for other in self._pending, self._running, self._suspended:
+                if other is place:
+                    other[job.identifier] = job
+                else:
+                    other.pop(job.identifier, None)
+        if is_out_of_order:
+            in_order = sorted(self._pending.items())
+            self._pending.clear()
+            self._pending.update(in_order)
+
+    def _track_health(self, ids: Sequence[int], *, is_up: bool) -> None:
+        if not is_up:
+            self._unavailable.update(ids)
+        elif self._unavailable:
+            self._unavailable.difference_update(ids)
 
     def _track_nodes(self, ids: Sequence[int], *, free: bool) -> None:
         is_free = self._is_free

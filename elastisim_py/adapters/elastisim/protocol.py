@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from elastisim_py.model.platform import NodeState, NodeType
+from elastisim_py.model.platform import Health, NodeState, NodeType
 from elastisim_py.model.request import Named
 
 INVOKE, SCHEDULED, FINALIZE = 0xFFEC4400, 0xFFEC4401, 0xFFEC44FF
@@ -38,6 +38,7 @@ class NodeGroup(NamedTuple):
     gpu_states: tuple[int, ...]
     free: Named | None = None  # only where jobs ask for resources
     free_gpus: tuple[float, ...] = ()  # by device, and only where they ask for parts of GPUs
+    health: Health = Health.UP
 
 
 class Changes(NamedTuple):
@@ -73,6 +74,11 @@ class Decision(Struct, gc=False):
     assigned_accelerator: int | None = None
     assigned_tasks: list[int] | None = None
     assigned_gpu_ids: list[list[int]] | None = None
+    suspend_flag: bool = False
+    resume_flag: bool = False
+    requeue_flag: bool = False
+    notice: bool | float = False
+    preempted: bool = False
 
     @property
     def starts_job(self) -> bool:

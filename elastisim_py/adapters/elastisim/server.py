@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from itertools import groupby
 from typing import Final, final
 
+from msgspec import to_builtins
 from msgspec.structs import asdict
 
 from elastisim_py.adapters.elastisim.protocol import (
@@ -22,9 +24,12 @@ from elastisim_py.core.commands import (
     Command,
     Kill,
     Reject,
+    Requeue,
     Resize,
+    Resume,
     SetArguments,
     Start,
+    Suspend,
     WakeAt,
     WatchIo,
 )
@@ -33,7 +38,9 @@ from elastisim_py.core.events import (
     DecisionPoint,
     Ended,
     Event,
+    Interrupted,
     JobEvent,
+    Requeued,
     Resized,
     Started,
     Submitted,
@@ -45,16 +52,16 @@ from elastisim_py.core.validation import refusal
 from elastisim_py.execution.engine import Engine
 from elastisim_py.model.errors import SchedulerError
 from elastisim_py.model.inventory import ONE
-from elastisim_py.model.job import JobType
+from elastisim_py.model.job import JobState, JobType
 from elastisim_py.model.nodes import Allocation, NodeList
-from elastisim_py.model.platform import Hardware, NodeType, Platform
+from elastisim_py.model.platform import Hardware, Health, NodeState, NodeType, Platform
 from elastisim_py.model.request import Named
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.site_info import SiteInfo, renumbered
 from elastisim_py.model.text import as_text
 
 _Occupancy = tuple[JobIds, JobIds]  # the jobs that run on a node, and those that expect it
-_Hardware = tuple[NodeType, tuple[int, ...]]  # a node's type, and the states of its GPUs
+_Hardware = tuple[NodeType, tuple[int, ...], Health]  # with the states of its GPUs
 _Free = tuple[Named | None, tuple[float, ...]]  # by resource, and by GPU
 _UNUSED: Final[_Occupancy] = (), ()
 
@@ -110,8 +117,10 @@ class ProtocolServer:
     def _follow(self, event: JobEvent) -> None:
         job = event.job
         self._changed[job.id] = job
-        if isinstance(event, Ended):
+        if isinstance(event, (Ended, Interrupted)):
             self._iterating.pop(job.id, None)
+            if event.left is None and self._state.resources is not None:
+                self._nodes.tell_again(job.allocation.nodes)  # it was suspended, and held memory
         elif isinstance(event, Started) and (
             job.iterations.total > 1 or job.spec.application.asynchronous_resources
         ):
@@ -192,7 +201,7 @@ class ProtocolServer:
             "type": spec.type.value,
             "walltime": spec.walltime,
             "submit_time": submit,
-            "start_time": start,
+            "start_time": job.run_start_time,
             "end_time": end,
             "wait_time": UNKNOWN if start == UNKNOWN else start - submit,
             "makespan": end - start if job.has_ended and start != UNKNOWN else UNKNOWN,
@@ -216,6 +225,13 @@ class ProtocolServer:
             record["assigned_num_gpus_per_node"] = job.assigned.gpus
         if spec.resources is not None:
             record.update(self._resource_keys(job))
+        if job.interruptions:
+            record["interruptions"], record["is_suspended"] = job.interruptions, job.is_suspended
+            record["first_start_time"], record["suspended_time"] = start, job.suspended_time
+        if job.has_notice:
+            record["has_notice"] = True
+        if spec.checkpoint is not None:
+            record["checkpoint"] = to_builtins(spec.checkpoint)
         if job.eligible_time > submit:
             record["eligible_time"], record["is_eligible"] = job.eligible_time, job.is_eligible
         for extension in self._engine.extensions:
@@ -260,14 +276,23 @@ class ProtocolServer:
     def _commands_in(self, job: Job, decision: Decision) -> list[Command]:
         if decision.kill_flag:
             reason = decision.reject_reason
-            return [Kill(job) if reason is None else Reject(job, reason)]
+            return [Kill(job, decision.preempted) if reason is None else Reject(job, reason)]
         commands: list[Command] = [SetArguments(job, self._arguments_in(job, decision))]
         keys, gpu_ids = asdict(decision), decision.assigned_gpu_ids
         for extension in self._engine.extensions:
             commands += extension.commands_in(job, keys)
-        if job.attempt is not None:
-            commands.append(Resize(job, self._allocation_in(job, decision), gpu_ids))
-        elif decision.starts_job:
+        interruption = _interruption_in(job, decision)
+        if interruption is not None:
+            commands.append(interruption)
+        leaves_now = decision.requeue_flag and not decision.notice
+        if not (job.state is JobState.PENDING or leaves_now):
+            allocation = self._allocation_in(job, decision)
+            stays_suspended = job.is_suspended and allocation.equals(job.allocation)
+            if interruption is None and not stays_suspended:
+                commands.append(Resize(job, allocation, gpu_ids))
+            elif not allocation.equals(job.assigned):
+                raise refusal(job, "other nodes in the reply that suspends, resumes or notifies it")
+        elif decision.starts_job and (decision.assigned_node_ids or interruption is None):
             if job.is_eligible:
                 allocation = self._allocation_in(job, decision)
                 commands.append(Start(job, allocation, decision.assigned_tasks, gpu_ids))
@@ -308,6 +333,18 @@ class ProtocolServer:
             self._notify(text)
 
 
+def _interruption_in(job: Job, decision: Decision) -> Command | None:
+    if decision.suspend_flag + decision.resume_flag + decision.requeue_flag > 1:
+        raise refusal(job, "more than one of suspend, resume and requeue in one reply")
+    if decision.suspend_flag:
+        return Suspend(job)
+    if decision.resume_flag:
+        return Resume(job)
+    if decision.requeue_flag:
+        return Requeue(job, math.inf if decision.notice is True else float(decision.notice))
+    return None
+
+
 def _kind_record(hardware: Hardware, properties: Iterable[tuple[str, str]]) -> Record:
     return {
         "speed": hardware.speed,
@@ -320,7 +357,7 @@ def _kind_record(hardware: Hardware, properties: Iterable[tuple[str, str]]) -> R
 
 
 def _invocation_type(cause: Event) -> InvocationType:
-    if isinstance(cause, Submitted):
+    if isinstance(cause, (Submitted, Requeued)):
         return InvocationType.INVOKE_JOB_SUBMIT
     if isinstance(cause, Ended):
         if cause.job.outcome == "completed":
@@ -343,7 +380,7 @@ class _NodeNews(NodeObserver):
         self._resources = resources
         self._ids: list[int] = platform.node_ids
         kinds = {host.hardware: None for host in platform.nodes}
-        idle = {kind: (kind.type, (0,) * kind.num_gpus) for kind in kinds}
+        idle = {kind: (kind.type, (0,) * kind.num_gpus, Health.UP) for kind in kinds}
         self._idle: list[_Hardware] = [idle[host.hardware] for host in platform.nodes]
         self._shown = self._idle.copy()
         self._occupancy = [_UNUSED] * len(self._ids)
@@ -359,6 +396,14 @@ class _NodeNews(NodeObserver):
         if not running or self._resources is not None:
             self._changed.update(dict.fromkeys(nodes.numbers()))
 
+    def health_changed(self, node: int, health: Health) -> None:
+        self._idle[node] = self._idle[node][0], self._idle[node][1], health
+        self._shown[node] = self._shown[node][0], self._shown[node][1], health
+        self._changed[node] = None
+
+    def tell_again(self, nodes: NodeList) -> None:
+        self._changed.update(dict.fromkeys(nodes.numbers()))
+
     def _occupy(self, nodes: NodeList, running: JobIds, expected: JobIds) -> None:
         for start, stop in nodes.spans:
             self._occupancy[start:stop] = [(running, expected)] * (stop - start)
@@ -370,7 +415,7 @@ class _NodeNews(NodeObserver):
             self._changed[node] = None
         for node, states in busy.items():
             if self._busy_gpus.get(node) != states:
-                self._shown[node] = (self._idle[node][0], states)
+                self._shown[node] = self._idle[node][0], states, self._idle[node][2]
                 self._changed[node] = None
         self._busy_gpus = busy
 
@@ -379,11 +424,14 @@ class _NodeNews(NodeObserver):
         groups, users = [], set[int]()
         for (running, expected), alike in groupby(self._changed, self._occupancy.__getitem__):
             users.update(running, expected)
-            state = state_of(running, expected)
-            for (node_type, gpus), numbers in groupby(alike, self._shown.__getitem__):
+            for (kind, gpus, health), numbers in groupby(alike, self._shown.__getitem__):
+                state = state_of(running, expected)
+                if state is NodeState.FREE and health is not Health.UP:
+                    state = NodeState.RESERVED  # ElastiSim has no other word for "not to be had"
                 for (free, free_gpus), same in self._by_what_is_free(numbers):
                     ids = list(map(self._ids.__getitem__, same))
-                    groups.append(NodeGroup(ids, node_type, state, running, gpus, free, free_gpus))
+                    group = NodeGroup(ids, kind, state, running, gpus, free, free_gpus, health)
+                    groups.append(group)
         self._changed = {}
         return groups, users
 
@@ -395,8 +443,8 @@ class _NodeNews(NodeObserver):
     def _free_on(self, node: int) -> _Free:
         assert self._resources is not None
         inventory, free = self._resources.inventory, self._resources.on_node[node]
-        if free[0] <= 0:
-            free = [0] * len(free)  # a job has the node alone
+        if free[0] <= 0 or self._idle[node][2] is not Health.UP:
+            free = [0] * len(free)  # a job has the node alone, or none can have it
         devices = free[inventory.first_gpu :][: inventory.hardware[node].num_gpus]
         by_device = [part / ONE for part in devices] if inventory.splits_gpus else []
         return tuple(inventory.by_name(free).items()), tuple(by_device)

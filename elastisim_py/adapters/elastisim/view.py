@@ -15,6 +15,7 @@ from elastisim_py.model.platform import NodeState
 
 ENDED = (JobState.COMPLETED, JobState.KILLED)
 
+_LONGEST_NOTICE = 1e18  # JSON has no infinity
 _identifier = attrgetter("identifier")
 _STATES = {state.value: state for state in JobState}
 # ElastiSim itself tells none of these.
@@ -52,13 +53,15 @@ class Job:
     _node_ids: set[int] | None = None
     _tasks: list[int] | None = None
     _gpu_ids: list[list[int]] | None = None
+    _interruption = ""
+    _notice: bool | float = False
+    _is_preempted = False
 
     def __init__(self, record: Record, owner: Owner) -> None:
         self._owner = owner
         self.identifier: int = record["id"]
         self.type = JobType(record["type"])
         self.submit_time: float = record["submit_time"]
-        self.eligible_time: float = record.get("eligible_time") or self.submit_time
         self.walltime: float = record["walltime"]
         self.num_nodes: int | None = record.get("num_nodes")
         self.num_nodes_min: int | None = record.get("num_nodes_min")
@@ -76,6 +79,9 @@ class Job:
         self.uses_accelerator = "accelerator_time" in record
         self.accelerator_time: float | None = record.get("accelerator_time", 0.0)
         self.resources: Record | None = record.get("resources")
+        self.checkpoint: dict[str, float] | None = None
+        if "checkpoint" in record:
+            self.checkpoint = {"interval": 0.0, "cost": 0.0, "restart": 0.0} | record["checkpoint"]
         self.arguments: dict[str, str] = dict(record.get("arguments", ()))
         self.attributes: dict[str, str] = dict(record.get("attributes", ()))
 
@@ -91,6 +97,14 @@ class Job:
         self.assigned_resources: list[Record] = record.get("assigned_resources", [])
         self.assigned_accelerator: int | None = record.get("assigned_accelerator")
         self.runtime_arguments: dict[str, str] = dict(record.get("runtime_arguments", ()))
+        self.interruptions: int = record.get("interruptions", 0)
+        self.is_suspended: bool = record.get("is_suspended", False)
+        self.suspended_time: float = record.get("suspended_time", 0.0)
+        self.first_start_time = self.start_time
+        if self.interruptions:
+            self.first_start_time = record["first_start_time"]
+        self.has_notice: bool = record.get("has_notice", False)
+        self.eligible_time: float = record.get("eligible_time") or self.submit_time
         self._is_eligible: bool = record.get("is_eligible", True)
         self._node_ids = None
         self._update_progress(record)
@@ -163,8 +177,37 @@ class Job:
         removed = set(self._decide_on(nodes))
         self.assigned_nodes = list(filterfalse(removed.__contains__, self.assigned_nodes))
 
-    def kill(self) -> None:
+    def kill(self, *, preempted: bool = False) -> None:
+        """Ends the job. One that is `preempted` counts as cancelled in favour of another."""
         self.modified = self.kill_flag = True
+        self._is_preempted = bool(preempted)
+
+    def suspend(self) -> None:
+        """Stops a running job where it is. Others may have its cores and GPUs in the same call."""
+        self._interrupt("suspend")
+
+    def resume(self) -> None:
+        """Continues a suspended job on the nodes that it had."""
+        self._interrupt("resume")
+
+    def requeue(self, notice: bool | float = False) -> None:
+        """Puts a running or suspended job back in the queue, to start from its last checkpoint.
+
+        Without `notice`, its nodes are free in the same call, and it can be assigned others. With
+        it, the job first writes a checkpoint: for at most so many seconds, or if True to the end.
+        """
+        self._interrupt("requeue")
+        self._notice = notice if isinstance(notice, bool) else min(float(notice), _LONGEST_NOTICE)
+        if self.is_suspended:
+            self._notice = False
+        if not self._notice:
+            self.assigned_nodes, self._node_ids = [], None
+
+    def _interrupt(self, how: str) -> None:
+        if self._interruption not in ("", how):
+            raise RuntimeError(f"job {self.identifier} is already marked to {self._interruption}")
+        self._decide_on(())
+        self._interruption = how
 
     def reject(self, reason: str) -> None:
         """Ends a pending job for a reason that the results keep."""
@@ -202,6 +245,7 @@ class Job:
         accelerator = self._chosen_accelerator
         tasks, gpu_ids, self._tasks, self._gpu_ids = self._tasks, self._gpu_ids, None, None
         self.modified_runtime_args, self._chosen_accelerator = False, None
+        interruption, self._interruption = self._interruption, ""
         return Decision(
             self.identifier,
             list(map(_identifier, self.assigned_nodes)),
@@ -213,6 +257,11 @@ class Job:
             accelerator,
             tasks,
             gpu_ids,
+            interruption == "suspend",
+            interruption == "resume",
+            interruption == "requeue",
+            interruption == "requeue" and self._notice,
+            self._is_preempted,
         )
 
     def __eq__(self, other: object) -> bool:
@@ -275,6 +324,8 @@ class Node:
         """What nodes of one kind have in common. A script may still set its own such attributes."""
         if name == "free":
             return self._free()
+        if name == "health":
+            return self._group.health.value
         if name == "free_gpus":
             return list(self._group.free_gpus)
         if name not in _PLAIN_KIND:

@@ -19,7 +19,7 @@ from elastisim_py.adapters.elastisim.protocol import (
     Reply,
 )
 from elastisim_py.model.errors import SchedulerError
-from elastisim_py.model.platform import NodeState, NodeType
+from elastisim_py.model.platform import Health, NodeState, NodeType
 from elastisim_py.model.request import Named
 
 encode = msgspec.json.Encoder().encode
@@ -62,6 +62,7 @@ def _encode_condition(
     gpu_states: tuple[int, ...],
     free: Named | None,
     free_gpus: tuple[float, ...],
+    health: Health,
 ) -> bytes:
     """The part of a node's record that follows its id."""
     gpus = [{"id": gpu, "state": gpu_state} for gpu, gpu_state in enumerate(gpu_states)]
@@ -70,23 +71,30 @@ def _encode_condition(
         record["free"] = dict(free)
     if free_gpus:
         record["free_gpus"] = free_gpus
+    if health is not Health.UP:
+        record["health"] = health
     return b"," + encode(record)[1:]
 
 
 def _condition(record: Record) -> tuple[Any, ...]:
-    return *_ELASTISIM_KEYS(record), record.get("free"), record.get("free_gpus", ())
+    added = record.get("free"), record.get("free_gpus", ()), record.get("health", "up")
+    return *_ELASTISIM_KEYS(record), *added
 
 
 def group_nodes(records: list[Record]) -> list[NodeGroup]:
-    return [
-        NodeGroup(
-            [record["id"] for record in group],
+    groups = []
+    for (node_type, state, jobs, gpus, free, free_gpus, health), alike in groupby(
+        records, _condition
+    ):
+        group = NodeGroup(
+            [record["id"] for record in alike],
             NodeType(node_type),
             NodeState(state),
             tuple(jobs),
             tuple(gpu["state"] for gpu in gpus),
             free and tuple(free.items()),
             tuple(free_gpus),
+            Health(health),
         )
-        for (node_type, state, jobs, gpus, free, free_gpus), group in groupby(records, _condition)
-    ]
+        groups.append(group)
+    return groups

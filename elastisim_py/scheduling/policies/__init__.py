@@ -2,6 +2,7 @@
 
 from elastisim_py.model.policy_parts import (
     Arrival,
+    AttainedService,
     Average,
     ByProgress,
     Conservative,
@@ -16,7 +17,11 @@ from elastisim_py.model.policy_parts import (
     Multifactor,
     NoResize,
     Pack,
+    PreemptByOrder,
+    PreemptByPartition,
+    PreemptByPriority,
     Pref,
+    Rounds,
     ShortestFirst,
     Spread,
 )
@@ -25,6 +30,7 @@ from elastisim_py.scheduling.policies.policy import Policy
 
 __all__ = [
     "Arrival",
+    "AttainedService",
     "Average",
     "ByProgress",
     "Conservative",
@@ -40,7 +46,11 @@ __all__ = [
     "NoResize",
     "Pack",
     "Policy",
+    "PreemptByOrder",
+    "PreemptByPartition",
+    "PreemptByPriority",
     "Pref",
+    "Rounds",
     "ShortestFirst",
     "Spread",
     "make_policy",

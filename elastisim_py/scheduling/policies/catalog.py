@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, Field, fields
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,6 +23,7 @@ _PARTS: dict[str, dict[str, Any]] = {
         "arrival": policy_parts.Arrival,
         "shortest_first": policy_parts.ShortestFirst,
         "multifactor": policy_parts.Multifactor,
+        "attained_service": policy_parts.AttainedService,
     },
     "start": {
         "easy": policy_parts.Easy,
@@ -44,7 +45,13 @@ _PARTS: dict[str, dict[str, Any]] = {
         "spread": policy_parts.Spread,
         "fewest_switches": policy_parts.FewestSwitches,
     },
-    "gate": {"none": policy_parts.NoGate, "io": policy_parts.IoGate},
+    "gate": {"none": policy_parts.NoGate, "io": policy_parts.IoGate, "rounds": policy_parts.Rounds},
+    "preempt": {
+        "none": policy_parts.NoPreemption,
+        "priority": policy_parts.PreemptByPriority,
+        "partition": policy_parts.PreemptByPartition,
+        "order": policy_parts.PreemptByOrder,
+    },
 }
 _COMMON_OPTIONS = {"share_gpus": False, "default_walltime": DEFAULT_WALLTIME}
 
@@ -52,6 +59,7 @@ _COMMON_OPTIONS = {"share_gpus": False, "default_walltime": DEFAULT_WALLTIME}
 class _Preset(NamedTuple):
     parts: dict[str, str]
     description: str
+    options: Mapping[str, str] = {}
 
 
 _PRESETS = {
@@ -91,6 +99,18 @@ _PRESETS = {
         {"resize": "progress"},
         "EASY. Gives nodes where measured progress gains most, and spares jobs about to finish.",
     ),
+    "tiresias": _Preset(
+        {
+            "order": "attained_service",
+            "start": "first_fit",
+            "placement": "spread",
+            "gate": "rounds",
+            "preempt": "order",
+        },
+        "Least attained service. In each round, jobs below a threshold of GPU-seconds pre-empt "
+        "those above it.",
+        {"preempt_mode": "checkpoint"},
+    ),
 }
 
 
@@ -99,7 +119,8 @@ def make_policy(text: str) -> Callable[..., object]:
     name, options = _parse(text)
     try:
         if name.lower() in _PRESETS:
-            return _assemble(_PRESETS[name.lower()].parts | options)
+            preset = _PRESETS[name.lower()]
+            return _assemble(preset.parts | options, preset.options)
         return _from_plug_in(name, options)
     except ValueError as error:
         raise InputError(f"policy '{name}': {error}") from None
@@ -115,7 +136,7 @@ def describe_policies() -> dict[str, str]:
     described = {}
     for name, preset in _PRESETS.items():
         own = (f for part, choice in preset.parts.items() for f in fields(_PARTS[part][choice]))
-        options = _listed((field.name, _default(field)) for field in own)
+        options = _listed((f.name, preset.options.get(f.name, _default(f))) for f in own)
         described[name] = preset.description + (f"\nOptions: {options}" if options else "")
     for name, entry_point in _plug_ins().items():
         try:
@@ -127,6 +148,7 @@ def describe_policies() -> dict[str, str]:
         (field.name, _default(field)) for field in fields(policy_parts.Multifactor)
     )
     lines = [*choices, _listed(_COMMON_OPTIONS.items()), f"With order=multifactor: {multifactor}"]
+    lines.append("With preempt: preempt_mode=requeue|checkpoint|suspend|cancel, notice=0")
     return described | {"options of all built-in policies": "\n".join(lines)}
 
 
@@ -148,7 +170,7 @@ def _parse(text: str) -> tuple[str, dict[str, str]]:
     return name.strip(), options
 
 
-def _assemble(options: dict[str, str]) -> Policy:
+def _assemble(options: dict[str, str], defaults: Mapping[str, str]) -> Policy:
     classes = {}
     for part, choices in _PARTS.items():
         choice = options.pop(part, next(iter(choices))).lower()
@@ -157,6 +179,7 @@ def _assemble(options: dict[str, str]) -> Policy:
         classes[part] = choices[choice]
     values = dict[str, Any](_COMMON_OPTIONS)
     values |= {field.name: _default(field) for cls in classes.values() for field in fields(cls)}
+    values |= {key: value for key, value in defaults.items() if key in values}
     for option, text in options.items():
         key, _, name = option.partition(".")
         if key not in values or bool(name) != isinstance(values[key], dict):
@@ -182,6 +205,8 @@ def _default(field: Field[Any]) -> object:
 
 
 def _convert(option: str, text: str, default: object) -> object:
+    if isinstance(default, str):
+        return text.lower()
     if isinstance(default, bool):
         if (flag := as_flag(text)) is None:
             raise ValueError(f"{option} must be true or false, not {text!r}")

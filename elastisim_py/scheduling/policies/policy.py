@@ -31,6 +31,7 @@ class Policy:
         resize: parts.ResizePart | None = None,
         placement: parts.PlacementPart | Choose | None = None,
         gate: parts.GatePart | None = None,
+        preempt: parts.PreemptionPart | None = None,
         share_gpus: bool = False,
         default_walltime: float = DEFAULT_WALLTIME,
     ) -> None:
@@ -46,6 +47,7 @@ class Policy:
             gate or parts.NoGate(),
             bool(share_gpus),
             float(default_walltime),
+            preempt or parts.NoPreemption(),
         )
         self._run: tuple[Replica, Scheduler] | None = None
 

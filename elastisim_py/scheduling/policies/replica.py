@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any
@@ -9,7 +10,18 @@ from typing import Any
 from elastisim_py.adapters.elastisim import view
 from elastisim_py.adapters.elastisim.cluster import Cluster
 from elastisim_py.adapters.elastisim.protocol import InvocationType
-from elastisim_py.core.commands import Command, Reject, Resize, Start, WakeAt, WatchIo
+from elastisim_py.core.commands import (
+    Command,
+    Kill,
+    Reject,
+    Requeue,
+    Resize,
+    Resume,
+    Start,
+    Suspend,
+    WakeAt,
+    WatchIo,
+)
 from elastisim_py.core.events import AtStop, DecisionPoint, Event, PfsLoad, Resized, Wake
 from elastisim_py.core.job import Execution, Job, Plan
 from elastisim_py.core.nodes import Nodes, SharedNodes
@@ -18,7 +30,8 @@ from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.inventory import Inventory
 from elastisim_py.model.iterations import IterationIndex
 from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobState
-from elastisim_py.model.platform import Hardware
+from elastisim_py.model.nodes import Allocation, NodeList
+from elastisim_py.model.platform import Hardware, Health
 from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, MEMORY, Request, named
 from elastisim_py.model.site_info import SiteInfo, renumbered
 
@@ -58,6 +71,9 @@ class Replica:
 
     def advance(self, system: dict[str, Any]) -> DecisionPoint:
         self._now = float(system["time"])
+        health = {node.position: Health(node.health) for node in self.cluster.unavailable_nodes}
+        for node in sorted(health.keys() | self.state.nodes.health.keys()):
+            self.state.nodes.set_health(node, health.get(node, Health.UP))
         for seen in sorted(self.cluster.changed_jobs):
             self._follow(seen)
         # A function that wraps the policy may just have killed waiting jobs.
@@ -71,6 +87,9 @@ class Replica:
         return point
 
     def apply(self, commands: list[Command]) -> None:
+        for command in commands:
+            if isinstance(command, Kill | Suspend | Requeue):
+                self._preempt(command)
         resizes = [command for command in commands if isinstance(command, Resize)]
         for resize in resizes:
             self.state.drop_plan(resize.job)
@@ -84,6 +103,9 @@ class Replica:
             if isinstance(command, Start):
                 self.state.start(command.job, command.allocation, self._now)
                 self._assign(command)
+            elif isinstance(command, Resume):
+                self.state.resume(command.job, self._now)
+                self._views[command.job.id].resume()
             elif isinstance(command, Resize) and command.job is not asking:
                 self._plan(command)
             elif isinstance(command, Reject):
@@ -119,12 +141,42 @@ class Replica:
         if seen.state in view.ENDED:
             self._end(job, seen.state.name.lower(), seen.end_time)
         elif seen.state is JobState.PENDING:
+            if job.state is not JobState.PENDING:
+                self.state.requeue(job, "requeued", 0.0, self._now)
+            job.is_eligible &= seen._is_eligible
             if seen._is_eligible and not job.is_eligible:
                 self.state.make_eligible(job)
-        elif job.attempt is None:
+        elif job.state is JobState.PENDING:
             raise SimulationError(f"job {job.id} runs, but this policy did not start it")
+        elif seen.is_suspended != job.is_suspended:
+            raise SimulationError(f"job {job.id} was suspended or resumed, but not by this policy")
+        elif job.plan or seen.interruptions != job.interruptions:
+            self._follow_nodes(job, seen)
+        job.interruptions = seen.interruptions
+
+    def _follow_nodes(self, job: Job, seen: view.Job) -> None:
+        nodes = NodeList.of([node.position for node in seen.assigned_nodes])
+        if seen.interruptions != job.interruptions:
+            self.state.requeue(job, "node_failure", 0.0, self._now)
+            self.state.start(job, Allocation(nodes, job.allocation.gpus), self._now)
+        elif nodes.spans != job.assigned.nodes.spans:
+            self.state.void_plan(job)
         elif job.plan and not self._still_waits(seen):
             self.state.resize(job, job.plan, self._now)
+
+    def _preempt(self, command: Kill | Suspend | Requeue) -> None:
+        job, seen = command.job, self._views[command.job.id]
+        if isinstance(command, Kill):
+            seen.kill(preempted=command.preempted)
+            self._end(job, "killed", self._now)
+        elif isinstance(command, Suspend):
+            seen.suspend()
+            self.state.suspend(job, self._now)
+        elif command.notice:
+            seen.requeue(command.notice if command.notice < math.inf else True)
+        else:
+            seen.requeue()
+            self.state.requeue(job, "requeued", 0.0, self._now)
 
     def _still_waits(self, seen: view.Job) -> bool:
         """The state alone cannot tell one reconfiguration from the next, but the progress can."""
