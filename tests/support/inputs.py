@@ -106,6 +106,11 @@ def timed(nodes, seconds, submit=0, **more):
     return rigid(nodes, model(idle(seconds)), submit, **{"walltime": seconds} | more)
 
 
+def known(nodes, seconds, submit=0, **more):
+    """A rigid job of known length, as from a log."""
+    return rigid(nodes, model(idle("run_time")), submit, arguments={"run_time": seconds}, **more)
+
+
 def write_project(folder, jobs, platform=None, **settings):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "jobs.json").write_text(json.dumps({"jobs": jobs}, indent=1))
