@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import compileall
 import subprocess
+import sys
 from pathlib import Path
 
 from measure import ELASTISIM
@@ -13,9 +14,12 @@ FIRST_RELEASE = "b2d447a"
 
 
 def unpack(commit: str, folder: Path) -> Path:
+    """A commit that installation would compile is compiled, which takes minutes the first time."""
     folder.mkdir()
-    archive = subprocess.check_output(["git", "archive", commit, "elastisim_py"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
     subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    if (folder / "hatch_build.py").is_file():
+        subprocess.run([sys.executable, "hatch_build.py"], cwd=folder, check=True)
     return folder
 
 

@@ -10,12 +10,14 @@ import json
 import random
 import tempfile
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from measure import ELASTISIM, Cost, finish, print_header, print_row, start
 
 NODE_SPEED = 1e12  # of the machine that --nodes makes
+CORES, CORES_OF_JOBS = 32, (1, 2, 4, 8, 16)  # on shared nodes
 SERIAL_SHARE = 0.002
 STEP = {"type": "cpu", "flops": "work * (serial + (1 - serial) / num_nodes)"}
 MODEL = {"phases": [{"iterations": "steps", "tasks": [STEP | {"computation_pattern": "uniform"}]}]}
@@ -33,11 +35,14 @@ class Study(NamedTuple):
     step: float = 1.0
     malleable: bool = False
     period: float = 0
+    shared: bool = False  # a job takes some of the cores and memory of each of its nodes
 
     def draw(self) -> Iterator[dict[str, Any]]:
         rng, time = random.Random(1), 0.0
         sizes = [max(1, self.widest >> shift) for shift in range(6)]
         rate = self.load * self.nodes / (sum(sizes) / len(sizes) * self.mean_seconds)
+        if self.shared:
+            rate *= CORES / (sum(CORES_OF_JOBS) / len(CORES_OF_JOBS))
         for _ in range(self.jobs):
             time += rng.expovariate(rate)
             size, seconds = rng.choice(sizes), rng.expovariate(1 / self.mean_seconds)
@@ -47,6 +52,10 @@ class Study(NamedTuple):
             if self.malleable:
                 job = {"type": "malleable", "num_nodes_pref": size}
                 job |= {"num_nodes_min": max(1, size // 2), "num_nodes_max": 2 * size}
+            if self.shared:
+                cores = rng.choice(CORES_OF_JOBS)
+                job["resources"] = {"cores": cores, "memory": f"{cores * rng.choice([1, 2, 4])}GiB"}
+                work *= cores
             yield job | {
                 "submit_time": time,
                 "walltime": (60 + seconds) * rng.uniform(2.5, 4),
@@ -61,6 +70,8 @@ class Study(NamedTuple):
             (work / "model.json").write_text(json.dumps(MODEL))
             (work / "jobs.json").write_text(json.dumps({"jobs": list(self.draw())}))
             options = ["--jobs", "jobs.json", "--nodes", self.nodes, "--scheduler", self.policy]
+            if self.shared:
+                options += ["--cores-per-node", CORES, "--memory-per-node", "96GiB"]
             if self.period:  # calls on submissions, on ends and periodically, and no others
                 options += ["--set", f"scheduling_interval={self.period}"]
                 options += ["--set", "schedule_on_reconfiguration=false"]
@@ -74,10 +85,11 @@ class Study(NamedTuple):
 def tenfold(what: str, small: Study, large: Study) -> None:
     """The better of two runs each, since a ratio of single runs swings with the machine's load."""
     runs = [(small.measure()[0], large.measure()[0]) for _ in range(2)]
-    before, after = map(min, zip(*runs, strict=True))
+    before, after = (min(costs, key=attrgetter("cpu_seconds")) for costs in zip(*runs, strict=True))
+    ratio = after.cpu_seconds / before.cpu_seconds
     print_row(
         what,
-        f"{before.seconds:.2f} s to {after.seconds:.2f} s: x{after.seconds / before.seconds:.1f}",
+        f"{before.cpu_seconds:.2f} to {after.cpu_seconds:.2f} CPU s: x{ratio:.1f}",
         f"{before.megabytes:.0f} to {after.megabytes:.0f} MB: "
         f"x{after.megabytes / before.megabytes:.1f}",
     )
@@ -108,6 +120,17 @@ def nodes() -> None:
     )
 
 
+def shared() -> None:
+    for policy in ("fcfs", "easy", "easy:placement=pack", "conservative"):
+        small = Study(2000, 50, policy, widest=4, load=0.85, shared=True)
+        what = f"shared nodes, {policy}"
+        tenfold(f"{what}: 2,000 to 20,000 jobs", small, small._replace(jobs=20_000))
+        larger = small._replace(nodes=500)
+        tenfold(f"{what}: 50 to 500 nodes, jobs as much wider", small, larger._replace(widest=40))
+        many = small._replace(jobs=10_000)
+        tenfold(f"{what}: 50 to 500 nodes, 10,000 jobs as wide", many, many._replace(nodes=500))
+
+
 def iterations() -> None:
     small = Study(3000, 1000, "easy", malleable=True)
     tenfold("ten times the iterations", small, small._replace(step=0.1))
@@ -132,7 +155,7 @@ def start_up() -> None:
 
 
 STUDIES: dict[str, Callable[[], None]] = {
-    study.__name__: study for study in (start_up, jobs, nodes, iterations, queue, week)
+    study.__name__: study for study in (start_up, jobs, nodes, shared, iterations, queue, week)
 }
 
 if __name__ == "__main__":
