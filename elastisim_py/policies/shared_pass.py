@@ -216,13 +216,12 @@ class SharedNodePass(SchedulingPass):
         reservations = self._reservations
         if not (self.site.window_ends or isinstance(reservations, NodeTimetable)):
             # All that matters of its end is which reservations lie before it.
-            times = (
-                [each.time for each in reservations.all]
-                if isinstance(reservations, FirstJobs)
-                else []
-            )
-            crossed = [time + 2 * slack(time) for time in times if time + slack(time) < until]
-            until = min(until, max(crossed, default=-math.inf))
+            last_crossed = -math.inf
+            if isinstance(reservations, FirstJobs):
+                for each in reservations.all:
+                    if each.is_crossed(until):
+                        last_crossed = max(last_crossed, each.time + 2 * slack(each.time))
+            until = min(until, last_crossed)
         self._refused_in[job.shape], self._refused_after[job.shape] = self._round, until
 
     # Making room for a waiting job.

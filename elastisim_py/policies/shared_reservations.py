@@ -364,8 +364,9 @@ class NodeTimetable(SharedReservations, Timetable):
                     next_look = self._next_look(need, nodes[place], start)
                     if next_look < math.inf:
                         heappush(looks, (next_look, place))
-            in_cluster = self._steps[_CLUSTER].lasting(start, start + job.estimate)
-            if supply.is_enough() and covers(in_cluster, need.of_cluster):
+            if not supply.is_enough():
+                continue
+            if covers(self._steps[_CLUSTER].lasting(start, start + job.estimate), need.of_cluster):
                 for place in list(rooms):
                     self._look(job, nodes[place], place, start, rooms, supply)
                 if supply.is_enough():
