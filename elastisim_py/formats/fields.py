@@ -14,6 +14,7 @@ from functools import lru_cache
 from typing import Any, Self, TypeGuard, TypeVar
 
 from elastisim_py.formats.findings import Findings
+from elastisim_py.formats.units import parse_time
 from elastisim_py.model.errors import closest, did_you_mean
 from elastisim_py.model.text import as_flag, as_text
 
@@ -110,6 +111,16 @@ class Fields:
         if number != int(number):
             self.refuse(f"expected a whole number, found {number}", key)
         return int(number)
+
+    def seconds(self, key: str, default: float = 0.0) -> float:
+        """A length of time: a number, or one with a unit."""
+        if not self.has(key):
+            return default
+        try:
+            return parse_time(as_text(self.get(key)))
+        except ValueError as error:
+            self.refuse(str(error), key)
+            return default
 
     def require_version(self, newest: int) -> None:
         """A file of ours without a `format_version` is of the first."""

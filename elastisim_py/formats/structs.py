@@ -70,6 +70,8 @@ def _read_value(fields: Fields, key: str, kind: inspect.Type) -> Any:
     match kind:
         case inspect.UnionType(types=(first, inspect.NoneType())):
             return _read_value(fields, key, first)
+        case inspect.Metadata(extra={"unit": "s"}):
+            return fields.seconds(key)
         case inspect.BoolType():
             return fields.flag(key, False)
         case inspect.IntType(ge=least):

@@ -61,6 +61,15 @@ _BYTES |= {f"{letter}i": _BYTES[letter] for letter in "kmgtpezy"}
 _MOST_BYTES = 1e24
 
 
+def parse_time(text: str) -> float:
+    """Seconds, from a number of them or from `90min`, `6h` or `30d`. Raises `ValueError`."""
+    try:
+        return TIME.parse(re.sub(r"(?<=m)in$", "", text.lower()))
+    except ValueError:
+        cause = f"expected seconds, or a time such as 90min, 6h or 30d, found {text[:80]!r}"
+        raise ValueError(cause) from None
+
+
 def parse_size(text: str) -> float:
     """Whole bytes, from a number of them or from `8GiB`, `16G` or `500MB`. Raises `ValueError`."""
     match = _QUANTITY.fullmatch(text)

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from elastisim_py.formats.units import TIME
+from elastisim_py.formats.units import parse_time
 from elastisim_py.model.errors import InputError
 
 WINDOW_HELP = (
@@ -103,7 +103,7 @@ def _point(text: str, place: str) -> _Point:
     if (percent := _PERCENT.fullmatch(text)) and float(percent[1]) <= 100:
         return _Point(share=float(percent[1]) / 100)
     try:
-        seconds = TIME.parse(re.sub(r"^[-+]|(?<=m)in$", "", text.lower()))
+        seconds = parse_time(re.sub(r"^[-+]", "", text))
     except ValueError:
         if _DATE.search(text):
             with suppress(InputError):

@@ -8,6 +8,8 @@ from typing import Annotated
 from msgspec import Meta
 
 Amount = Annotated[float, Meta(ge=0, le=sys.float_info.max)]  # finite and not negative
+# A length of time, which a file may also spell as 90min, 6h or 30d.
+Seconds = Annotated[float, Meta(ge=0, le=sys.float_info.max, extra={"unit": "s"})]
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 PositiveCount = Annotated[int, Meta(ge=1, le=2**53)]
 # Half of a surrogate pair, which Python and YAML allow, cannot be written to a file.

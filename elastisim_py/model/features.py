@@ -7,6 +7,7 @@ and each part of it is loaded only by the command that needs it.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
@@ -38,6 +39,10 @@ class Feature(NamedTuple):
     settings: str = ""
     # `(platform, settings)`: by key, why its values do not fit the machine.
     settings_faults: str = ""
+    # Those of its keys that name an input file, with dots. Projects copy such files.
+    file_keys: tuple[str, ...] = ()
+    # `(settings, inputs)`: the settings with what it takes from those files and the other inputs.
+    complete_settings: str = ""
     commands: tuple[Command, ...] = ()
     # Modules with `generate(spec, context)`, by the name that a spec gives them.
     generators: Mapping[str, str] = {}
@@ -71,6 +76,27 @@ def features() -> list[Feature]:
     folder = Path(__file__).parent.parent / "features"
     names = sorted(path.parent.name for path in folder.glob("*/__init__.py"))
     return [import_module(f"{_PACKAGE}.{name}").FEATURE for name in names]
+
+
+def named_files(keys: Mapping[str, Any]) -> dict[str, str]:
+    """The files that the features' keys in a configuration name, by those keys."""
+    found = {}
+    for dotted in (key for feature in features() for key in feature.file_keys):
+        value: Any = keys
+        for key in dotted.split("."):
+            value = value.get(key) if isinstance(value, Mapping) else None
+        if value and isinstance(value, str | int | float | os.PathLike):
+            found[dotted] = str(value)
+    return found
+
+
+def with_values(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy of nested mappings, with other values at some dotted keys."""
+    changed = dict(keys)
+    for dotted, value in changes.items():
+        key, _, inner = dotted.partition(".")
+        changed[key] = with_values(changed[key], {inner: value}) if inner else value
+    return changed
 
 
 def hooks(field: str) -> list[Any]:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from elastisim_py.model.application import Application
-from elastisim_py.model.bounds import Amount, Count
+from elastisim_py.model.bounds import Amount, Count, Seconds
 from elastisim_py.model.features import hooks
 from elastisim_py.model.inventory import Inventory
 from elastisim_py.model.job import JobSpec
@@ -50,7 +50,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     partitions: tuple[Partition, ...] = ()
     maintenance: tuple[Maintenance, ...] = ()
     cluster_resources: dict[str, Amount] = {}
-    requeue_delay: Amount = 0.0
+    requeue_delay: Seconds = 0.0
     max_attempts: Count = 0
     log_node_utilization: bool = True
     log_link_loads: bool = False
@@ -64,6 +64,11 @@ class Settings(Struct, frozen=True, kw_only=True):
             if isinstance(settings, kind):
                 return settings
         return kind()
+
+    def including(self, of_feature: Struct) -> Settings:
+        """A copy in which `of` finds this value."""
+        others = (each for each in self.of_features if type(each) is not type(of_feature))
+        return msgspec.structs.replace(self, of_features=(*others, of_feature))
 
     def recorded(self) -> dict[str, Any]:
         """The settings as `summary.json` keeps them and schedulers get them.

@@ -19,6 +19,7 @@ from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform import crossbar_platform, crossbar_xml, read_platform
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.features import named_files
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.request import CORES, GPUS, MEMORY
 from elastisim_py.model.site_rules import Maintenance
@@ -50,7 +51,8 @@ class Inputs:
         self.path: Path | None = None
         self.keys = self._read_keys()
         self.configuration = self._configure({})
-        options = self._read_options()
+        self.named_files = self._find_named_files()
+        self.options = options = self._read_options()
         site = self._read_site()
         if site and not options.log.cores_per_node:
             log = structs.replace(options.log, cores_per_node=site.cores_per_node)
@@ -114,6 +116,13 @@ class Inputs:
         fields.refuse_unknown_keys(self.request.settings)
         fields.note_unknown_keys()
         return configuration
+
+    def _find_named_files(self) -> dict[str, Path]:
+        found = {
+            key: self.files.find(name, self.path, self.place(key))
+            for key, name in named_files(self.keys).items()
+        }
+        return {key: path for key, path in found.items() if path}
 
     def _read_options(self) -> WorkloadOptions:
         stated = Fields(self.keys, self.place(), "", self.findings).child("workload")

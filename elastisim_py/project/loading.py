@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.features import hooks
 from elastisim_py.model.settings import Scenario
 from elastisim_py.project.dependencies import resolve_dependencies
 from elastisim_py.project.effort import note_long_run
@@ -37,8 +38,8 @@ _TRUE_RUN_TIMES = "the log has no time limits, so backfilling plans with the tru
 class Project(Struct, frozen=True):
     """Exactly one of `policy`, `script` and `url` says who schedules.
 
-    `origin` says where the jobs came from. `keys` (the configuration, with all overrides) and
-    `platform_text` are for writing the project out.
+    `origin` says where the jobs came from. `keys` (the configuration, with all overrides),
+    `platform_text` and `named_files` (by the features' keys) are for writing the project out.
     """
 
     scenario: Scenario
@@ -49,6 +50,7 @@ class Project(Struct, frozen=True):
     origin: dict[str, Any]
     keys: dict[str, Any]
     platform_text: str
+    named_files: dict[str, Path]
     policy: str = ""
     script: Path | None = None
     url: str = ""
@@ -59,6 +61,8 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     inputs = Inputs(request)
     findings, platform, workload = inputs.findings, inputs.platform, inputs.workload
     settings = inputs.configuration.settings
+    for complete_settings in hooks("complete_settings"):
+        settings = complete_settings(settings, inputs)
     jobs, source, origin = (
         (workload.jobs, workload.source, workload.origin) if workload else ([], "", {})
     )
@@ -103,6 +107,7 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
         origin,
         inputs.keys,
         inputs.platform_text,
+        inputs.named_files,
         **scheduler,
     )
 

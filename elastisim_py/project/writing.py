@@ -6,6 +6,7 @@ import filecmp
 import json
 import os
 import re
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from elastisim_py.formats.jobs import write_jobs
 from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.application import Application
 from elastisim_py.model.errors import InputError
-from elastisim_py.model.features import hooks
+from elastisim_py.model.features import hooks, with_values
 from elastisim_py.project.loading import Project
 
 CONFIGURATION = "configuration.yaml"
@@ -68,6 +69,10 @@ def _write(project: Project, scratch: Path, folder: Path) -> None:
     write("platform.xml", re.sub(r"^<\?xml.*?\?>", '<?xml version="1.0"?>', project.platform_text))
     keys = {key: value for key, value in project.keys.items() if key not in _REPLACED_KEYS}
     files = {"jobs_file": "jobs.json", "platform_file": "platform.xml"}
+    for key, path in project.named_files.items():
+        name = f"{key.replace('.', '_')}{''.join(path.suffixes[-2:])}"
+        shutil.copyfile(path, scratch / name)
+        keys = with_values(keys, {key: name})
     if project.script:
         keys["scheduler"] = os.path.relpath(project.script, folder)
     keys = {"format_version": FORMAT_VERSION, **files, "scheduler": "easy"} | keys

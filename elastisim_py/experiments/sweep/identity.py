@@ -15,6 +15,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
+from elastisim_py.model.features import named_files, with_values
 from elastisim_py.project.loading import Project
 from elastisim_py.project.request import Request
 from elastisim_py.scheduling.policies.catalog import ENTRY_POINT_GROUP, is_built_in
@@ -28,6 +29,8 @@ def identity(request: Request, project: Project, companions: Iterable[Path]) -> 
     for key, value in asked.items():
         if isinstance(value, str) and value in project.hashes:
             asked[key] = os.path.basename(value)
+    names = {key: os.path.basename(name) for key, name in named_files(request.settings).items()}
+    asked["settings"] = with_values(request.settings, names)
     files = [*project.hashes.values(), *map(_file_digest, companions)]
     return _digest([asked, files, code_digest(project.policy)])[:_DIGITS]
 

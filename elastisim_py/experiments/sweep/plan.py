@@ -13,6 +13,7 @@ from elastisim_py.formats.sweeps.axes import MACHINE_KEYS
 from elastisim_py.formats.sweeps.folder import Label
 from elastisim_py.formats.sweeps.spec import SweepSpec
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.features import named_files, with_values
 from elastisim_py.model.text import as_text
 from elastisim_py.project.request import Request
 from elastisim_py.scheduling.policies.catalog import make_policy
@@ -72,6 +73,9 @@ class Planner:
                 values[key] = self._find(values[key], key)
             elif key in values and not (key == "jobs" and isinstance(values[key], list | dict)):
                 self._refuse(key, f"expected a file's name, found {shown(values[key])}")
+        if named := named_files(values.get("settings", {})):
+            found = {key: self._find(name, f"settings.{key}") for key, name in named.items()}
+            values["settings"] = with_values(values["settings"], found)
         if "configuration" not in values and "jobs" not in values:
             self._refuse("jobs", "it is missing, and so is 'configuration'")
         if "nodes" in values:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from elastisim_py.formats.fields import Fields, as_number, shown
 from elastisim_py.formats.sweeps.folder import Label
-from elastisim_py.model.errors import did_you_mean, listed
+from elastisim_py.model.errors import closest, did_you_mean, listed
 from elastisim_py.model.text import as_text
 
 PLAIN_KEYS = ("configuration", "jobs", "platform", "nodes", "slurm_conf", "scheduler")
@@ -114,7 +114,8 @@ def _check_key(key: str, vary: Fields, place: str) -> None:
             *(f"{group}.{inner or 'KEY'}" for group in GROUPS),
             "platform.ID.NAME",
         ]
-        hint = did_you_mean(key, known) or f"; there are {', '.join(known)}"
+        meant = [f"settings.{key}"] if inner and not closest(group, GROUPS) else known
+        hint = did_you_mean(key, meant) or f"; there are {', '.join(known)}"
         vary.refuse(f"'{key}' cannot be varied{hint}", place)
 
 
