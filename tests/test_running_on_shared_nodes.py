@@ -1,7 +1,7 @@
 """How long tasks take on a share of a node, against closed forms."""
 
 import pytest
-from support.graphs import dag, graph_task
+from support.graphs import graph_task
 from support.inputs import (
     DISKS,
     GPUS,
@@ -62,7 +62,8 @@ def test_coupled_flops_and_a_busy_wait_use_all_cores(run_both):
 
 
 def test_a_graphs_flops_use_all_cores(run_both):
-    chain = graph_task(dag(a=3e9, b=(6e9, ["a"])) | {"unit": "flops"})
+    vertices = [{"id": "a", "flops": 3e9}, {"id": "b", "flops": 6e9, "parents": ["a"]}]
+    chain = graph_task({"vertices": vertices})
     results = run_both([job(1, chain, cores=3)], machine(), sensing=True, sensing_interval=2)
     assert list(results.job_statistics["End Time"]) == pytest.approx([3])
     assert list(results.cpu_utilization["n0"]) == pytest.approx([0, 0.75])
@@ -204,6 +205,20 @@ def test_a_jobs_own_speeds_choose_its_nodes_and_scale_its_time(ends):
     ]
     platform = mixed_gpus(k80="1Gf", t4="1Gf", p100="1Gf", v100="1Gf")
     assert ends(jobs, platform) == pytest.approx([20, 5, 5])
+
+
+def test_speeds_scale_the_idling_of_a_job_without_gpu_tasks(ends):
+    steps = model(phase(idle(5), iterations=2), on_init=phase(idle(3)))
+    resources = {"gpus": 1, "gpu_speeds": {"k80": 0.5}}
+    jobs = [job(1, idle(10), **resources), flexible(1, 1, steps, resources=resources)]
+    assert ends(jobs, mixed_gpus(k80="1Gf")) == pytest.approx([20, 23])
+
+
+@pytest.mark.parametrize("change", [{"malleable": 1}, {"moldable": 1}, {"communication": 0.5}])
+def test_a_transformed_replay_keeps_its_speed(run, change):
+    jobs = [replayed(1, 600, gpus=1, gpu_speeds={"k80": 0.5})]
+    results = run(jobs, mixed_gpus(k80="1Gf"), workload=change)
+    assert list(results.job_statistics["End Time"]) == pytest.approx([1200])
 
 
 @pytest.mark.parametrize(

@@ -42,9 +42,10 @@ def _per_cohort(
 
 
 def _idle(task: tasks.Idle, layout: RankLayout, scope: Scope) -> Action:
-    inventory, speed = layout.machine.inventory, 1.0
-    if inventory is not None and layout.spec.application.is_duration:
-        speed = inventory.speed_of(layout.spec, layout.nodes)
+    inventory, spec = layout.machine.inventory, layout.spec
+    speed = 1.0 if inventory is None else inventory.speed_of(spec, layout.nodes)
+    if speed != 1 and not spec.application.stands_for_gpu_work(task):
+        speed = 1.0
 
     def sleep(cohort: Cohort, delay: float) -> list[Operation]:
         return [FixedWork(delay / speed)]

@@ -48,6 +48,11 @@ class Application(Struct, frozen=True, eq=False, dict=True):
     def tasks(self) -> list[Task]:
         return [task for phase in self.all_phases for task in walk(phase.tasks)]
 
+    def stands_for_gpu_work(self, idle: Task) -> bool:
+        """Without `gpu` tasks, the work is the idling in its phases, as in a replayed job."""
+        own = (task for phase in self.phases for task in walk(phase.tasks))
+        return Resource.GPU not in self.resources and any(task is idle for task in own)
+
     @cached_property
     def resources(self) -> frozenset[Resource]:
         return frozenset(resource for task in self.tasks for resource in task.resources())
