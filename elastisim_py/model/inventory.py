@@ -23,6 +23,7 @@ from elastisim_py.model.tasks import Resource
 ONE: Final = 1000  # core or GPU
 ALONE: Final = 1 << 40  # all of a node's tenancy
 _ANY_NUMBER: Final = 1 << 40
+_ROUNDING: Final = 1e-3  # of a thousandth: 1.001 * 1000 is just below 1001
 
 
 def add(amounts: Amounts, change: Amounts) -> None:
@@ -69,7 +70,7 @@ def fewest_nodes(tasks: int, kinds: list[tuple[int, int]]) -> int:
 
 def _counted(name: str, amount: float, parts: int = 1) -> int:
     """One of so many equal parts, rounded down, but never to nothing."""
-    whole = round(amount * ONE) if name in DIVISIBLE else math.ceil(amount)
+    whole = math.floor(amount * ONE + _ROUNDING) if name in DIVISIBLE else math.ceil(amount)
     return max(1, whole // parts) if amount else 0
 
 

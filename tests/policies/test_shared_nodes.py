@@ -61,6 +61,13 @@ def test_a_part_of_a_gpu_must_fit_into_one_device(run, policy):
     assert starts(run(jobs, cluster(1, **GPUS | {"num_gpus": 2}), policy)) == [0, 0, 0, 10]
 
 
+@pytest.mark.parametrize("name", ["cores", "gpus"])
+@pytest.mark.parametrize("parts", [3, 6, 7])
+def test_equal_parts_fill_a_core_or_gpu(run, name, parts):
+    jobs = [sharing(10, **{name: 1 / parts})] * (parts + 1)
+    assert starts(run(jobs, cluster(1, 1, **GPUS | {"num_gpus": 1}))) == [0] * parts + [10]
+
+
 @pytest.mark.parametrize("policy", STARTS)
 def test_jobs_wait_for_their_type_of_gpu_or_their_feature(run, policy):
     platform = hosts(
