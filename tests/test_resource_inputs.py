@@ -129,6 +129,7 @@ def test_the_bounds_of_a_request(load, job, sizes, tasks):
         (asking({"total": {"memory": "1GB"}}), "it needs 'tasks'"),
         (asking({"total": {"gpus": 4, "cores": 6}}), "total.cores: 6 cannot be cut into 4"),
         (asking({"total": {"fpgas": 3, "tasks": 2}}), "total.fpgas: 3 cannot be cut into 2"),
+        (asking({"total": {"cores": 2, "matlab": 1}}), "or put it beside 'total'"),
         (asking({"cores": 1, "total": {"cores": 2}}), "both on each node and in total"),
         (asking({"total": {"cores": 1}}, num_nodes=2), "each of 2 nodes needs a task"),
         (flexible(1, 2, model(idle(1)), resources={"total": {"cores": 2}}), "only a rigid job"),
@@ -219,6 +220,21 @@ def test_the_standard_machine_is_equipped_from_the_command_line(tmp_path):
     has = scenario.platform.nodes[0].hardware.resources()
     assert has == {"cores": 4, "memory": 16 * GIB, "gpus": 1}
     assert scenario.settings.cluster_resources == {"matlab": 1024}
+
+
+@pytest.mark.parametrize(
+    ("words", "key"),
+    [
+        (["--cores-per-node", "4"], "cores_per_node"),
+        (["--memory-per-node", "16G"], "memory_per_node"),
+        (["--set", 'cluster_resources={"matlab": 1}'], "cluster_resources"),
+    ],
+)
+@pytest.mark.parametrize("resources", [None, {"cores": 1}])
+def test_what_no_job_can_ask_for_is_noted(tmp_path, capsys, words, key, resources):
+    write_project(tmp_path, [asking(resources, num_nodes=1)])
+    assert main(["check", "--jobs", str(tmp_path / "jobs.json"), "--nodes", "2", *words]) == 0
+    assert (f"{key}: it limits nothing" in capsys.readouterr().err) == (resources is None)
 
 
 def random_job(rng):

@@ -135,7 +135,10 @@ def _read_total(fields: Fields) -> tuple[dict[str, float], int]:
         for name, amount in totals.items():
             if not _divides(name, amount, tasks, is_stated):
                 cause = f"{amount:.15g} cannot be cut into {tasks} equal tasks"
-                fields.refuse(f"{cause}; give 'tasks' a number that divides it", name)
+                advice = "give 'tasks' a number that divides it"
+                if name not in DIVISIBLE:
+                    advice += ", or put it beside 'total' if it is one of the cluster_resources"
+                fields.refuse(f"{cause}; {advice}", name)
     return totals, tasks
 
 

@@ -24,6 +24,7 @@ from elastisim_py.model.platform import Platform
 from elastisim_py.model.request import CORES, GPUS, MEMORY
 from elastisim_py.model.site_rules import Maintenance
 from elastisim_py.project.request import FilePath, Request
+from elastisim_py.project.resource_fit import NOTHING_IS_ASKED
 from elastisim_py.workloads import sources
 from elastisim_py.workloads.default_partition import with_default_partition
 from elastisim_py.workloads.options import WorkloadOptions, read_workload_options, transform
@@ -248,7 +249,12 @@ class Inputs:
         gpus = options.log.gpus_per_node or math.ceil(node.get(GPUS, 0))
         memory = options.memory_per_node or node.get(MEMORY, 0.0)
         cores = options.log.cores_per_node or math.ceil(node.get(CORES, 0))
-        cores = cores if workload.asks_for_resources else 0
+        if not workload.asks_for_resources:
+            cores = 0
+            if options.memory_per_node:
+                self.findings.note("memory_per_node", NOTHING_IS_ASKED)
+            if options.log.cores_per_node and not workload.origin:  # it converts a log's sizes
+                self.findings.note("cores_per_node", NOTHING_IS_ASKED)
         if workload.origin.get("unit") == "gpu":
             gpus = 1
         elif workload.origin and not gpus:

@@ -19,6 +19,9 @@ from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, IN_BYTES, MEMO
 from elastisim_py.model.settings import Settings
 from elastisim_py.model.text import counted
 
+NOTHING_IS_ASKED = (
+    "it limits nothing, since no job has the key 'resources'; a log's jobs get it by --unit shared"
+)
 _WHERE_STATED = {
     CORES: "a host states them as the attribute core; with --nodes, give --cores-per-node",
     MEMORY: "a host states it as the property memory; with --nodes, give --memory-per-node",
@@ -60,6 +63,8 @@ def check_resource_names(
 ) -> None:
     """Each name that matters must mean one thing, and be readable on every host that has it."""
     asked = _names_in(requests)
+    if settings.cluster_resources and not requests:
+        findings.note(f"{place}: cluster_resources", NOTHING_IS_ASKED)
     if not (asked or settings.cluster_resources):
         return
     of_nodes = {name for node in platform.nodes for name, _ in node.hardware.counts}
