@@ -35,6 +35,7 @@ _MODULES = (
     "model/nodes",
     "model/text",
     "recording/headline",
+    "recording/interruptions",
     "recording/jobs",
     "recording/nodes",
     "recording/shares",

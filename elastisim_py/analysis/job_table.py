@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from elastisim_py.analysis.interruptions import PROGRESS, Interruptions, is_disturbed, with_progress
 from elastisim_py.analysis.node_intervals import NodeIntervals
 from elastisim_py.analysis.result_folder import ResultFolder, find_results
 from elastisim_py.analysis.shares import Shares
@@ -20,16 +21,18 @@ from elastisim_py.formats.summary import Summary, lacks_jitter
 from elastisim_py.formats.windows import Clock, as_period
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.request import GPUS
+from elastisim_py.model.text import counted
 
-STATUSES = ("completed", "killed", "rejected")
+STATUSES = ("completed", "killed", "rejected", "failed")
 STILL_RUNNING = ("running", "suspended")  # when a log was taken
 
 _TEXTS = ("original_id", "name", "type", "user", "account", "queue", "status")
 _NUMBERS = (
     *("submit", "start", "end", "wait", "run_time", "limit", "size", "requested_size"),
     *("requested_cores", "node_seconds", "gpu_seconds", "resizes", "resize_time", "recorded_wait"),
-    "hold_time",
+    *("hold_time", "interrupted_time", "work_time", *PROGRESS.values()),
 )
+_HOLDINGS = ["id", "start", "end", "size"]
 _STATISTICS = {
     "ID": "id",
     "Type": "type",
@@ -67,7 +70,9 @@ class JobTable:
     are seconds from `epoch`, a Unix time. `size` (at the start), `node_seconds` and `capacity` are
     in `unit`: "node", "core" or "gpu". `resizes` has `id`, `time` and the `change` in size.
     `tells_kills` is false for a log that has no state for a job that reached its limit.
-    `hold_time` is the part of a job's wait before its eligible time.
+    `hold_time` is the part of a job's wait before its eligible time. `run_time` is spent on
+    nodes, and `interrupted_time` is the rest between `start` and `end`. `work_time` is the run time
+    without lost work, checkpoints and restarts, if the job completed.
     `covered` is the period of which an extract of a log, or its replay, has all jobs.
     """
 
@@ -100,6 +105,12 @@ class JobTable:
         return Shares(self.results) if self.results and Shares.are_in(self.results) else None
 
     @cached_property
+    def interruptions(self) -> Interruptions | None:
+        """Read at the first use. Only a run in which jobs were interrupted has them."""
+        results = self.results
+        return Interruptions(results) if results and Interruptions.are_in(results) else None
+
+    @cached_property
     def by_amount(self) -> JobTable:
         """For comparing the sizes of jobs: where they share nodes, those count cores or GPUs.
 
@@ -111,11 +122,24 @@ class JobTable:
 
     @cached_property
     def holdings(self) -> pd.DataFrame:
-        """`id`, `start`, `end`, `size`: each job's first size, and each change up to its end."""
+        """`id`, `start`, `end`, `size`: each job's first size, and each change up to its end.
+
+        A job that was interrupted has a row for each attempt instead.
+        """
         ran = self.jobs.dropna(subset=["start", "size"])
+        parts = []
+        if self.interruptions:
+            attempts = self.interruptions.attempts
+            parts.append(attempts.loc[attempts["id"].isin(ran["id"]), _HOLDINGS])
+            ran = ran[~ran["id"].isin(attempts["id"])]
         changes = self.resizes.merge(ran[["id", "end"]], on="id")
         changes = changes.rename(columns={"time": "start", "change": "size"})
-        return pd.concat([ran[["id", "start", "end", "size"]], changes], ignore_index=True)
+        return pd.concat([ran[_HOLDINGS], changes, *parts], ignore_index=True)
+
+    @property
+    def lacks_interruptions(self) -> bool:
+        """Whether jobs were interrupted, but the tables that say when were not kept."""
+        return bool(self.results and Interruptions.are_missing(self.results))
 
     @property
     def busy(self) -> pd.DataFrame | None:
@@ -123,7 +147,7 @@ class JobTable:
         summary = self.results.summary if self.results else {}
         # Else the jobs' sizes say the same as the nodes that they held, which are slower to read.
         is_plain = summary.get("complete") and not summary["settings"].get("allow_oversubscription")
-        if "resources" in summary:
+        if "resources" in summary or self.lacks_interruptions:
             return self.node_intervals.busy if self.node_intervals else None
         if not is_plain and self.node_intervals:
             return self.node_intervals.busy
@@ -153,6 +177,7 @@ def _of_log(path: Path, options: LogOptions | None) -> JobTable:
         gpu_seconds=rows["gpus"] * rows["run_time"],
         resizes=0.0,
         resize_time=0.0,
+        interrupted_time=0.0,
         hold_time=rows["eligible"] - rows["submit"],
     )
     notes = [*log.notes, *_notes_on_skips(log.tally.account())]
@@ -191,7 +216,7 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
         resizes = _resizes(rows["Job"], rows["Time"], rows["To"] - rows["From"])
     if resizes is not None:
         jobs["resizes"] = jobs["id"].map(resizes["id"].value_counts()).fillna(0)
-    jobs = _completed(jobs)
+    jobs = with_progress(_completed(jobs), results)
     jobs.loc[jobs["start"].isna(), "size"] = np.nan
 
     workload = summary.get("workload") or {}
@@ -211,6 +236,7 @@ def _of_run(path: Path, results: ResultFolder) -> JobTable:
         notes=(
             *_notes_on_stop(summary),
             *_notes_on_shares(results),
+            *_notes_on_interruptions(jobs, results),
             *_notes_on_skips(workload.get("rows") or {}),
             *_notes_on_contention(summary),
         ),
@@ -266,6 +292,20 @@ def _notes_on_shares(results: ResultFolder) -> Iterator[str]:
         )
 
 
+def _notes_on_interruptions(jobs: pd.DataFrame, results: ResultFolder) -> Iterator[str]:
+    lacks_progress = is_disturbed(results.summary) and not results.has("job_progress")
+    if lacks_progress or Interruptions.are_missing(results):
+        yield (
+            "jobs were interrupted or wrote checkpoints, but the tables attempts, interruptions "
+            "and job_progress are not all here, so run times and the queue may be off"
+        )
+    if count := (jobs["interrupted_time"] > 0).sum():
+        yield (
+            f"a wait ends at the first start, and leaves out the time that {counted(count, 'job')} "
+            "spent suspended or requeued; the turnaround has it"
+        )
+
+
 def _notes_on_stop(summary: Summary) -> Iterator[str]:
     if not summary or summary.get("complete"):
         return
@@ -277,7 +317,7 @@ def _notes_on_stop(summary: Summary) -> Iterator[str]:
 def _check_statistics(jobs: pd.DataFrame, path: Path) -> None:
     faults = {
         "has more than one row": jobs["id"].duplicated(),
-        "is neither completed, killed nor rejected": ~jobs["status"].isin(STATUSES),
+        "is neither completed, killed, failed nor rejected": ~jobs["status"].isin(STATUSES),
         "ends before it starts": jobs["end"] < jobs["start"],
     }
     for fault, is_faulty in faults.items():

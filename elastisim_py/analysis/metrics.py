@@ -8,9 +8,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from elastisim_py.analysis.interruptions import COSTS, read_outages
 from elastisim_py.analysis.job_table import STATUSES, STILL_RUNNING, JobTable
 from elastisim_py.formats.windows import Window, window_of
 from elastisim_py.model.features import features
+from elastisim_py.model.platform import Health
 from elastisim_py.model.request import GPUS
 from elastisim_py.model.resource_metrics import STRANDED, metric_keys, resource_noun, resource_of
 
@@ -18,7 +20,7 @@ SLOWDOWN_BOUND = 10.0
 
 
 class Metric(NamedTuple):
-    """`unit` is "s", "share" (from 0 to 1), "count", or "" for a plain ratio."""
+    """`unit` is "s", "share" (from 0 to 1), "count", "node-s", or "" for a plain ratio."""
 
     label: str
     unit: str
@@ -34,12 +36,23 @@ _SPREAD = {
 _OF_SUMMARY = {
     key: Metric(*metric) for feature in features() for key, metric in feature.metrics.items()
 }
+# Where nothing is interrupted, checkpoints or fails, all are 0 but the goodput.
+INTERRUPTION_METRICS = {
+    "goodput": Metric("Goodput", "share"),
+    "preemptions": Metric("Pre-emptions", "count"),
+    "node_failures": Metric("Node failures", "count"),
+    "failures": Metric("Failures of jobs", "count"),
+    "mean_interrupted_time": Metric("Mean time interrupted", "s"),
+    "lost_work": Metric("Lost work", "node-s"),
+    "checkpoint_time": Metric("Checkpoint time", "node-s"),
+    "restart_time": Metric("Restart time", "node-s"),
+}
 METRICS = {
     "jobs": Metric("Jobs", "count"),
     "completed": Metric("Completed jobs", "count"),
     "killed": Metric("Killed jobs", "count"),
     "rejected": Metric("Rejected jobs", "count"),
-    "failed": Metric("Failed or cancelled jobs", "count"),
+    "failed": Metric("Failed jobs", "count"),
     "unfinished": Metric("Unfinished jobs", "count"),
     "makespan": Metric("Makespan", "s"),
     "node_utilization": Metric("Node utilization", "share"),
@@ -54,6 +67,7 @@ METRICS = {
     "reconfigurations": Metric("Resizes", "count"),
     "resize_time": Metric("Time spent resizing", "s"),
     "resize_share": Metric("Share of run time spent resizing", "share"),
+    **INTERRUPTION_METRICS,
     "user_fairness": Metric("Fairness across users", ""),
     **_OF_SUMMARY,
 }
@@ -106,11 +120,12 @@ def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, fl
     of_summary = table.results.summary.get("metrics", {}) if table.results else {}
     unfinished = of_summary.get("unfinished", 0)
     resize_time = _total(jobs["resize_time"])
+    utilization = _utilization(table.busy, table.capacity, start, end)
     figures = {
         "jobs": len(jobs) + (unfinished if window is None else 0),
         **_counts(table, jobs["status"], unfinished),
         "makespan": jobs["end"].max() - jobs["submit"].min(),
-        "node_utilization": _utilization(table.busy, table.capacity, start, end),
+        "node_utilization": utilization,
         "gpu_utilization": _utilization(gpu_holdings(table), table.gpus, start, end),
         **_of_resources(table, start, end),
         **{
@@ -123,6 +138,7 @@ def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, fl
         "reconfigurations": _total(jobs["resizes"]),
         "resize_time": resize_time,
         "resize_share": resize_time / (float(jobs["run_time"].sum()) or math.nan),
+        **_of_interruptions(table, Selection(jobs, start, end), utilization, window is None),
         "user_fairness": _fairness(measures["bounded_slowdown"], jobs["user"]),
         **{key: of_summary[key] for key in _OF_SUMMARY if key in of_summary},
     }
@@ -131,8 +147,9 @@ def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, fl
 
 def job_measures(jobs: pd.DataFrame) -> pd.DataFrame:
     """Wait, turnaround and bounded slowdown of each job; NaN for one that never started."""
-    turnaround = jobs["wait"] + jobs["run_time"]
-    slowdown = (turnaround / jobs["run_time"].clip(lower=SLOWDOWN_BOUND)).clip(lower=1)
+    turnaround = jobs["wait"] + jobs["run_time"] + jobs["interrupted_time"].fillna(0)
+    work_time = jobs["work_time"].fillna(jobs["run_time"])
+    slowdown = (turnaround / work_time.clip(lower=SLOWDOWN_BOUND)).clip(lower=1)
     return pd.DataFrame(dict(zip(_SPREAD, (jobs["wait"], turnaround, slowdown), strict=True)))
 
 
@@ -141,7 +158,7 @@ def gpu_holdings(table: JobTable) -> pd.DataFrame | None:
     if table.shares and GPUS in table.shares.totals:
         return table.shares.used(GPUS)
     jobs = table.jobs.set_index("id")
-    if not table.gpus or jobs["gpu_seconds"].isna().all():
+    if not table.gpus or jobs["gpu_seconds"].isna().all() or table.lacks_interruptions:
         return None
     per_node = (jobs["gpu_seconds"] / jobs["node_seconds"]).fillna(0)
     return table.holdings.assign(size=lambda rows: rows["size"] * rows["id"].map(per_node))
@@ -161,6 +178,52 @@ def _of_resources(table: JobTable, start: float, end: float) -> dict[str, float]
     return figures
 
 
+def _of_interruptions(
+    table: JobTable, selection: Selection, utilization: float, is_whole_run: bool
+) -> dict[str, float | None]:
+    """A log does not tell these."""
+    if table.results is None:
+        return {}
+    jobs, start, end = selection
+    of_summary = table.results.summary.get("metrics", {})
+    node_failures = math.nan if of_summary.get("node_failures") else 0.0
+    if table.results.has("node_outages"):
+        outages = read_outages(table.results)
+        went_down = outages["start"][outages["state"] == Health.DOWN.value]
+        node_failures = float(went_down.between(start, end, inclusive="left").sum())
+    figures: dict[str, float | None] = {
+        "goodput": utilization * _share_kept(table, start, end),
+        "preemptions": _total(jobs["preemptions"]),
+        "node_failures": node_failures,
+        "failures": _total(jobs["failures"]),
+        "mean_interrupted_time": jobs["interrupted_time"].mean(),
+        **{cost: _total(jobs[cost]) for cost in COSTS},
+    }
+    if is_whole_run:  # the summary also knows of unfinished jobs, and needs no tables
+        figures |= {
+            key: of_summary[key] for key in figures if key != "goodput" and key in of_summary
+        }
+        if "goodput" in of_summary and of_summary["node_utilization"]:
+            figures["goodput"] = utilization * (
+                of_summary["goodput"] / of_summary["node_utilization"]
+            )
+    return figures
+
+
+def _share_kept(table: JobTable, start: float, end: float) -> float:
+    """Of the node-seconds in a period. A job's costs count as spread evenly over its own."""
+    jobs = table.jobs.set_index("id")
+    costs = jobs[list(COSTS)].sum(axis=1, skipna=False)
+    if (costs == 0).all():
+        return 1.0
+    if costs.isna().any() or table.lacks_interruptions:
+        return math.nan
+    held = table.holdings
+    inside = (held["end"].clip(start, end) - held["start"].clip(start, end)) * held["size"]
+    wasted = inside * held["id"].map(costs / jobs["node_seconds"])
+    return max(0.0, 1 - float(wasted.sum()) / (float(inside.sum()) or 1))
+
+
 def _wait_from_eligibility(jobs: pd.DataFrame) -> dict[str, float]:
     """Only if some job was held, since it is the mean wait otherwise."""
     if not (jobs["hold_time"] > 0).any():
@@ -173,7 +236,7 @@ def _counts(table: JobTable, status: pd.Series[str], unfinished: int) -> dict[st
     counts = {name: float((status == name).sum()) for name in STATUSES}
     if table.results:
         return counts | {"unfinished": unfinished}
-    counts["failed"] = float((~status.isin([*STATUSES, *STILL_RUNNING, ""])).sum())
+    counts["failed"] += float((~status.isin([*STATUSES, *STILL_RUNNING, ""])).sum())
     counts["unfinished"] = float(status.isin(STILL_RUNNING).sum())
     if (table.jobs["status"] == "").all():
         return dict.fromkeys(counts, math.nan)

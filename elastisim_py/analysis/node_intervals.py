@@ -229,7 +229,7 @@ def _busy(spans: pd.DataFrame) -> pd.DataFrame:
     return spans[["start", "end", "count"]].rename(columns={"count": "size"})
 
 
-def _each_between(firsts: Array, stops: Array) -> tuple[Array, Array]:
+def each_between(firsts: Array, stops: Array) -> tuple[Array, Array]:
     """All the numbers in some ranges: the index of each one's range, and the number itself."""
     counts = stops - firsts
     index = np.repeat(np.arange(len(counts)), counts)
@@ -240,7 +240,7 @@ def cut_ranges(spans: pd.DataFrame, cuts: Array) -> pd.DataFrame:
     """Splits the ranges of nodes before each of `cuts`, which rise and enclose all ranges."""
     first, stop = spans["first"].to_numpy(), (spans["first"] + spans["count"]).to_numpy()
     low = np.searchsorted(cuts, first, side="right") - 1
-    row, part = _each_between(low, np.searchsorted(cuts, stop))
+    row, part = each_between(low, np.searchsorted(cuts, stop))
     first, stop = np.maximum(first[row], cuts[part]), np.minimum(stop[row], cuts[part + 1])
     return spans.iloc[row].assign(first=first, count=stop - first)
 

@@ -8,7 +8,8 @@ from html import escape
 from elastisim_py.analysis.pages.quantities import duration, in_a_row, percent
 from elastisim_py.formats.summary import Summary
 
-_STATUSES = ("completed", "killed", "rejected", "unfinished")
+_STATUSES = ("completed", "killed", "failed", "rejected", "unfinished")
+_COUNTS = {"Pre-emptions": "preemptions", "Node failures": "node_failures"}
 _TIMES = {
     "Makespan": "makespan",
     "Mean wait": "mean_wait_time",
@@ -25,6 +26,7 @@ def run_as_html(summary: Summary, tables: Iterable[str]) -> str:
         "Jobs": in_a_row(statuses) or "none",
         **{label: duration(metrics.get(key)) for label, key in _TIMES.items()},
         "Node utilization": percent(metrics.get("node_utilization")),
+        **_interruption_rows(summary),
         "Tables": ", ".join(tables),
     }
     if not summary.get("complete"):
@@ -34,3 +36,11 @@ def run_as_html(summary: Summary, tables: Iterable[str]) -> str:
         for label, text in rows.items()
     )
     return f"<table>{''.join(cells)}</table>"
+
+
+def _interruption_rows(summary: Summary) -> dict[str, str]:
+    metrics = summary["metrics"]
+    counts = {label: f"{metrics[key]:,}" for label, key in _COUNTS.items() if metrics.get(key)}
+    if counts or metrics.get("checkpoint_time"):
+        return {"Goodput": percent(metrics["goodput"]), **counts}
+    return {}

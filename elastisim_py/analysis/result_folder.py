@@ -23,6 +23,10 @@ class ResultFolder(NamedTuple):
     summary: Summary
     paths: dict[str, Path]
 
+    def has(self, *tables: str) -> bool:
+        """Whether the run wrote these, and they were kept."""
+        return all(name in self.paths and self.paths[name].is_file() for name in tables)
+
     def read(self, table: str) -> pd.DataFrame:
         """A table as `read_results` gives it."""
         return read_result_table(table, self.paths[table])

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from elastisim_py.analysis.interruptions import read_interruptions, read_outages
 from elastisim_py.analysis.node_intervals import (
+    Array,
     cut_ranges,
     joined_stays,
     node_list_reader,
@@ -18,6 +21,7 @@ from elastisim_py.analysis.node_intervals import (
 )
 from elastisim_py.analysis.result_folder import ResultFolder
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.platform import Health
 from elastisim_py.model.request import CORES, GPUS
 from elastisim_py.model.tables import SHARE_COLUMNS
 
@@ -37,20 +41,25 @@ class Shares:
         attempts = read_attempts(results.paths["attempts"])[["Job", "Attempt", "Start", "End"]]
         self.rows = results.read("shares").merge(attempts, on=["Job", "Attempt"])
         self._waiting = results.read("waiting_periods")
+        self._outages = read_outages(results)
+        self._suspensions = read_interruptions(results).query("kept != ''")
         try:
             stated = self._summary["resources"]
             self.totals = {name: float(total) for name, total in stated["total"].items()}
             self._kinds = {nodes: dict(has) for nodes, has in stated["nodes"].items()}
-            codes, texts = pd.factorize(self.rows["Others"])
-            others = [dict(json.loads(text or "{}")) for text in texts]
+            others = _amounts_in(self.rows["Others"], self.totals)
+            self._kept = _amounts_in(self._suspensions["kept"], self.totals)
             columns = {
                 name: self.rows[SHARE_COLUMNS[name]].fillna(0)
                 if name in SHARE_COLUMNS
-                else np.array([each.get(name, 0) for each in others], float)[codes]
+                else others[name]
                 for name in self.totals
             }
         except (AttributeError, KeyError, TypeError, ValueError):
-            problem = "its column Others, or 'resources' in its summary, is not as a run writes it"
+            problem = (
+                "its column Others, the column Kept of interruptions, or 'resources' in its "
+                "summary is not as a run writes it"
+            )
             raise InputError(f"{self._path}: {problem}") from None
         self.amounts = pd.DataFrame(columns, index=self.rows.index)
         self._is_on_nodes = self.rows["Nodes"] > 0
@@ -59,7 +68,7 @@ class Shares:
     @staticmethod
     def are_in(results: ResultFolder) -> bool:
         """Not for a run without `resources`, or one whose tables were not kept."""
-        return all(name in results.paths and results.paths[name].is_file() for name in _TABLES)
+        return results.has(*_TABLES)
 
     @property
     def has_sharing(self) -> bool:
@@ -73,26 +82,51 @@ class Shares:
         return next((name for name in (GPUS, CORES) if named.get(name, False)), None)
 
     def used(self, resource: str) -> pd.DataFrame:
-        """`id`, `attempt`, `start`, `end` and `size`: how much of it jobs had, and when."""
+        """`id`, `attempt`, `start`, `end` and `size`: how much of it jobs had, and when.
+
+        What a job kept while it was suspended has the attempt 0.
+        """
         rows = self.rows
         size = self.amounts[resource] * rows["Nodes"].clip(lower=1)
         columns = {"id": "Job", "attempt": "Attempt", "start": "Start", "end": "End"}
-        return pd.DataFrame({key: rows[name] for key, name in columns.items()}).assign(size=size)
+        used = pd.DataFrame({key: rows[name] for key, name in columns.items()}).assign(size=size)
+        kept = self._suspensions.assign(attempt=0, size=self._kept[resource])
+        return pd.concat([used, kept.loc[kept["size"] > 0, used.columns]], ignore_index=True)
 
     def course(self, resource: str) -> pd.DataFrame:
         """The shares of it that were `used` and `stranded`, by the time from which they hold."""
         used, waiting = self.used(resource), self._waiting
-        edges = [used["start"], used["end"], waiting["Start"], waiting["End"]]
+        queue = pd.DataFrame({"start": waiting["Start"], "end": waiting["End"], "size": 1.0})
+        parts = [used, self._down(resource), queue]
+        edges = [rows[edge].to_numpy(float) for rows in parts for edge in ("start", "end")]
         times, place = np.unique(np.concatenate(edges), return_inverse=True)
-        # In thousandths all amounts are whole, so that the sums come back to 0.
-        sizes = (used["size"] * 1000).round().to_numpy()
-        ones = np.ones(len(waiting))
-        count = 2 * len(used)
-        level = np.bincount(place[:count], np.append(sizes, -sizes), len(times)).cumsum()
-        queued = np.bincount(place[count:], np.append(ones, -ones), len(times)).cumsum()
-        share = (level / 1000 / self.totals[resource]).clip(0, 1)
-        stranded = (1 - share) * (queued > 0)
-        return pd.DataFrame({"used": share, "stranded": stranded}, index=times)
+        places = np.split(place, np.cumsum([2 * len(rows) for rows in parts[:-1]]))
+        levels = []
+        for rows, at in zip(parts, places, strict=True):
+            # In thousandths all amounts are whole, so that the sums come back to 0.
+            sizes = (rows["size"].to_numpy(float) * 1000).round()
+            levels.append(np.bincount(at, np.append(sizes, -sizes), len(times)).cumsum() / 1000)
+        share, down = ((level / self.totals[resource]).clip(0, 1) for level in levels[:2])
+        stranded = (1 - share - down).clip(min=0) * (levels[2] > 0)
+        course = pd.DataFrame({"used": share, "stranded": stranded}, index=times)
+        return course.drop(index=np.inf, errors="ignore")
+
+    def _down(self, resource: str) -> pd.DataFrame:
+        """`start`, `end` and `size` of what was out of reach on nodes that were down."""
+        down = self._outages[self._outages["state"] == Health.DOWN.value]
+        if down.empty:
+            return down.assign(size=0.0)
+        capacity = pd.Series(self._capacities([resource])[:, 0], index=self.node_names)
+        return down.assign(size=down["node"].map(capacity).fillna(0))
+
+    def _capacities(self, resources: list[str]) -> Array:
+        """A row for each node, and a column for each resource."""
+        read = node_list_reader(self.node_names, self._path)
+        capacity = np.zeros((len(self.node_names), len(resources)))
+        for nodes, kind in self._kinds.items():
+            for first, stop in read(nodes):
+                capacity[first:stop] = [kind.get(name, 0) for name in resources]
+        return capacity
 
     @cached_property
     def height_resources(self) -> list[str]:
@@ -113,10 +147,7 @@ class Shares:
         names = self.node_names
         read = node_list_reader(names, self._path)
         resources = self.height_resources
-        capacity = np.zeros((len(names), len(resources)))
-        for nodes, kind in self._kinds.items():
-            for first, stop in read(nodes):
-                capacity[first:stop] = [kind.get(name, 0) for name in resources]
+        capacity = self._capacities(resources)
         rows = self.rows[self._is_on_nodes]
         ranges = ranges_of(rows.assign(Job=rows.index), read)
         unlike = np.flatnonzero(np.diff(capacity, axis=0).any(axis=1)) + 1
@@ -137,3 +168,10 @@ class Shares:
         stays = joined_stays(ranges.assign(job=numbers).reset_index(drop=True), len(names))
         by_number = keys.drop_duplicates(ignore_index=True).astype("int64")
         return stays.rename(columns={"job": "number"}).join(by_number, on="number")
+
+
+def _amounts_in(cells: pd.Series[str], names: Iterable[str]) -> dict[str, Array]:
+    """A column for each name, from cells of JSON."""
+    codes, texts = pd.factorize(cells)
+    parsed = [dict(json.loads(text or "{}")) for text in texts]
+    return {name: np.array([each.get(name, 0) for each in parsed], float)[codes] for name in names}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from elastisim_py.model.errors import ElastisimError, InputError
 from elastisim_py.model.features import hooks
 from elastisim_py.model.resource_metrics import metric_keys, resource_noun
+from elastisim_py.model.text import counted
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -22,6 +23,11 @@ _FIGURES = {
     "  from eligibility": "mean_eligible_wait_time",
     "Mean run time": "mean_run_time",
     "Mean turnaround": "mean_turnaround_time",
+}
+_COSTS = {
+    "  lost work": "lost_work",
+    "  checkpoints": "checkpoint_time",
+    "  restarts": "restart_time",
 }
 _ON_CONTENTION = (
     "jobs slowed each other, so tiny changes of their submit times can move these figures a lot. "
@@ -71,7 +77,8 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
     from elastisim_py.formats.summary import lacks_jitter
 
     metrics = summary["metrics"]
-    statuses = ["completed", "killed", *(s for s in ("rejected", "unfinished") if metrics[s])]
+    rare = [status for status in ("failed", "rejected", "unfinished") if metrics.get(status)]
+    statuses = ["completed", "killed", *rare]
     counts = ", ".join(f"{metrics[status]:,} {status}" for status in statuses)
     utilization = metrics["node_utilization"]
     rows = {
@@ -81,6 +88,7 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
         "Node utilization": "-" if utilization is None else f"{utilization:.1%}",
         **_resource_rows(summary),
         "Reconfigurations": f"{metrics['reconfigurations']:,}",
+        **_interruption_rows(metrics),
     }
     if (recorded := metrics.get("mean_recorded_wait_time")) is not None:
         rows["Mean wait"] += f" (in the log: {_seconds(recorded)})"
@@ -109,16 +117,30 @@ def _resource_rows(summary: dict[str, Any]) -> dict[str, str]:
     return rows
 
 
+def _interruption_rows(metrics: dict[str, Any]) -> dict[str, str]:
+    rows = {}
+    if metrics.get("preemptions"):
+        rows["Pre-emptions"] = f"{metrics['preemptions']:,}"
+    if metrics.get("node_failures"):
+        struck = counted(metrics["failures"], "time")
+        rows["Node failures"] = f"{metrics['node_failures']:,} (a job was struck {struck})"
+    costs = {label: metrics[key] for label, key in _COSTS.items() if metrics.get(key)}
+    if (rows or costs) and metrics["goodput"] is not None:
+        period = " over the whole run" if "covered_node_utilization" in metrics else ""
+        rows["Goodput"] = f"{metrics['goodput']:.1%}{period}"
+    return rows | {label: _seconds(cost, "node-s") for label, cost in costs.items()}
+
+
 def print_rows(rows: Mapping[str, str]) -> None:
     width = max(map(len, rows)) + 2
     for label, value in rows.items():
         show(f"{label:<{width}}{value}")
 
 
-def _seconds(value: float | None) -> str:
+def _seconds(value: float | None, unit: str = "s") -> str:
     if value is None:
         return "-"
-    return f"{value:,.1f} s" if 100 <= value < 1e15 else f"{value:.4g} s"
+    return f"{value:,.1f} {unit}" if 100 <= value < 1e15 else f"{value:.4g} {unit}"
 
 
 def printable(text: str) -> str:

@@ -140,6 +140,7 @@ class Job:
         self.suspended_time = 0.0  # in its present or last run, until it was last resumed
         self.on_resume: Callback | None = None
 
+        self.run_time = 0.0  # on nodes, in the attempts that are over
         self.node_seconds = 0.0
         self.gpu_seconds = 0.0
         self.resize_time = 0.0

@@ -32,6 +32,7 @@ class Outages:
         self, kernel: Kernel, report: Callable[[dict[int, Health], list[int]], None]
     ) -> None:
         self.repairs = 0
+        self.has_any = False  # past or to come
         self._kernel = kernel
         self._report = report
         self._under_way: dict[int, list[Health]] = {}
@@ -42,6 +43,7 @@ class Outages:
         """They must come in the order of their starts, and may go on for ever."""
         outage = next(outages, None)
         if outage is not None:
+            self.has_any = True
             begin = partial(self._begin, outage, outages)
             self._kernel.defer_at(max(outage.start, self._kernel.now), Priority.OUTAGE, begin)
 

@@ -240,6 +240,7 @@ class ClusterState:
         if job.progress is not None:
             job.progress.hold(0, now)
         allocation, seconds = attempt.allocation, now - attempt.start
+        job.run_time += seconds
         job.node_seconds += seconds * allocation.nodes.size
         if allocation.shares is None:
             job.gpu_seconds += seconds * allocation.nodes.size * allocation.gpus

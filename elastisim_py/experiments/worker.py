@@ -158,6 +158,7 @@ class Run:
     def _summary(self, engine: Engine, error: ElastisimError | None) -> Summary:
         project, totals = self._project, engine.simulation.totals
         nodes = project.scenario.platform.nodes
+        metrics = engine.close()
         return {
             "format_version": FORMAT_VERSION,
             "simulator": f"elastisim-py {VERSION}",
@@ -172,7 +173,7 @@ class Run:
             "gpus": sum(node.hardware.num_gpus for node in nodes),
             **({"resources": self._files.resources} if self._files.resources else {}),
             **({"workload": project.origin} if project.origin else {}),
-            "metrics": engine.close(),
+            "metrics": metrics,
             "contention": engine.had_contention,
             "shortcuts": {
                 "folded_task_runs": totals.folded_task_runs,

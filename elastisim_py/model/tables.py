@@ -95,6 +95,24 @@ REJECTIONS = Table("rejections", {"Time": float, "Job": int, "Reason": str})
 WAIT_REASONS = Table(
     "wait_reasons", {"Job": int, "Start": float, "End": float, "Reason": str, "Detail": str}
 )
+INTERRUPTIONS = Table(
+    "interruptions",
+    {"Job": int, "Attempt": int, "Start": float, "End": float, "Cause": str, "Kept": str},
+)
+JOB_PROGRESS = Table(
+    "job_progress",
+    {
+        "ID": int,
+        "Run time": float,
+        "Preemptions": int,
+        "Failures": int,
+        "Checkpoints": int,
+        "Lost work": float,
+        "Checkpoint time": float,
+        "Restart time": float,
+    },
+)
+NODE_OUTAGES = Table("node_outages", {"Node": str, "Start": float, "End": float, "State": str})
 TASK_TIMES = Table(
     "task_times", {"Time": float, "Job": int, "Node": str, "Task": str, "Duration": float}
 )
@@ -109,9 +127,12 @@ PFS_UTILIZATION = Table(
 JOB_TABLES = (JOB_STATISTICS, JOB_DETAILS, ATTEMPTS, RESIZES, REJECTIONS)
 SAMPLED_TABLES = (CPU_UTILIZATION, GPU_UTILIZATION, NETWORK_ACTIVITY, PFS_UTILIZATION)
 RESOURCE_TABLES = (SHARES, WAITING_PERIODS)
+# Any scheduler may interrupt a job, so only a run's end tells whether it has these.
+INTERRUPTION_TABLES = (INTERRUPTIONS, JOB_PROGRESS, NODE_OUTAGES)
 COMMON_TABLES = (
     *JOB_TABLES,
     *RESOURCE_TABLES,
+    *INTERRUPTION_TABLES,
     NODE_UTILIZATION,
     WAIT_REASONS,
     TASK_TIMES,

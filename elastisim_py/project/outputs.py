@@ -16,6 +16,7 @@ from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.settings import Settings
 from elastisim_py.model.tables import (
+    INTERRUPTION_TABLES,
     JOB_TABLES,
     NODE_UTILIZATION,
     RESOURCE_TABLES,
@@ -37,8 +38,8 @@ class Outputs(Struct, frozen=True):
 
 
 def tables_of(jobs: Sequence[JobSpec], platform: Platform | None, settings: Settings) -> list[str]:
-    """The tables that a run writes."""
-    tables = list(JOB_TABLES)
+    """The tables that a run may write."""
+    tables = [*JOB_TABLES, *INTERRUPTION_TABLES]
     if settings.log_node_utilization:
         tables.insert(2, NODE_UTILIZATION)
     if any(job.resources is not None for job in jobs):

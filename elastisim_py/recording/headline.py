@@ -7,7 +7,7 @@ from array import array
 from typing import final
 
 from elastisim_py.core.events import Ended, JobEvent, Observer
-from elastisim_py.core.job import UNKNOWN
+from elastisim_py.core.job import UNKNOWN, Job
 from elastisim_py.core.simulation import Simulation
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.text import finite_number
@@ -27,7 +27,8 @@ class Headline(Observer):
         self._simulation = simulation
         self._jobs = len(scenario.jobs)
         self._first_submission: float = scenario.jobs[0].submit_time if scenario.jobs else math.inf
-        self._outcomes = {"completed": 0, "killed": 0, "rejected": 0}
+        self._outcomes = {"completed": 0, "killed": 0, "rejected": 0, "failed": 0}
+        self._costs = _Costs()
         self._waits = array("d")
         self._run_times = array("d")
         self._turnarounds = array("d")
@@ -40,10 +41,12 @@ class Headline(Observer):
         if not isinstance(event, Ended):
             return
         job = event.job
-        self._outcomes[job.outcome] = self._outcomes.get(job.outcome, 0) + 1
+        self._outcomes[job.outcome] += 1
+        self._costs.add(job, job.end_time)
         if job.start_time != UNKNOWN:
             self._waits.append(job.start_time - job.submit_time)
-            self._run_times.append(job.end_time - job.start_time)
+            span = job.end_time - job.start_time  # unlike a sum over resizes, it is exact
+            self._run_times.append(job.run_time if job.interruptions else span)
             self._turnarounds.append(job.end_time - job.submit_time)
             if job.ready_time > job.submit_time:
                 self._hold_times.append(job.ready_time - job.submit_time)
@@ -56,6 +59,9 @@ class Headline(Observer):
         now, state = self._simulation.kernel.now, self._simulation.state
         makespan = now - self._first_submission if now >= self._first_submission else None
         offered = state.nodes.count * (makespan or 0.0)
+        utilization = state.busy_node_seconds(now) / offered if offered else None
+        for unfinished in state.jobs.values():
+            self._costs.add(unfinished, now)
         figures: dict[str, object] = {
             "jobs": self._jobs,
             **self._outcomes,
@@ -64,9 +70,10 @@ class Headline(Observer):
             "mean_wait_time": _mean(self._waits),
             "mean_run_time": _mean(self._run_times),
             "mean_turnaround_time": _mean(self._turnarounds),
-            "node_utilization": state.busy_node_seconds(now) / offered if offered else None,
+            "node_utilization": utilization,
             "reconfigurations": self._simulation.totals.reconfigurations,
             "invocations": self._simulation.totals.invocations,
+            **self._costs.figures(utilization),
         }
         if self._hold_times:
             from_eligibility = math.fsum(self._waits) - math.fsum(self._hold_times)
@@ -76,6 +83,44 @@ class Headline(Observer):
         if self._recorded_waits:
             figures["mean_recorded_wait_time"] = _mean(self._recorded_waits)
         return figures
+
+
+@final
+class _Costs:
+    """Sums up what interruptions and checkpoints have cost the jobs."""
+
+    def __init__(self) -> None:
+        self._preemptions = 0
+        self._failures = 0
+        self._node_seconds = 0.0
+        self._lost_work = 0.0
+        self._checkpoint_time = 0.0
+        self._restart_time = 0.0
+
+    def add(self, job: Job, now: float) -> None:
+        self._node_seconds += job.node_seconds
+        if job.attempt is not None:
+            self._node_seconds += job.allocation.nodes.size * (now - job.attempt.start)
+        if job.progress is not None:
+            self._preemptions += job.preemptions
+            self._failures += job.failures
+            self._lost_work += job.progress.lost_work
+            self._checkpoint_time += job.progress.checkpoint_time
+            self._restart_time += job.progress.restart_time
+
+    def figures(self, utilization: float | None) -> dict[str, object]:
+        spent = self._lost_work + self._checkpoint_time + self._restart_time
+        goodput = utilization
+        if utilization and spent:
+            goodput = utilization * max(0.0, 1 - spent / self._node_seconds)
+        return {
+            "goodput": goodput,
+            "lost_work": self._lost_work,
+            "checkpoint_time": self._checkpoint_time,
+            "restart_time": self._restart_time,
+            "preemptions": self._preemptions,
+            "failures": self._failures,
+        }
 
 
 @final

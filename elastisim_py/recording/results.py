@@ -22,8 +22,9 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.host_names import HostLists
 from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.settings import Scenario
-from elastisim_py.model.tables import NODE_UTILIZATION, SHARES, WAIT_REASONS
+from elastisim_py.model.tables import INTERRUPTION_TABLES, NODE_UTILIZATION, SHARES, WAIT_REASONS
 from elastisim_py.recording.headline import Headline
+from elastisim_py.recording.interruptions import InterruptionRecorder
 from elastisim_py.recording.jobs import JobRecorder
 from elastisim_py.recording.nodes import NodeRecorder
 from elastisim_py.recording.shares import ShareRecorder, capacities
@@ -73,10 +74,14 @@ class ResultFiles:
         self.node_names = host_lists.text(NodeList([(0, count)], count))
         recorder = JobRecorder(self._writer, host_lists, simulation.state)
         simulation.state.observers[:0] = [Headline(scenario, simulation, covered), recorder]
+        kept_by = None
         if SHARES.name in self._tables and (inventory := scenario.inventory):
             self.resources = capacities(inventory, host_lists)
             shares = ShareRecorder(self._writer, host_lists, inventory, simulation)
             simulation.state.observers.insert(2, shares)
+            kept_by = shares.kept_text
+        self._interruptions = InterruptionRecorder(self._writer, simulation, platform, kept_by)
+        simulation.state.observers.append(self._interruptions)
         if WAIT_REASONS.name in self._tables:
             simulation.state.observers.append(WaitRecorder(self._writer, simulation.kernel))
         if NODE_UTILIZATION.name in self._tables:
@@ -84,22 +89,29 @@ class ResultFiles:
             simulation.state.nodes.observers.append(node_recorder)
 
     def table_files(self) -> dict[str, str]:
-        """Where the tables are, as the summary says it."""
+        """Where the tables are, as the summary says it. The observers must be closed."""
         return {
             table: os.path.relpath(path, self._summary.parent)
-            for table, path in self._tables.items()
+            for table, path in self._written().items()
             if not path.exists() or path.is_file()
         }
 
     def commit(self, summary: Summary) -> None:
         self._files[-1].write(summary_text(summary))
-        commit_together(self._files, self._obsolete_tables())
+        written = self._written()
+        pairs = zip(self._tables, self._files, strict=False)
+        files = [file for table, file in pairs if table in written]
+        commit_together([*files, self._files[-1]], self._obsolete_tables(written))
 
     def discard(self) -> None:
         for file in self._files:
             file.discard()
 
-    def _obsolete_tables(self) -> list[Path]:
+    def _written(self) -> dict[str, Path]:
+        unused = {table.name for table in INTERRUPTION_TABLES} - self._interruptions.used
+        return {table: path for table, path in self._tables.items() if table not in unused}
+
+    def _obsolete_tables(self, written: Mapping[str, Path]) -> list[Path]:
         """Those of the run before that this one lacks. A file that the user has named stays."""
         earlier = None
         with suppress(InputError):
@@ -109,5 +121,5 @@ class ResultFiles:
         return [
             self._summary.parent / name
             for table, name in _USUAL_NAMES.items()
-            if earlier.get(table) == name and table not in self._tables
+            if earlier.get(table) == name and table not in written
         ]

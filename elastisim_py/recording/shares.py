@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Callable
 from typing import Final, final
 
 from elastisim_py.core.events import (
@@ -17,6 +18,7 @@ from elastisim_py.core.events import (
     Submitted,
 )
 from elastisim_py.core.job import UNKNOWN, Job
+from elastisim_py.core.nodes import NodeObserver
 from elastisim_py.core.simulation import Simulation
 from elastisim_py.core.state import ClusterState
 from elastisim_py.formats.table_writer import TableWriter
@@ -24,6 +26,7 @@ from elastisim_py.formats.tables import text_cell
 from elastisim_py.model.host_names import HostLists
 from elastisim_py.model.inventory import ALONE, ONE, Inventory, add, subtract
 from elastisim_py.model.nodes import Amounts, NodeList, Share
+from elastisim_py.model.platform import Health
 from elastisim_py.model.request import CORES, DIVISIBLE, GPUS, MEMORY
 from elastisim_py.model.resource_metrics import metric_keys
 from elastisim_py.model.tables import SHARE_COLUMNS, SHARES, WAITING_PERIODS
@@ -127,6 +130,28 @@ class _Queue:
 
 
 @final
+class _DownNodes(NodeObserver):
+    """`capacity` is what the nodes have that are down. It calls back before that changes."""
+
+    def __init__(self, layout: _Layout, inventory: Inventory, before: Callable[[], None]) -> None:
+        self.capacity = [0] * len(layout.names)
+        self._layout = layout
+        self._inventory = inventory
+        self._before = before
+        self._nodes: set[int] = set()
+
+    def health_changed(self, node: int, health: Health) -> None:
+        self._before()
+        capacity = self._layout.of_node(self._inventory.capacities[node])
+        if health is Health.DOWN:
+            self._nodes.add(node)
+            add(self.capacity, capacity)
+        elif node in self._nodes:
+            self._nodes.remove(node)
+            subtract(self.capacity, capacity)
+
+
+@final
 class ShareRecorder(Observer):
     """Writes `shares` and `waiting_periods`, and sums up each resource's two metrics."""
 
@@ -141,11 +166,13 @@ class ShareRecorder(Observer):
         self._layout = _Layout(inventory)
         self._queue = _Queue(run.state)
         self._uses: dict[object, _Use] = {}
-        self._of_jobs: dict[int, Amounts] = {}  # of those that run
+        self._of_jobs: dict[int, Amounts] = {}  # of those that run or are suspended
         self._used = [0] * len(self._layout.names)
         self._used_seconds = [0.0] * len(self._used)
         self._stranded_seconds = [0.0] * len(self._used)
         self._first_submission = self._counted_until = self._waiting_since = UNKNOWN
+        self._down = _DownNodes(self._layout, inventory, self._count_time_in_run)
+        run.state.nodes.observers.append(self._down)
 
     def observe(self, event: JobEvent) -> None:
         if self._kernel.now != self._counted_until:
@@ -155,6 +182,8 @@ class ShareRecorder(Observer):
             self._queue.submitted(job)
         elif isinstance(event, Started):
             self._queue.waiting.discard(job.id)
+            if job.interruptions:
+                self._release(job)
             self._take(job)
         elif isinstance(event, Ended):
             self._queue.ended(job)
@@ -164,6 +193,9 @@ class ShareRecorder(Observer):
             self._take(job)
         elif isinstance(event, Interrupted):
             self._release(job)
+            if job.is_suspended:
+                self._of_jobs[job.id] = self._kept_by(job)
+                add(self._used, self._of_jobs[job.id])
             self._queue.waiting.discard(job.id)
             self._queue.enter_if_ready(job)
         elif isinstance(event, Eligible):
@@ -181,6 +213,25 @@ class ShareRecorder(Observer):
                 figures[utilization] = self._used_seconds[index] / offered if offered else None
                 figures[stranded] = self._stranded_seconds[index] / offered if offered else None
         return figures
+
+    def kept_text(self, job: Job) -> str:
+        """What a suspended job keeps, in total, as JSON. Empty if that is nothing."""
+        named = self._layout.by_name(self._kept_by(job))
+        return json.dumps(named, ensure_ascii=False) if named else ""
+
+    def _kept_by(self, job: Job) -> Amounts:
+        inventory = self._inventory
+        need = inventory.need(inventory.request_of(job.spec), job.allocation.gpus)
+        kept = [0] * len(self._used)
+        if inventory.cluster:
+            add(kept, self._layout.of_cluster(need.of_cluster))
+        for share in job.allocation.shares or ():
+            add(kept, self._layout.of_node(inventory.kept_in_suspension(share.amounts)))
+        return kept
+
+    def _count_time_in_run(self) -> None:
+        if self._first_submission != UNKNOWN:
+            self._count_time()
 
     def _count_time(self) -> None:
         """Counts the time since the latest event, in which nothing has changed."""
@@ -200,7 +251,8 @@ class ShareRecorder(Observer):
             used = min(self._used[index], total[index])  # more only with oversubscription
             self._used_seconds[index] += used * seconds
             if has_waiting:
-                self._stranded_seconds[index] += (total[index] - used) * seconds
+                free = max(0, total[index] - self._down.capacity[index] - used)
+                self._stranded_seconds[index] += free * seconds
         self._counted_until = now
 
     def _end_waiting_period(self) -> None:

@@ -20,7 +20,7 @@ _HEADER = (
     "starting_time,execution_time,finish_time,waiting_time,turnaround_time,stretch,"
     "allocated_resources,part\n"
 )
-_COLUMNS = ["id", "submit", "start", "end", "requested_size", "limit", "status"]
+_COLUMNS = ["id", "submit", "start", "end", "requested_size", "limit", "status", "interrupted_time"]
 
 
 class _Block(NamedTuple):
@@ -52,6 +52,7 @@ def as_evalys(table: JobTable) -> tuple[Iterator[str], list[str]]:
     counts = {
         "jobs that never started are left out": len(table.jobs) - len(jobs),
         "resized jobs have a row for each set of nodes": int((jobs["resizes"] > 0).sum()),
+        "interrupted jobs have a row for each stay": int((jobs["interrupted_time"] > 0).sum()),
     }
     notes = [f"{text}: {count:,} of them" for text, count in counts.items() if count]
     if table.shares and table.shares.has_sharing:
@@ -64,12 +65,13 @@ def as_evalys(table: JobTable) -> tuple[Iterator[str], list[str]]:
 
 def _rows(jobs: pd.DataFrame, held: dict[int, list[_Block]], workload: str) -> Iterator[str]:
     for row in jobs[_COLUMNS].itertuples(index=False, name=None):
-        job, submit, start, end, requested, limit, status = row
+        job, queued, start, end, requested, limit, status, interrupted_time = row
         times, allocations = _allocations(held[job])
-        spans = pairwise([start, *times[1:], end])
-        for part, ((since, until), blocks) in enumerate(zip(spans, allocations, strict=True)):
-            # A later part is submitted as it starts, so that evalys counts the job's wait once.
-            queued = since if part else submit
+        if interrupted_time != 0:  # it need not have had nodes from its start, or until its end
+            start, end = times[0], max(block.end for block in allocations[-1])
+        spans = zip(pairwise([start, *times[1:], end]), allocations, strict=True)
+        stays = [(span, blocks) for span, blocks in spans if blocks]
+        for part, ((since, until), blocks) in enumerate(stays):
             size = sum(block.nodes for block in blocks)
             asked = size if part or math.isnan(requested) else requested
             numbers = [
@@ -84,10 +86,11 @@ def _rows(jobs: pd.DataFrame, held: dict[int, list[_Block]], workload: str) -> I
             stretch = number_text((until - queued) / (until - since)) if until > since else ""
             cells = ",".join(map(number_text, numbers))
             yield f"{job},{workload},{cells},{stretch},{_interval_set(blocks)},{part}\n"
+            queued = until  # so evalys counts each wait once
 
 
 def _allocations(blocks: list[_Block]) -> tuple[list[float], list[list[_Block]]]:
-    """The times at which a job's set of nodes changes, and the set from each on."""
+    """The times at which a job's set of nodes changes, and the set from each on, perhaps empty."""
     lasting = [block for block in blocks if block.end > block.start]
     if not lasting:
         return [blocks[0].start], [blocks]

@@ -17,6 +17,8 @@ _UNKNOWN = -1
 _STATUSES = {"completed": 1, "rejected": 5, "cancelled": 5}
 _STATUSES |= dict.fromkeys(("", *STILL_RUNNING), _UNKNOWN)
 _FAILED = 0
+# The statuses of a job's parts.
+_TO_BE_CONTINUED, _LAST_COMPLETED, _LAST_FAILED = 2, 3, 4
 
 
 def as_swf(table: JobTable) -> tuple[Iterator[str], list[str]]:
@@ -24,7 +26,10 @@ def as_swf(table: JobTable) -> tuple[Iterator[str], list[str]]:
     has_sharing = table.shares is not None and table.shares.has_sharing
     table = table.by_amount
     jobs = table.jobs.sort_values("submit", kind="stable")
-    is_resized = (jobs["resizes"] > 0) & (jobs["run_time"] > 0)
+    attempts = _attempts_of_interrupted_jobs(table)
+    varies = attempts.groupby("id")["size"].nunique() > 1
+    is_resized = (jobs["resizes"] > 0) | jobs["id"].isin(varies.index[varies])
+    is_resized &= jobs["run_time"] > 0
     mean_size = (jobs["node_seconds"] / jobs["run_time"]).round().clip(lower=1)
     requested = jobs["requested_size"]
     if table.unit == "core":
@@ -49,24 +54,59 @@ def as_swf(table: JobTable) -> tuple[Iterator[str], list[str]]:
     notes = []
     if is_resized.any():
         notes.append(f"resized jobs have their mean size, rounded: {is_resized.sum():,} of them")
+    if len(attempts):
+        rows = _with_parts(rows.set_axis(jobs["id"]), attempts)
+        notes.append(
+            "interrupted jobs have a line with all their time on nodes, lost work included, and "
+            f"then one for each attempt: {len(varies):,} of them"
+        )
     if has_sharing and (table.unit == "node" or (jobs["size"] % 1 > 0).any()):
         notes.append(
             f"jobs shared {unit_noun(table)}s, but count with whole ones here; a utilization "
             "computed from this file is too high"
         )
-    header = _header(table, origin, queues, notes)
+    header = _header(table, len(rows), origin, queues, notes)
     lines = (" ".join(map(_decimal, row)) + "\n" for row in rows.itertuples(index=False, name=None))
     return chain((f"; {key}: {_ascii(value)}\n" for key, value in header), lines), notes
 
 
+def _attempts_of_interrupted_jobs(table: JobTable) -> pd.DataFrame:
+    """`id`, `start`, `end` and `size`, in the table's unit, by job and time."""
+    if table.interruptions is None:
+        return pd.DataFrame(columns=["id", "start", "end", "size"])
+    attempts = table.interruptions.attempts
+    counts = attempts.groupby("id")["id"].transform("size")
+    attempts = attempts[attempts["id"].isin(table.jobs["id"]) & (counts > 1)]
+    if table.shares and table.shares.has_sharing and table.shares.size_resource:
+        used = table.shares.used(table.shares.size_resource)
+        sizes = used.groupby(["id", "attempt"])["size"].sum().round(3)
+        attempts = attempts.drop(columns="size").join(sizes, on=["id", "attempt"])
+    return attempts.sort_values(["id", "attempt"], ignore_index=True)
+
+
+def _with_parts(rows: pd.DataFrame, attempts: pd.DataFrame) -> pd.DataFrame:
+    """`rows` is indexed by job. Only a first part has a submit time; others wait from the last."""
+    parts = rows.loc[attempts["id"]].reset_index(drop=True)
+    since = attempts.groupby("id")["end"].shift()
+    is_first, is_last = since.isna(), ~attempts["id"].duplicated(keep="last")
+    parts[2] = parts[2].where(is_first, _UNKNOWN)
+    parts[3] = parts[3].where(is_first, attempts["start"] - since)
+    parts[4] = attempts["end"] - attempts["start"]
+    parts[5] = np.ceil(attempts["size"])
+    last_status = np.where(parts[11] == _STATUSES["completed"], _LAST_COMPLETED, _LAST_FAILED)
+    parts[11] = np.where(is_last, last_status, _TO_BE_CONTINUED)
+    lines = pd.concat([rows, parts])
+    return lines.iloc[np.argsort(lines[1].to_numpy(), kind="stable")]
+
+
 def _header(
-    table: JobTable, origin: int, queues: dict[str, int], notes: list[str]
+    table: JobTable, lines: int, origin: int, queues: dict[str, int], notes: list[str]
 ) -> Iterator[tuple[str, object]]:
     yield "Version", "2.2"
     yield "Conversion", f"elastisim-py {VERSION}, from {table.label}"
     yield "MaxJobs", len(table.jobs)
-    yield "MaxRecords", len(table.jobs)
-    yield "Preemption", "No"
+    yield "MaxRecords", lines
+    yield "Preemption", "Double" if lines > len(table.jobs) else "No"
     if table.epoch is not None:
         yield "UnixStartTime", round(table.epoch + origin)
     if table.zone:

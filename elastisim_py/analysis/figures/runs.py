@@ -7,9 +7,11 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from elastisim_py.analysis.figures import style
@@ -17,8 +19,10 @@ from elastisim_py.analysis.metrics import METRICS, job_measures
 from elastisim_py.analysis.pages import look
 from elastisim_py.analysis.pages.charts import ecdf_points
 from elastisim_py.analysis.pages.quantities import number, round_times, time_unit
+from elastisim_py.analysis.pages.timeline import Marks
 from elastisim_py.analysis.report import over_time
 from elastisim_py.analysis.report.comparison import UNIT_NAMES, Comparison, Side
+from elastisim_py.analysis.report.interruptions import marks_of
 from elastisim_py.analysis.report.nodes import held_lanes
 from elastisim_py.analysis.size_classes import size_classes
 from elastisim_py.analysis.sweeps.wording import scale_of
@@ -190,8 +194,9 @@ def _schedule(comparison: Comparison, width: float) -> Figure:
         raise _nothing_to_draw(comparison, "its nodes")
     figure = style.new_figure(width, 0.5 + 1.5 * len(sides))
     all_axes = figure.subplots(len(sides), sharex=True, squeeze=False)[:, 0]
+    keys: dict[str, Artist] = {}
     for axes, side in zip(all_axes, sides, strict=True):
-        held, _ = held_lanes(side)
+        held, names = held_lanes(side)
         left, right = (held[edge].to_numpy() / comparison.seconds for edge in ("start", "end"))
         low, high = held["first"].to_numpy(), (held["first"] + held["count"]).to_numpy()
         corners = np.array([[left, low], [right, low], [right, high], [left, high]])
@@ -205,6 +210,8 @@ def _schedule(comparison: Comparison, width: float) -> Figure:
             rasterized=not is_few,
         )
         axes.add_collection(boxes)
+        for marks in marks_of(side, held, names):
+            keys[marks.name] = _draw_marks(axes, marks, comparison.seconds)
         axes.set_ylim(0, max(side.table.capacity or 1, high.max(initial=1)))
         axes.set_ylabel(UNIT_NAMES[side.table.unit])
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
@@ -214,7 +221,35 @@ def _schedule(comparison: Comparison, width: float) -> Figure:
     limits = np.divide(comparison.span, comparison.seconds)
     all_axes[-1].set(xlabel=comparison.time_title, xlim=limits)
     style.plain_ticks(all_axes[-1].xaxis)
+    if keys:
+        style.add_legend(figure, list(keys.values()), list(keys))
     return figure
+
+
+def _draw_marks(axes: Axes, marks: Marks, seconds: float) -> Artist:
+    """Returns their key for the legend."""
+    rows, is_many = marks.rows, len(marks.rows) > _MOST_OUTLINED_BARS
+    left, right = (rows[edge].to_numpy() / seconds for edge in ("start", "end"))
+    low, high = rows["lane"].to_numpy(), (rows["lane"] + rows["height"]).to_numpy()
+    if marks.at_end:
+        width = 0.2 if is_many else 0.9
+        axes.vlines(right, low, high, colors=marks.color, linewidth=width, rasterized=is_many)
+    else:
+        corners = np.array([[left, low], [right, low], [right, high], [left, high]])
+        boxes = PolyCollection(list(corners.transpose(2, 0, 1)), color=marks.color, linewidths=0.2)
+        boxes.set(alpha=marks.opacity, rasterized=is_many)
+        axes.add_collection(boxes)
+    symbol = "|" if marks.at_end else "s"
+    return Line2D(
+        [],
+        [],
+        color=marks.color,
+        alpha=marks.opacity,
+        marker=symbol,
+        linestyle="",
+        markersize=6,
+        markeredgewidth=1.5 if marks.at_end else 0,
+    )
 
 
 def _add_legend(figure: Figure, comparison: Comparison, are_drawn: list[bool]) -> None:

@@ -16,7 +16,7 @@ from plotly.graph_objects import Figure
 from elastisim_py.analysis.pages.payload import compressed, packed_chart
 from elastisim_py.analysis.pages.quantities import UNKNOWN, number
 from elastisim_py.analysis.pages.terms import Glossary
-from elastisim_py.analysis.pages.timeline import packed_timeline
+from elastisim_py.analysis.pages.timeline import Marks, packed_timeline
 from elastisim_py.formats.staged_file import replacing
 from elastisim_py.model.errors import InputError
 
@@ -118,6 +118,7 @@ class Page:
         span: tuple[float, float] | None = None,
         focus: float | None = None,
         clock: str = "",
+        marks: Sequence[Marks] = (),
     ) -> None:
         """Bars on lanes; it stays light with several 100,000 of them.
 
@@ -131,7 +132,14 @@ class Page:
         of that, around the time `focus`, and says so.
         """
         packed, height, remark = packed_timeline(
-            bars, lane_title, lanes, color_by, shows_resizes=shows_resizes, span=span, focus=focus
+            bars,
+            lane_title,
+            lanes,
+            color_by,
+            shows_resizes=shows_resizes,
+            span=span,
+            focus=focus,
+            marks=marks,
         )
         self._add_chart(title, packed, height, True, clock, remark)
 

@@ -82,6 +82,11 @@ def duration(seconds: float | None, digits: int = 3) -> str:
     return f"{number(seconds / length, digits)} {name}"
 
 
+def node_time(node_seconds: float | None) -> str:
+    """Such as "3.79 node-h"."""
+    return duration(node_seconds).replace(" ", " node-")
+
+
 def signed_duration(seconds: float | None) -> str:
     """A change of time, such as "+5 min"."""
     return ("+" if seconds and seconds > 0 else "") + duration(seconds)

@@ -13,7 +13,12 @@ COMMON_TERMS = {
     "Makespan": "the time from the first submission to the end of the last job.",
     "Turnaround": "the time from a job's submission to its end.",
     "Bounded slowdown": "turnaround over run time, which counts as at least 10 s. It is 1 for a "
-    "job that did not wait.",
+    "job that neither waited nor lost time.",
+    "Goodput": "the utilization, without lost work and the time for checkpoints and restarts.",
+    "Lost work": "what a job had done since its last checkpoint when it was requeued, was "
+    "cancelled or lost a node.",
+    "Failed job": "one that lost a node and was not requeued. In a log, also one that crashed or "
+    "was cancelled.",
     "95th percentile": "the value that only 5% exceed.",
     "Quartile": "a quarter of the values lie below the first (Q1), and a quarter above the third "
     "(Q3).",

@@ -152,6 +152,24 @@ class Timeline {
     return strokes;
   }
 
+  // The boxes of one kind of marks that are in view, in pixels.
+  markBoxes({ rows, atEnd }, { width, height, from, to, bottom, top }) {
+    const perSecond = width / (to - from);
+    const perLane = height / (top - bottom);
+    const boxes = [];
+    for (const [start, end, lane, lanes] of rows) {
+      if (end < from || (atEnd ? end : start) > to || lane + lanes <= bottom || lane >= top) continue;
+      const x = (Math.max(start, from) - from) * perSecond;
+      const y = (top - Math.min(lane + lanes, top)) * perLane;
+      const right = (Math.min(end, to) - from) * perSecond;
+      const h = Math.max((top - Math.max(lane, bottom)) * perLane - y, 1);
+      // A stroke must not hide a short bar.
+      const w = atEnd ? Math.min(3, ((end - start) * perSecond) / 3) : Math.max(right - x, 1);
+      boxes.push([atEnd ? right - w : x, y, w, h]);
+    }
+    return boxes;
+  }
+
   // `scale` is the canvas's pixels for one of the page.
   paint(scale = devicePixelRatio) {
     const view = this.view();
@@ -175,6 +193,10 @@ class Timeline {
     context.scale(scale, scale);
     context.fillStyle = this.ink;
     for (const stroke of strokes) context.fillRect(...stroke);
+    for (const kind of this.marks) {
+      Object.assign(context, { fillStyle: kind.color, globalAlpha: kind.opacity });
+      for (const box of this.markBoxes(kind, view)) context.fillRect(...box);
+    }
   }
 
   // Dims all bars but the group's. With -1, none is dimmed.
@@ -199,11 +221,15 @@ class Timeline {
     const paths = this.colors.map((color) => [color, []]);
     const strokes = this.eachBar(view, (color, ...box) => paths[color][1].push(outline(...box)));
     paths.push([this.ink, strokes.map((stroke) => outline(...stroke))]);
+    for (const kind of this.marks) {
+      paths.push([kind.color, this.markBoxes(kind, view).map((box) => outline(...box)), kind.opacity]);
+    }
     let shapes = "";
-    for (const [color, boxes] of paths) {
+    for (const [color, boxes, opacity = 1] of paths) {
+      const faint = opacity < 1 ? ` opacity="${opacity}"` : "";
       // XML parsers refuse attributes of many megabytes.
       for (let i = 0; i < boxes.length; i += 2000) {
-        shapes += `<path fill="${color}" d="${boxes.slice(i, i + 2000).join("")}"/>`;
+        shapes += `<path fill="${color}"${faint} d="${boxes.slice(i, i + 2000).join("")}"/>`;
       }
     }
     const paper = '<rect width="100%" height="100%" fill="white"/>';
@@ -264,7 +290,7 @@ class Timeline {
     }
     let size = 0;
     const steps = [...changes].filter(([, change]) => change).sort(([a], [b]) => a - b);
-    return steps.slice(0, -1).map(([, change]) => (size += change));
+    return steps.slice(0, -1).map(([, change]) => (size += change)).filter((each) => each > 0);
   }
 
   describe(bar, time) {
@@ -282,7 +308,7 @@ class Timeline {
       const bars = this.barsOf(this.groupOf[bar]), sizes = this.sizes(bars);
       const now = time >= this.start[bar] && time < this.end[bar] ? time : this.start[bar];
       together = bars.filter((other) => this.start[other] <= now && now < this.end[other]);
-      if (sizes.length > 1 && bars.every((other) => Number.isInteger(this.height[other]))) {
+      if (new Set(sizes).size > 1 && bars.every((other) => Number.isInteger(this.height[other]))) {
         lines.push(`Size here: ${together.reduce((sum, other) => sum + this.height[other], 0)}`);
         lines.push(`Sizes: ${sizes.slice(0, 30).join(", ")}${sizes.length > 30 ? ", …" : ""}`);
       }
@@ -292,6 +318,22 @@ class Timeline {
     const period = `From ${this.moment(start)} to ${this.moment(end)} (${duration(end - start)})`;
     const where = together.length > 1 ? ` on ${this.laneNames([bar])}` : "";
     return [...lines, period + where].join("\n");
+  }
+
+  // What a box of the marks under the pointer says, if there is one.
+  describeMark(x, y, { width, height, from, to, bottom, top }) {
+    if (x < 0 || x > width || y < 0 || y > height) return "";
+    const time = from + (x / width) * (to - from);
+    const at = top - (y / height) * (top - bottom);
+    for (const { name, rows, atEnd } of this.marks) {
+      if (atEnd) continue;
+      const row = rows.find(([start, end, lane, lanes]) => start <= time && time <= end && lane <= at && at < lane + lanes);
+      if (!row) continue;
+      const [start, end, lane] = row;
+      const period = `from ${this.moment(start)} to ${this.moment(end)} (${duration(end - start)})`;
+      return `${this.lanes?.[lane] ?? lane}: ${name} ${period}`;
+    }
+    return "";
   }
 
   point(bar) {
@@ -304,9 +346,12 @@ class Timeline {
     const x = clientX - box.left;
     const bar = buttons ? -1 : this.barAt(x, clientY - box.top, view);
     this.point(bar);
-    if (bar < 0) return;
+    const mark = buttons ? "" : this.describeMark(x, clientY - box.top, view);
+    if (bar < 0 && !mark) return;
     const { tip } = this;
-    tip.textContent = this.describe(bar, view.from + (x / view.width) * (view.to - view.from));
+    const job = bar < 0 ? "" : this.describe(bar, view.from + (x / view.width) * (view.to - view.from));
+    tip.textContent = [job, mark].filter(Boolean).join("\n");
+    tip.hidden = false;
     tip.style.left = "0";
     const beside = (at, size, room) => (at + size + 30 > room ? at - size - 14 : at + 14);
     tip.style.top = `${beside(clientY, tip.offsetHeight, innerHeight)}px`;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,11 +16,25 @@ from elastisim_py.analysis.pages.quantities import duration, time_unit
 PARTIAL = "Drawn"  # a column of bars; it has a text for each job of which some are left out
 
 _MOST_NAMED_LANES = 32
+_MOST_MARKS = 30_000  # of one kind
 _PIXELS = 1000  # across the chart
 _MOST_THIN_BARS = 1500
 _BARS_IN_VIEW = 800
 _ROUND_LENGTHS = np.array([60, 600, 3600, 6 * 3600, *(86400 * days for days in (1, 3, 7, 14, 30))])
 _HEADERS = {"start": "Start (s)", "end": "End (s)", "height": "Lanes"}
+
+
+class Marks(NamedTuple):
+    """What is drawn over the bars. `rows` has `start`, `end`, `lane` and `height`.
+
+    They are boxes, or with `at_end` strokes at their ends.
+    """
+
+    name: str
+    color: str
+    rows: pd.DataFrame
+    at_end: bool = False
+    opacity: float = 1.0
 
 
 def packed_timeline(
@@ -31,6 +46,7 @@ def packed_timeline(
     shows_resizes: bool,
     span: tuple[float, float] | None,
     focus: float | None,
+    marks: Sequence[Marks],
 ) -> tuple[str, int, str]:
     """The chart for the page's script, its height in pixels, and a remark if it opens on a part."""
     if bars["lane"].dtype.kind not in "iuf":
@@ -67,6 +83,14 @@ def packed_timeline(
         marker = {"color": color, "symbol": symbol, "size": 11}
         figure.add_scatter(x=[None], y=[None], name=name, mode="markers", marker=marker)
 
+    for kind in marks:
+        symbol = "line-ns-open" if kind.at_end else "square"
+        marker = {"color": kind.color, "symbol": symbol, "size": 11, "opacity": kind.opacity}
+        marker["line"] = {"width": 3 if kind.at_end else 0}
+        figure.add_scatter(x=[None], y=[None], name=kind.name, mode="markers", marker=marker)
+        if len(kind.rows) > _MOST_MARKS:
+            remark += f" Only {_MOST_MARKS:,} of {len(kind.rows):,} marks say that {kind.name}."
+
     columns = list(bars.columns)
     timeline = {
         "roles": {role: columns.index(role) for role in ("lane", *_HEADERS) if role in columns},
@@ -80,11 +104,20 @@ def packed_timeline(
         "unit": unit,
         "seconds": seconds,
         "showsResizes": shows_resizes,
+        "marks": [_packed_marks(kind) for kind in marks],
         "holdsJobs": color_by is not None and "height" in columns,
     }
     data = bars.rename(columns=_HEADERS | {"lane": lane_title})
     height = min(520, max(240, 110 + 22 * count))
-    return packed_chart(figure, data, timeline=timeline), height, remark
+    return packed_chart(figure, data, timeline=timeline), height, remark.strip()
+
+
+def _packed_marks(marks: Marks) -> dict[str, object]:
+    """If there are too many, those that last longest."""
+    rows = marks.rows[["start", "end", "lane", "height"]].to_numpy(float)
+    longest = np.argsort(rows[:, 0] - rows[:, 1], kind="stable")[:_MOST_MARKS]
+    looks = {"color": marks.color, "opacity": marks.opacity, "atEnd": marks.at_end}
+    return {"name": marks.name, "rows": rows[np.sort(longest)].tolist(), **looks}
 
 
 def opening_view(

@@ -48,7 +48,7 @@ class JobByJob(Struct, frozen=True):
 def match_jobs(first: JobTable, second: JobTable) -> Match | None:
     """None unless most jobs of the smaller table have the same id and submission in the other."""
     before, after = _keyed(first), _keyed(second)
-    compared = ["submit", *_COLUMNS]
+    compared = ["submit", *_COLUMNS, "interrupted_time"]
     pairs = before[compared].add_suffix("_first")
     pairs = pairs.join(after[compared].add_suffix("_second"), how="inner")
     offsets = pairs["submit_first"] - pairs["submit_second"]
@@ -59,8 +59,10 @@ def match_jobs(first: JobTable, second: JobTable) -> Match | None:
     if len(pairs) <= max(min(len(first.jobs), len(second.jobs)) / 2, 1):
         return None
     wait, run_time = (pairs[f"{c}_second"] - pairs[f"{c}_first"] for c in ("wait", "run_time"))
+    interrupted = pairs.pop("interrupted_time_second") - pairs.pop("interrupted_time_first")
+    turnaround = wait + run_time + interrupted.fillna(0)
     pairs = pairs.assign(
-        wait_change=wait.round(DECIMALS), turnaround_change=(wait + run_time).round(DECIMALS)
+        wait_change=wait.round(DECIMALS), turnaround_change=turnaround.round(DECIMALS)
     )
     pairs = pairs.drop(columns="submit_second").rename(columns={"submit_first": "submit"})
     pairs = pairs.assign(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from elastisim_py.analysis.job_table import JobTable
-from elastisim_py.analysis.metrics import metrics, select, with_default_window
+from elastisim_py.analysis.metrics import INTERRUPTION_METRICS, metrics, select, with_default_window
 from elastisim_py.analysis.naming import distinct_labels
 from elastisim_py.analysis.pages import time_unit
 from elastisim_py.analysis.size_classes import nominal_size
@@ -45,6 +45,11 @@ class Side(NamedTuple):
     @property
     def size_unit(self) -> str:
         return self.table.by_amount.unit
+
+    @property
+    def has_interruptions(self) -> bool:
+        """Whether any job was interrupted or spent time on checkpoints, or a node failed."""
+        return any(self.metrics.get(key) for key in INTERRUPTION_METRICS if key != "goodput")
 
 
 class Comparison:

@@ -10,6 +10,7 @@ from elastisim_py.analysis.pages.payload import packed_table
 from elastisim_py.analysis.pages.quantities import in_a_row
 from elastisim_py.analysis.pages.timeline import PARTIAL
 from elastisim_py.analysis.report.comparison import CLOCK, UNIT_NAMES, Comparison, Side
+from elastisim_py.analysis.report.interruptions import marks_of
 from elastisim_py.analysis.report.over_time import longest_queue
 from elastisim_py.analysis.report.stacking import side_by_side, stacked
 from elastisim_py.model.resource_metrics import resource_noun
@@ -25,6 +26,12 @@ _HOVER = {
     "size": "Size at start",
     "resizes": "Resizes",
     "wait": "Wait (s)",
+}
+_ON_INTERRUPTIONS = {
+    "preemptions": "Pre-emptions",
+    "failures": "Failures",
+    "interrupted_time": "Interrupted (s)",
+    "checkpoints": "Checkpoints",
 }
 
 
@@ -80,6 +87,7 @@ def _add_side(page: Page, comparison: Comparison, side: Side, focus: float | Non
         if side.size_unit != table.unit:
             jobs = jobs.assign(amount=table.by_amount.jobs["size"])
             hover["amount"] = f"{UNIT_NAMES[side.size_unit]}s at start"
+    hover = hover | {key: name for key, name in _ON_INTERRUPTIONS.items() if jobs[key].any()}
     bars = _bars_that_fit(held, jobs.set_index("id")[list(hover)].rename(columns=hover))
     if len(bars) < len(held):
         is_partial = bars["Job"].isin(held["job"].drop(bars.index))
@@ -94,6 +102,7 @@ def _add_side(page: Page, comparison: Comparison, side: Side, focus: float | Non
         span=comparison.span,
         focus=focus,
         clock=CLOCK,
+        marks=marks_of(side, held.loc[bars.index], names),
     )
     if len(bars) < len(held):
         share = _areas(held.loc[bars.index]).sum() / (_areas(held).sum() or 1)

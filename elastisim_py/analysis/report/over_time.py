@@ -73,13 +73,13 @@ def resource_course(
 
 def queue_lengths(comparison: Comparison) -> tuple[str, list[pd.Series[float] | None]]:
     """Like `utilization`, of the jobs that wait."""
-    return "Waiting jobs", [_queue_length(side.table.jobs) for side in comparison.sides]
+    return "Waiting jobs", [_queue_length(side.table) for side in comparison.sides]
 
 
 def longest_queue(comparison: Comparison) -> float | None:
     """When the most jobs waited on the first side that tells, if any did."""
     for side in comparison.timed:
-        lengths = _queue_length(side.table.jobs)
+        lengths = _queue_length(side.table)
         if lengths is not None and len(lengths):
             lengths = _within(lengths, side.start, side.end)
             if lengths.any():
@@ -173,11 +173,17 @@ def _percent(level: pd.Series[float] | None, whole: float | None) -> pd.Series[f
     return None if level is None or not whole else 100 * level / whole
 
 
-def _queue_length(jobs: pd.DataFrame) -> pd.Series[float] | None:
+def _queue_length(table: JobTable) -> pd.Series[float] | None:
+    """A job that is suspended or requeued waits again."""
+    jobs = table.jobs
     if jobs["wait"].isna().all() and jobs["start"].notna().any():
         return None
     leaves = jobs["start"].fillna(jobs["end"]).clip(lower=jobs["submit"])
-    return _level(pd.DataFrame({"start": jobs["submit"], "end": leaves, "size": 1}))
+    waits = pd.DataFrame({"start": jobs["submit"], "end": leaves})
+    if table.interruptions:
+        periods = table.interruptions.periods
+        waits = pd.concat([waits, periods.loc[periods["id"].isin(jobs["id"]), ["start", "end"]]])
+    return _level(waits.assign(size=1))
 
 
 def _within(steps: pd.Series[float], start: float, end: float) -> pd.Series[float]:

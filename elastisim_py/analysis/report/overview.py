@@ -8,22 +8,33 @@ from functools import partial
 
 import pandas as pd
 
-from elastisim_py.analysis.metrics import METRICS, metric_of
+from elastisim_py.analysis.metrics import INTERRUPTION_METRICS, METRICS, metric_of
 from elastisim_py.analysis.naming import setup_of, unit_noun
 from elastisim_py.analysis.pages import Page, duration, number, percent
-from elastisim_py.analysis.pages.quantities import counted, durations, in_a_row, rough_percent
+from elastisim_py.analysis.pages.quantities import (
+    counted,
+    durations,
+    in_a_row,
+    node_time,
+    rough_percent,
+)
 from elastisim_py.analysis.report.comparison import Comparison, Side
 from elastisim_py.formats.windows import Window
 from elastisim_py.model.resource_metrics import metric_keys, resource_noun, resource_of
 
 _ALWAYS_SHOWN = ("jobs", "killed", "rejected")
 _HEADLINE = (
-    *(*_ALWAYS_SHOWN, "unfinished", "makespan", "node_utilization", "gpu_utilization"),
+    *(*_ALWAYS_SHOWN, "failed", "unfinished", "makespan", "node_utilization", "gpu_utilization"),
+    *("goodput", "preemptions", "node_failures"),
     *("mean_wait_time", "mean_eligible_wait_time", "p95_wait_time", "mean_turnaround_time"),
     *("mean_bounded_slowdown", "reconfigurations", "user_fairness"),
 )
 _LOSSES = ("killed", "rejected", "failed", "unfinished")
-_FORMATS: dict[str, Callable[[float | None], str]] = {"s": duration, "share": percent}
+_FORMATS: dict[str, Callable[[float | None], str]] = {
+    "s": duration,
+    "share": percent,
+    "node-s": node_time,
+}
 _UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -41,6 +52,9 @@ def answer(comparison: Comparison) -> str:
     sentences = [_ranked(sides, "mean_wait_time", "mean wait")]
     if min(sides, key=_by("max_wait_time")) is not min(sides, key=_by("mean_wait_time")):
         sentences.append(_ranked(sides, "max_wait_time", "maximum wait"))
+    if any(side.metrics.get("mean_interrupted_time") for side in sides):
+        sentences.append("But a wait ends at the first start, and jobs were interrupted after it.")
+        sentences.append(_ranked(sides, "mean_turnaround_time", "mean turnaround"))
     started = [int(side.jobs["wait"].count()) for side in sides]
     if len(set(started)) > 1:
         sentences.append(
@@ -80,6 +94,10 @@ def _answer_for_one(side: Side) -> str:
         text += f"{started} waited {mean} on average, and {longest} at most."
     else:
         text += f"{started} started without waiting."
+    if interrupted := metrics.get("mean_interrupted_time"):
+        text += (
+            f" After their start, they were interrupted for {duration(interrupted, 2)} on average."
+        )
     shares = side.table.shares
     if shares and shares.has_sharing and metrics["node_utilization"] is not None:
         used = {name: metrics[metric_keys(name)[0]] or 0.0 for name in shares.totals}
@@ -147,8 +165,11 @@ def _with_resources(sides: Sequence[Side], keys: Iterable[str]) -> list[str]:
 def _shown(sides: Sequence[Side], keys: Iterable[str]) -> dict[str, list[float | None]]:
     """The sides' values of each metric that has something to say."""
     values = {key: [side.metrics.get(key) for side in sides] for key in keys}
-    if not any(values["unfinished"]):
-        del values["unfinished"]
+    for key in ("failed", "unfinished", *INTERRUPTION_METRICS):
+        if not any(values.get(key, ())):
+            values.pop(key, None)
+    if not any(side.has_interruptions for side in sides):
+        values.pop("goodput", None)
     return {
         key: each
         for key, each in values.items()

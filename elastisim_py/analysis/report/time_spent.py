@@ -1,4 +1,4 @@
-"""Where jobs spent their time: in the queue, resizing or running, and in which tasks."""
+"""Where jobs spent their time: waiting, running, resizing or interrupted, and in which tasks."""
 
 from __future__ import annotations
 
@@ -35,7 +35,8 @@ def _add_states(page: Page, comparison: Comparison, states: pd.DataFrame) -> Non
     means = states.drop(columns=[SOURCE, "size"]).groupby(groups, observed=True).mean()
     unit, seconds = time_unit(means.sum(axis=1).max())
     axis = f"Mean time of a job ({unit})"
-    means = means.drop(columns=[] if means["resizing"].any() else "resizing") / seconds
+    unused = [state for state in ("resizing", "interrupted") if not means[state].any()]
+    means = means.drop(columns=unused) / seconds
     rows = means.melt(var_name="State", value_name=axis, ignore_index=False).reset_index()
     page.chart(
         "From submission to end", *bars(rows, str(groups.name), axis, by="State", stacked=True)
@@ -58,6 +59,7 @@ def _states(side: Side) -> pd.DataFrame:
     jobs = side.jobs.dropna(subset=["wait", "run_time"])
     resizing = jobs["resize_time"].fillna(0)
     states = {"running": jobs["run_time"] - resizing, "waiting": jobs["wait"], "resizing": resizing}
+    states["interrupted"] = jobs["interrupted_time"].fillna(0)
     return pd.DataFrame({"size": side.sizes[jobs.index], **states})
 
 

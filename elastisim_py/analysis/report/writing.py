@@ -10,6 +10,7 @@ from elastisim_py.analysis.job_table import read_job_table
 from elastisim_py.analysis.pages import Page
 from elastisim_py.analysis.pages.page import check_page_name
 from elastisim_py.analysis.report.comparison import Comparison, Side
+from elastisim_py.analysis.report.interruptions import add_interruptions
 from elastisim_py.analysis.report.nodes import add_nodes
 from elastisim_py.analysis.report.over_time import add_occupation, add_sensed
 from elastisim_py.analysis.report.overview import add_metrics, add_overview
@@ -23,6 +24,8 @@ from elastisim_py.formats.windows import Window
 from elastisim_py.model.errors import InputError, listed
 from elastisim_py.model.features import hooks
 from elastisim_py.model.task_types import TASK_TYPES
+
+_ON_JOBS = ("job_statistics", "job_progress")
 
 
 class Report(NamedTuple):
@@ -88,6 +91,7 @@ def _add_comparison(page: Page, comparison: Comparison, window: Window | None) -
     add_nodes(page, comparison)
     add_occupation(page, comparison)
     add_resources(page, comparison)
+    add_interruptions(page, comparison)
     add_sensed(page, comparison)
     add_waits(page, comparison)
     add_recorded_waits(page, comparison)
@@ -112,4 +116,5 @@ def _results_for_features(side: Side) -> Results | None:
     tables = {name: folder.read(name) for name in names if name in folder.paths}
     if not tables:
         return None
-    return Results(folder.summary, tables | {"job_statistics": folder.read("job_statistics")})
+    on_jobs = {name: folder.read(name) for name in _ON_JOBS if folder.has(name)}
+    return Results(folder.summary, tables | on_jobs)

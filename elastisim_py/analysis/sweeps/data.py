@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from elastisim_py.analysis.metrics import INTERRUPTION_METRICS
 from elastisim_py.analysis.sweeps.intervals import Grid, grid_of, interval_table
 from elastisim_py.analysis.sweeps.ranking import compared_keys, rank_cases, rank_overall
 from elastisim_py.formats.sweeps.folder import Entry, Index, Label, describe, label_text
@@ -21,6 +22,7 @@ MAIN_METRICS = (
     "mean_bounded_slowdown",
     "node_utilization",
 )
+LOST_JOBS = ("killed", "rejected", "failed")
 
 _MOST_LISTED = 10
 _NUMBER = re.compile(r"\d[\d,.]*")
@@ -77,7 +79,16 @@ def differing_metrics(sweep: SweepData) -> list[str]:
     means = sweep.table.groupby("metric", sort=False)["mean"]
     low, high = means.min(), means.max()
     differs = high - low > 1e-12 * high.abs()
-    return _main_first(differs.index[differs].tolist())
+    hidden = idle_metrics(sweep)
+    return _main_first([name for name in differs.index[differs] if name not in hidden])
+
+
+def idle_metrics(sweep: SweepData) -> list[str]:
+    """Those on interruptions, if no run had any. The goodput is then the utilization."""
+    table = sweep.table
+    names = [*INTERRUPTION_METRICS, "failed"]
+    amounts = table["mean"][table["metric"].isin(names) & (table["metric"] != "goodput")]
+    return [] if (amounts > 0).any() else names
 
 
 def chosen_metric(sweep: SweepData, metric: str | None) -> str:

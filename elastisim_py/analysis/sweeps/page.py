@@ -11,10 +11,12 @@ from elastisim_py.analysis.pages import Page, intervals, number
 from elastisim_py.analysis.pages.quantities import in_a_row
 from elastisim_py.analysis.sweeps import series
 from elastisim_py.analysis.sweeps.data import (
+    LOST_JOBS,
     MAIN_METRICS,
     SweepData,
     chosen_metric,
     differing_metrics,
+    idle_metrics,
     keys_of,
     measured_metrics,
 )
@@ -23,7 +25,6 @@ from elastisim_py.analysis.sweeps.tables import case_table, ranking_table, winne
 from elastisim_py.analysis.sweeps.wording import answer, caveats, in_sentence, scale_of
 from elastisim_py.formats.sweeps.folder import describe
 
-_LOSSES = ("killed", "rejected")
 _MOST_CHARTED = 100  # of metrics times sections
 _MOST_ROWS = 500
 _MOST_RANKED_IN_CHART = 30
@@ -82,7 +83,7 @@ def _add_overview(page: Page, sweep: SweepData) -> None:
     page.heading("What was run")
     for paragraph in filter(str.strip, re.split(r"\n\s*\n", sweep.description)):
         page.paragraph(paragraph)
-    done = runs[runs["status"] == "done"]
+    done, idle = runs[runs["status"] == "done"], idle_metrics(sweep)
     page.figures(
         {
             "Runs done": f"{len(done):,} of {len(runs):,}",
@@ -90,8 +91,8 @@ def _add_overview(page: Page, sweep: SweepData) -> None:
             "Seeds": number(runs["seed"].nunique(dropna=False)),
             **{
                 f"{METRICS[name].label}, in all runs": number(done[name].sum())
-                for name in _LOSSES
-                if name in done
+                for name in LOST_JOBS
+                if name in done and name not in idle
             },
         }
     )
@@ -112,12 +113,12 @@ def _add_cases(page: Page, sweep: SweepData) -> None:
         method += f" The baseline is {describe(sweep.baseline)}."
     page.paragraph(method)
     _add_rows(page, case_table(sweep), "table.csv")
-    differing = differing_metrics(sweep)
+    left_out = {*differing_metrics(sweep), *idle_metrics(sweep)}
     means = sweep.table.groupby("metric")["mean"].first()
     same = [
         f"{scale_of(name).label}: {scale_of(name, [means[name]]).text(means[name])}"
         for name in measured_metrics(sweep)
-        if name not in differing
+        if name not in left_out
     ]
     if same:
         page.paragraph(f"The same in all cases, and so not drawn. {'; '.join(same)}.")

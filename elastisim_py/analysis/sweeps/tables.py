@@ -9,6 +9,7 @@ import pandas as pd
 
 from elastisim_py.analysis.pages.quantities import UNKNOWN, number
 from elastisim_py.analysis.sweeps.data import (
+    LOST_JOBS,
     MAIN_METRICS,
     SweepData,
     differing_metrics,
@@ -87,11 +88,12 @@ def winners_table(sweep: SweepData, ranking: pd.DataFrame) -> pd.DataFrame:
 def case_table(sweep: SweepData, metrics: Sequence[str] = ()) -> pd.DataFrame:
     """A row for each case: each metric's mean, and its difference from the baseline.
 
-    By default it has the main metrics, and the killed and rejected jobs if they differ.
+    By default it has the main metrics, and the goodput and the lost jobs if they differ.
     """
     if not metrics:
         measured = measured_metrics(sweep)
-        losses = [name for name in ("killed", "rejected") if name in differing_metrics(sweep)]
+        differing = differing_metrics(sweep)
+        losses = [name for name in ("goodput", *LOST_JOBS) if name in differing]
         metrics = [name for name in (*MAIN_METRICS, *losses) if name in measured] or measured[:4]
     columns: dict[str, list[str]] = {}
     for metric in metrics:

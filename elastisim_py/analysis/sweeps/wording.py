@@ -25,7 +25,7 @@ from elastisim_py.analysis.sweeps.data import (
 from elastisim_py.analysis.sweeps.ranking import is_more_better
 from elastisim_py.formats.sweeps.folder import describe, label_text
 
-_LOSSES = {"rejected": "rejects", "killed": "kills"}
+_LOSSES = {"rejected": "rejects", "killed": "kills", "failed": "fails"}
 
 
 class Scale(NamedTuple):
@@ -48,6 +48,9 @@ def scale_of(metric: str, values: Iterable[float | None] = ()) -> Scale:
     label, kind = metric_of(metric)
     if kind == "s":
         return Scale(label, *common_time_unit(values))
+    if kind == "node-s":
+        unit, seconds = common_time_unit(values)
+        return Scale(label, f"node-{unit}", seconds)
     if kind == "share":
         return Scale(label, "%", 0.01)
     return Scale(label, "" if kind == "count" else kind, 1.0)
@@ -119,6 +122,11 @@ def caveats(sweep: SweepData, metric: str | None = None) -> list[str]:
         return []
     ranking, overall = _named_ranking(sweep, metric), _named_ranking(sweep, metric, overall=True)
     sentences = [*_lost_jobs(sweep, ranking)]
+    if "wait" in ranking["metric"].iloc[0] and "mean_interrupted_time" in differing_metrics(sweep):
+        sentences.append(
+            "Mind that a wait ends at the first start, which favours a case that interrupts jobs; "
+            "mean_turnaround_time counts the interruptions too."
+        )
     if len(overall) > 1:
         leader = overall["name"].iloc[0]
         if losses := ((ranking["name"] == leader) & (ranking["verdict"] == "worse")).sum():
@@ -204,7 +212,7 @@ def _other_winners(sweep: SweepData, leader: str) -> Iterator[str]:
     """The main metrics by which `leader` is clearly not the best. A low mean can hide a tail."""
     labels_by_winner: dict[str, list[str]] = {}
     for metric in differing_metrics(sweep):
-        if metric in (*MAIN_METRICS, "max_wait_time"):
+        if metric in (*MAIN_METRICS, "max_wait_time", "goodput"):
             other = _named_ranking(sweep, metric, overall=True)
             if ((other["name"] == leader) & (other["verdict"] == "worse")).any():
                 label = in_sentence(scale_of(metric).label)

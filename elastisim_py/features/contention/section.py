@@ -39,10 +39,10 @@ def add_contention(page: Page, results: Results) -> None:
     if not all(table.name in tables for table in TABLES):
         return
     links, loads = tables[LINK_USAGE.name], tables[LINK_LOADS.name]
-    ran = results.job_statistics[results.job_statistics["Makespan"] > 0]
-    jobs = tables[JOB_CONTENTION.name].merge(
-        ran[["ID", "Makespan"]].set_axis(["Job", "Run time"], axis=1), on="Job"
-    )
+    run_times = results.job_statistics.set_index("ID")["Makespan"].rename("Run time")
+    if "job_progress" in tables:  # without the time that a job spent interrupted
+        run_times.update(results.job_progress.set_index("ID")["Run time"])
+    jobs = tables[JOB_CONTENTION.name].join(run_times[run_times > 0], on="Job", how="inner")
     page.heading("Contention")
     page.define(_TERMS)
     page.paragraph(f"{_on_losses(jobs)} {_on_links(links, loads)}")
