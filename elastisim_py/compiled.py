@@ -20,6 +20,7 @@ _PACKAGES = ("core", "policies")
 _MODULES = (
     "adapters/elastisim/server",
     "execution/application",
+    "execution/checkpoints",
     "execution/engine",
     "execution/layout",
     "execution/phase_walk",
@@ -47,6 +48,7 @@ _MODULES = (
     "resources/network",
     "resources/operations",
     "resources/routes",
+    "resources/work_clock",
 )
 
 

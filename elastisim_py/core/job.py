@@ -41,6 +41,10 @@ class Execution:
         """Writes one now, calls back, and does no more work. False if the job cannot checkpoint."""
         return False
 
+    def writes_checkpoint(self) -> bool:
+        """Whether a stop must wait for it. `JobControl.release` is then called when it is over."""
+        return False
+
     def known_end(self) -> float:
         """When it will end if nothing disturbs it; infinity if that is not known."""
         return math.inf
@@ -138,7 +142,7 @@ class Job:
         self.has_notice = False
         self.suspended_since = UNKNOWN
         self.suspended_time = 0.0  # in its present or last run, until it was last resumed
-        self.on_resume: Callback | None = None
+        self.held_back: Callback | None = None  # by a suspension or a checkpoint
 
         self.run_time = 0.0  # on nodes, in the attempts that are over
         self.node_seconds = 0.0

@@ -93,13 +93,19 @@ class JobControl:
         self._kernel.defer(priority, checked, job.id)
 
     def if_running(self, job: Job, execution: Execution | None, action: Callback) -> None:
-        """Another event of this instant may have suspended the job, or ended that execution."""
+        """Another event of this instant may have paused the job, or ended that execution."""
         if execution is None or job.execution is not execution:
             return
-        if job.is_suspended:
-            job.on_resume = action
+        if job.is_suspended or execution.writes_checkpoint():
+            job.held_back = action
         else:
             action()
+
+    def release(self, job: Job) -> None:
+        """Does what a suspension or a checkpoint has held back."""
+        action, job.held_back = job.held_back, None
+        if action is not None:
+            self.defer(Priority.DEFERRED_RECONFIGURATION, job, action)
 
     def plan(self, job: Job, plan: Plan) -> None:
         self._state.plan(job, plan)
@@ -143,9 +149,7 @@ class JobControl:
         self._state.resume(job, self._kernel.now)
         _execution_of(job).resume()
         self.watch_walltime(job)
-        action, job.on_resume = job.on_resume, None
-        if action is not None:
-            self.defer(Priority.DEFERRED_RECONFIGURATION, job, action)
+        self.release(job)
 
     def requeue(self, job: Job, outcome: str, delay: float) -> Interrupted:
         self._stop(job)
@@ -221,7 +225,7 @@ class JobControl:
 
     def _stop(self, job: Job) -> None:
         self._kernel.cancel(job.walltime_timer)
-        job.walltime_timer = job.on_resume = None
+        job.walltime_timer = job.held_back = None
         if job.execution is not None:
             job.observe_progress()
             job.execution.end()

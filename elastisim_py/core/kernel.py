@@ -37,18 +37,19 @@ class Priority:
     PROGRESS: Final = 0
     GPU_CLAIM: Final = 1
     JOB_END: Final = 2
-    WALLTIME: Final = 3
-    NOTICE: Final = 4
-    OUTAGE: Final = 5
-    NODE_CHANGE: Final = 6
-    DEFERRED_RECONFIGURATION: Final = 7
-    STOP_CALL: Final = 8
-    END_CALL: Final = 9
-    SUBMISSION: Final = 10
-    PERIODIC_CALL: Final = 11
-    REQUESTED_CALL: Final = 12
-    AFTER_ALL_CALLS: Final = 13
-    STALL_CHECK: Final = 14
+    CHECKPOINT: Final = 3
+    WALLTIME: Final = 4
+    NOTICE: Final = 5
+    OUTAGE: Final = 6
+    NODE_CHANGE: Final = 7
+    DEFERRED_RECONFIGURATION: Final = 8
+    STOP_CALL: Final = 9
+    END_CALL: Final = 10
+    SUBMISSION: Final = 11
+    PERIODIC_CALL: Final = 12
+    REQUESTED_CALL: Final = 13
+    AFTER_ALL_CALLS: Final = 14
+    STALL_CHECK: Final = 15
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -66,7 +67,17 @@ class Activity:
         self.waiters.clear()
 
     def cancel(self) -> None:
-        """Gives up, at once, whatever the unfinished activity holds."""
+        """Gives up, at once, whatever the unfinished activity holds. It may be paused."""
+
+    def pause(self) -> None:
+        """As `cancel`, but it keeps what it has done."""
+
+    def resume(self) -> None:
+        """Goes on after `pause`, with just what is left."""
+
+    def part_done(self) -> tuple[float, float]:
+        """So much of so much. It is nothing for what can only be begun again from its start."""
+        return 0.0, 1.0
 
 
 Steps = Iterator[Activity]
@@ -76,17 +87,30 @@ Steps = Iterator[Activity]
 class Process:
     """A coroutine that yields the activities it waits for."""
 
-    __slots__ = ("_steps",)
+    __slots__ = ("_is_due", "_is_paused", "_kernel", "_steps")
 
     def __init__(self, kernel: Kernel, steps: Steps) -> None:
+        self._kernel = kernel
         self._steps = steps
-        kernel.ready.append(self._resume)
+        self._is_paused = self._is_due = False
+        kernel.ready.append(self._go_on)
 
-    def _resume(self) -> None:
+    def _go_on(self) -> None:
+        if self._is_paused:
+            self._is_due = True
+            return
         for activity in self._steps:
             if not activity.done:
-                activity.waiters.append(self._resume)
+                activity.waiters.append(self._go_on)
                 return
+
+    def pause(self) -> None:
+        self._is_paused = True
+
+    def resume(self) -> None:
+        if self._is_due:
+            self._kernel.ready.append(self._go_on)
+        self._is_paused = self._is_due = False
 
     def kill(self) -> None:
         self._steps = iter(())

@@ -7,16 +7,19 @@ from typing import Final, NamedTuple, final
 WORK: Final = 0
 CHECKPOINT: Final = 1
 RESTART: Final = 2
+ON_INIT: Final = -1  # in place of an iteration
 
 
 class Position(NamedTuple):
-    """A place in a job's work: in an iteration, after so many runs of tasks, and within the next.
+    """A place in a job's work: in an iteration, and there in one run of a task.
 
-    Of that task's `length`, so much is `done`. They are kept apart, as a quotient would be rounded.
+    `loops` lead to that run through the sequences around it. Each is a task's index in its list,
+    and how many of how many runs of it are over. Of the run's `length`, so much is `done`; they are
+    kept apart, as a quotient would be rounded.
     """
 
     iteration: int
-    task_runs: int
+    loops: tuple[tuple[int, int, int], ...]
     done: float
     length: float
 

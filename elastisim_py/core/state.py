@@ -120,7 +120,7 @@ class ClusterState:
         left = self._end_run(job, outcome, now)
         progress = job.open_progress(now)
         progress.roll_back()
-        job.completed_iterations = 0 if progress.saved is None else progress.saved.iteration
+        job.completed_iterations = 0 if progress.saved is None else max(0, progress.saved.iteration)
         job.state, job.run_start_time, job.suspended_time = JobState.PENDING, UNKNOWN, 0.0
         if delay:
             job.eligible_time, job.is_eligible = now + delay, False

@@ -137,5 +137,5 @@ class TimedRun(Execution):
         self._job.open_progress(self._since).turn_to(stage, self._since)
 
     def _save(self, checkpoints: int) -> None:
-        position = Position(0, 0, self.length - self._work_after, self.length)
+        position = Position(0, (), self.length - self._work_after, self.length)
         self._job.open_progress(self._since).save(position, self._since, checkpoints)

@@ -5,12 +5,15 @@ from __future__ import annotations
 from typing import final
 
 from elastisim_py.core.job import Execution, Job
-from elastisim_py.core.kernel import Activity, Steps
+from elastisim_py.core.kernel import Activity, Callback, Steps
+from elastisim_py.core.progress import ON_INIT, Position
 from elastisim_py.core.simulation import Simulation
+from elastisim_py.execution.checkpoints import Checkpoints, Saving
 from elastisim_py.execution.layout import RankLayout
 from elastisim_py.execution.phase_walk import PhaseWalk, Stops
-from elastisim_py.execution.program import BindError, Step
-from elastisim_py.execution.ranks import CohortProcess, Context, RankSet
+from elastisim_py.execution.places import Place, is_inside, start_in
+from elastisim_py.execution.program import BindError, ListBody, Step
+from elastisim_py.execution.ranks import AtBarrier, CohortProcess, Context, RankSet
 from elastisim_py.model.application import Application, Phase
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.formula import FormulaError
@@ -21,10 +24,11 @@ from elastisim_py.resources.folding import Load
 
 
 @final
-class ApplicationRun(Execution, Stops):
+class ApplicationRun(Execution, Stops, Saving):
     """Runs a job from the iteration `position` on.
 
-    After a resize, it is told the run `before` and the `added` nodes.
+    After a resize, it is told the run `before` and the `added` nodes. Otherwise it begins at
+    the job's last checkpoint.
     """
 
     def __init__(
@@ -35,7 +39,11 @@ class ApplicationRun(Execution, Stops):
         before: ApplicationRun | None,
         added: NodeList | None,
     ) -> None:
-        self.position: int = 0 if before is None else before.position
+        saved = job.progress.saved if before is None and job.progress is not None else None
+        self._start = saved or Position(
+            ON_INIT if before is None else before.position, (), 0.0, 1.0
+        )
+        self.position: int = max(0, self._start.iteration)
         # A job often returns to a size, whose formulas are then worked out.
         self._scopes: dict[Size, Scope] = {} if before is None else before._scopes
         self._context = context
@@ -45,7 +53,7 @@ class ApplicationRun(Execution, Stops):
         self._application: Application = job.spec.application
         self._opening: Phase | None = self._application.on_reconfiguration
         if added is None:
-            self._opening = self._application.on_init
+            self._opening = self._application.on_init if self._start.iteration == ON_INIT else None
 
         # The ranks on new nodes run on_expansion among themselves.
         self._newcomers: RankSet | None = None
@@ -59,6 +67,17 @@ class ApplicationRun(Execution, Stops):
         self._walk: PhaseWalk | None = PhaseWalk(
             self._ranks, job.spec, job.iterations, self.position, self._scope_of(layout), self
         )
+
+        # While the ranks above are paused, these run on_checkpoint and on_restart.
+        self._writers: RankSet | None = None
+        self._written: dict[str, Step | None] = {}  # by the phase's place
+        self._is_working = True
+        self._checkpoints: Checkpoints | None = None
+        if before is not None and before._checkpoints is not None:
+            self._checkpoints = before._checkpoints
+            self._checkpoints.continue_in(self)
+        elif job.spec.checkpoint or self._application.on_checkpoint or self._application.on_restart:
+            self._checkpoints = Checkpoints(simulation, job, self)
 
     def _gather_newcomers(self, nodes: NodeList) -> None:
         job, context = self._job, self._context
@@ -75,17 +94,39 @@ class ApplicationRun(Execution, Stops):
 
     def begin(self) -> None:
         opening = self._bind_once(self._opening, self._ranks)
+        if self._checkpoints is not None:
+            self._checkpoints.begin()
+        body = None if opening is None else ListBody([opening], self._ranks.layout)
         for cohort in self._ranks.cohorts:
-            self._ranks.spawn(self._run(cohort, opening))
+            self._ranks.spawn(self._run(cohort, body))
 
     def go_on(self) -> None:
         if self._halt is not None:
             self._halt.finish()
 
+    def suspend(self) -> None:
+        for ranks in self._ranks_in_turn():
+            ranks.pause()
+        if self._checkpoints is not None:
+            self._checkpoints.pause()
+
+    def resume(self) -> None:
+        for ranks in self._ranks_in_turn():
+            ranks.resume()
+        if self._checkpoints is not None:
+            self._checkpoints.resume()
+
+    def checkpoint(self, then: Callback) -> bool:
+        return self._checkpoints is not None and self._checkpoints.write_last(then)
+
+    def writes_checkpoint(self) -> bool:
+        return not self._is_working
+
     def end(self) -> None:
-        self._ranks.disband()
-        if self._newcomers is not None:
-            self._newcomers.disband()
+        for ranks in self._all_ranks():
+            ranks.disband()
+        if self._checkpoints is not None:
+            self._checkpoints.leave_run()
         machine = self._context.machine
         if machine.uses_simgrid and machine.network.own_cores is not None:
             machine.network.own_cores.release(self._ranks.layout.tenant)
@@ -95,18 +136,16 @@ class ApplicationRun(Execution, Stops):
         scope = None
         if new_arguments:
             self._scopes.clear()
+            self._written.clear()
             self._ranks.leave_links()
             scope = self._scope_of(self._ranks.layout)
-        self._phase_walk().interrupt(self._context.kernel.horizon, scope)
+        self._phase_walk().interrupt(self._ranks.clock.at(self._context.kernel.horizon), scope)
 
     def progress(self) -> tuple[int, float | None]:
-        return self._phase_walk().progress(self._context.kernel.horizon)
+        return self._phase_walk().progress(self._ranks.clock.at(self._context.kernel.horizon))
 
     def loads_at(self, time: float) -> list[Load]:
-        loads = self._ranks.loads_at(time)
-        if self._newcomers is not None:
-            loads += self._newcomers.loads_at(time)
-        return loads
+        return [load for ranks in self._all_ranks() for load in ranks.loads_at(time)]
 
     @property
     def allocation(self) -> Allocation:
@@ -121,6 +160,47 @@ class ApplicationRun(Execution, Stops):
         halt = self._halt = Activity(self._context.kernel)
         self._simulation.job_has_stopped(self._job, request)
         return halt
+
+    def pause_work(self) -> None:
+        for ranks in self._ranks_in_turn():
+            ranks.pause()
+        self._is_working = False
+
+    def resume_work(self) -> None:
+        if self._writers is not None:
+            self._writers.layout.tenant.withdraw_idle_demands()
+        self._is_working = True
+        for ranks in self._ranks_in_turn():
+            ranks.resume()
+
+    def run_phase(self, phase: Phase, then: AtBarrier) -> None:
+        job, context = self._job, self._context
+        if self._writers is None:
+            layout = RankLayout(context.machine, job.id, job.spec, job.allocation)
+            self._writers = RankSet(context, layout)
+        if phase.place not in self._written:
+            self._written[phase.place] = self._bind_once(phase, self._writers)
+        step = self._written[phase.place]
+        if step is None:
+            then()
+        else:
+            self._writers.run(step, then)
+
+    def hindmost(self) -> Position:
+        if self._halt is not None and not self._halt.done:
+            return Position(self.position, (), 0.0, 1.0)
+        places = [cohort.place() for cohort in self._ranks.cohorts]
+        known = [place for place in places if place is not None]
+        return min(known, key=Place.order).position() if len(known) == len(places) else self._start
+
+    def _all_ranks(self) -> list[RankSet]:
+        return [ranks for ranks in (self._ranks, self._newcomers, self._writers) if ranks]
+
+    def _ranks_in_turn(self) -> list[RankSet]:
+        """Those that run, unless the job is suspended."""
+        return [
+            ranks for ranks in self._all_ranks() if (ranks is self._writers) != self._is_working
+        ]
 
     def _phase_walk(self) -> PhaseWalk:
         assert self._walk is not None
@@ -145,10 +225,16 @@ class ApplicationRun(Execution, Stops):
             raise self._failure(error) from None
         return Step(body, count, awaits_io=False)
 
-    def _run(self, cohort: CohortProcess, opening: Step | None) -> Steps:
-        ranks = self._ranks
+    def _run(self, cohort: CohortProcess, opening: ListBody | None) -> Steps:
+        ranks, start = self._ranks, self._start
         if opening is not None:
-            yield from _run_once(cohort, opening)
+            if start.iteration == ON_INIT:
+                cohort.enter(ON_INIT, opening)
+            if is_inside(start):
+                yield from cohort.run_from(opening, *start_in(opening, start))
+            else:
+                yield from cohort.run_step(opening.steps[0])
+            yield from cohort.await_started()
         yield ranks.meet(self._end_opening)
         node = ranks.layout.cohorts[cohort.index].nodes.first
         if not self._expansion_of:
@@ -156,7 +242,8 @@ class ApplicationRun(Execution, Stops):
         elif node in self._expansion_of:
             yield self._expansions[self._expansion_of[node]]
         try:
-            yield from self._phase_walk().walk(cohort)
+            restart = start if start.iteration != ON_INIT and is_inside(start) else None
+            yield from self._phase_walk().walk(cohort, restart)
         except BindError as error:
             raise self._failure(error) from None
         yield from cohort.await_started()
@@ -179,7 +266,8 @@ class ApplicationRun(Execution, Stops):
         self, newcomers: RankSet, cohort: CohortProcess, step: Step | None, expansion: Activity
     ) -> Steps:
         if step is not None:
-            yield from _run_once(cohort, step)
+            yield from cohort.run_step(step)
+            yield from cohort.await_started()
         expansion.finish()
         yield newcomers.meet(self._end_resizing)
 
@@ -194,8 +282,3 @@ class ApplicationRun(Execution, Stops):
     def _failure(self, error: Exception) -> SimulationError:
         job = self._job
         return SimulationError(f"job {job.id} on {job.allocation.nodes.size} node(s), {error}")
-
-
-def _run_once(cohort: CohortProcess, step: Step) -> Steps:
-    yield from cohort.run_step(step)
-    yield from cohort.await_started()

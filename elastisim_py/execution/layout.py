@@ -15,6 +15,7 @@ from elastisim_py.model.scope import Scope, Size
 from elastisim_py.model.tasks import Resource
 from elastisim_py.resources.demands import Cores, Tenant
 from elastisim_py.resources.machine import Machine
+from elastisim_py.resources.work_clock import WorkClock
 
 
 @final
@@ -64,7 +65,7 @@ class RankLayout:
         self.cohorts = self._form_cohorts(application, apart)
 
     def _new_tenant(self) -> Tenant:
-        tenant, shares = Tenant(self.job), self.allocation.shares
+        tenant, shares = Tenant(self.job, WorkClock(self.machine.kernel)), self.allocation.shares
         if shares is not None:
             tenant.shares_nodes = shares[0].amounts[0] != ALONE
             is_unbooked = self.spec.resources is None

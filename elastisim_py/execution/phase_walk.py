@@ -14,6 +14,8 @@ from functools import partial
 from mypy_extensions import trait
 
 from elastisim_py.core.kernel import Activity, Steps
+from elastisim_py.core.progress import Position
+from elastisim_py.execution.places import start_in
 from elastisim_py.execution.program import BindError, Body, ListBody, SteadyState
 from elastisim_py.execution.ranks import AtBarrier, CohortProcess, RankSet
 from elastisim_py.model.application import Phase
@@ -116,8 +118,9 @@ class PhaseWalk:
         while len(bindings) > 1 and bindings[1][0] <= hindmost:
             del bindings[0]
 
-    def walk(self, cohort: CohortProcess) -> Steps:
-        at, resumed, kernel = self._positions[cohort.index], True, self._ranks.context.kernel
+    def walk(self, cohort: CohortProcess, restart: Position | None) -> Steps:
+        """A `restart` is a place inside the first iteration."""
+        at, resumed, clock = self._positions[cohort.index], True, self._ranks.clock
         learnt: tuple[Body, SteadyState | None] | None = None
         while at.index < self._iterations.total:
             phase, first, end = self._iterations.locate(at.index)
@@ -131,6 +134,11 @@ class PhaseWalk:
             bound, limit = self._bindings_at(at.index)
             body = bound.body(phase, first)
             self._begun = max(self._begun, at.index + 1)
+            cohort.enter(at.index, body)
+            if restart is not None:
+                yield from cohort.run_from(body, *start_in(body, restart))
+                at.index, restart = at.index + 1, None
+                continue
 
             always_meets = phase.barrier or has_points
             if always_meets:
@@ -155,11 +163,11 @@ class PhaseWalk:
                     at.index, at.duration = at.index + repeat.count - 1, repeat.work.length
                 yield from cohort.resume(body, repeat, fold.cut, 0.0)
                 began = repeat.offset + (repeat.count - 1) * repeat.period
-                at.index, at.duration = at.index + 1, kernel.now - began
+                at.index, at.duration = at.index + 1, clock.now - began
             else:
-                began = kernel.now
+                began = clock.now
                 yield from cohort.run_once(body)
-                at.index, at.duration = at.index + 1, kernel.now - began
+                at.index, at.duration = at.index + 1, clock.now - began
                 if body.meets and not always_meets:
                     learnt = body, body.find_steady_state()
 

@@ -48,10 +48,13 @@ class SteadyState:
 class Body:
     """`obstacle`, if not empty, is why it is not private. `meets` is whether it has a barrier.
 
-    `demands` are those of its joint transfers.
+    `demands` are those of its joint transfers. `task_runs` counts the iterations of tasks in it.
     """
 
-    def __init__(self, cohorts: int, obstacle: str, meets: bool, demands: list[Demand]) -> None:
+    def __init__(
+        self, cohorts: int, obstacle: str, meets: bool, demands: list[Demand], task_runs: int
+    ) -> None:
+        self.task_runs = task_runs
         self.demands = demands
         self.obstacle = obstacle
         self.meets = meets and cohorts > 1
@@ -106,7 +109,10 @@ def _if_steady(works: list[FixedWork] | None) -> SteadyState | None:
 
 @final
 class Step:
-    """`count` iterations of `body`. A step without a `name` writes no row in `task_times`."""
+    """`count` iterations of `body`. A step without a `name` writes no row in `task_times`.
+
+    `index` is its task's place in the model's list, which may have others that run no times.
+    """
 
     def __init__(
         self,
@@ -115,7 +121,9 @@ class Step:
         name: str | None = None,
         synchronized: bool = False,
         awaits_io: bool = True,
+        index: int = 0,
     ) -> None:
+        self.index = index
         self.body = body
         self.count = count
         self.name = name
@@ -133,14 +141,13 @@ class TaskBody(Body):
         if not layout.machine.shortcuts:
             obstacle = SHORTCUTS_OFF
         demands = [action.joint.demand] if isinstance(action.joint, JointTransfer) else []
-        super().__init__(len(layout.cohorts), obstacle, action.joint is not None, demands)
+        super().__init__(len(layout.cohorts), obstacle, action.joint is not None, demands, 1)
         self.action = action
         self.asynchronous = asynchronous
         self.own = action.own
         if isinstance(action.joint, JointTransfer):
             least = action.joint.alone.length
             self.own = [[work for work in own if _matters(work, least)] for own in action.own]
-        self._cohorts = layout.cohorts
 
     def trace(self, entries: Sequence[float]) -> list[FixedWork]:
         joint, release = self.action.joint, max(entries)
@@ -158,10 +165,22 @@ class TaskBody(Body):
                 length = max(length, wait + joint.length)
                 if not index:  # the joint loads count once
                     loads += tuple(load.later(wait) for load in joint.loads)
-            works.append(FixedWork(length, loads, (), len(self._cohorts[index].ranks)))
-            if self.demands and isinstance(joint, FixedWork):
-                works[-1].transfers, works[-1].transfer_end = 1, wait + joint.length
+            works.append(FixedWork(length, loads, (), 1))
+            if isinstance(joint, FixedWork):
+                works[-1].transfers, works[-1].joint_end = len(self.demands), wait + joint.length
         return works
+
+    def parts_done(
+        self, cohort: int, traced: FixedWork, elapsed: float
+    ) -> list[tuple[float, float]]:
+        """Of each operation, so long into a run that `trace` has given."""
+        own, joint = self.action.own[cohort], self.action.joint
+        parts = [work.part_done(elapsed) for work in own if isinstance(work, FixedWork)]
+        if isinstance(joint, JointTransfer):
+            joint = joint.alone
+        if isinstance(joint, FixedWork):
+            parts.append(joint.part_done(elapsed - (traced.joint_end - joint.length)))
+        return parts
 
 
 def _matters(work: Operation, least: float) -> bool:
@@ -174,7 +193,8 @@ class ListBody(Body):
         obstacle = next((step.body.obstacle for step in steps if step.body.obstacle), "")
         meets = any(step.synchronized or step.body.meets for step in steps)
         demands = [demand for step in steps for demand in step.body.demands]
-        super().__init__(len(layout.cohorts), obstacle, meets, demands)
+        task_runs = sum([step.count * step.body.task_runs for step in steps])
+        super().__init__(len(layout.cohorts), obstacle, meets, demands, task_runs)
         self.steps = steps
 
     def trace(self, entries: Sequence[float]) -> list[FixedWork] | None:
@@ -257,9 +277,10 @@ class Binder:
         self._logs = logs
 
     def bind(self, listed: Sequence[tasks.Task]) -> ListBody:
-        return ListBody([step for task in listed if (step := self._step(task))], self._layout)
+        steps = [step for index, task in enumerate(listed) if (step := self._step(task, index))]
+        return ListBody(steps, self._layout)
 
-    def _step(self, task: tasks.Task) -> Step | None:
+    def _step(self, task: tasks.Task, index: int) -> Step | None:
         try:
             count = self._scope.count(task.iterations)
             if not count:
@@ -272,7 +293,7 @@ class Binder:
                 body = TaskBody(action, self._layout, asynchronous=task.asynchronous)
         except (FormulaError, CannotRunError) as error:
             raise BindError(f"{task.label}: {error}") from None
-        return Step(body, count, task.name if self._logs else None, task.synchronized)
+        return Step(body, count, task.name if self._logs else None, task.synchronized, index=index)
 
 
 class BindError(Exception):

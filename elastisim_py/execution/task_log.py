@@ -11,11 +11,13 @@ from elastisim_py.resources.folding import Fold, TaskEnd
 
 
 class _FoldRows:
-    """`next` is the first row of a fold that is not yet written."""
+    """`next` is the first row of a fold that is not yet written. `entry` queues it."""
 
     def __init__(self, fold: Fold, job: int, nodes: NodeList) -> None:
         self.job = job
         self.nodes = nodes
+        self.clock = fold.clock
+        self.entry = -1
         self._fold = fold
         self._ends = fold.repeat.task_ends()
         self._upcoming = next(self._ends, None)
@@ -29,9 +31,6 @@ class _FoldRows:
 
     def step(self) -> None:
         self._upcoming = next(self._ends, None)
-
-    def drop(self) -> None:
-        self._upcoming = None
 
 
 class TaskLog:
@@ -53,19 +52,30 @@ class TaskLog:
         self._queue(self._open[fold])
 
     def close(self, fold: Fold, now: float, until: float) -> None:
-        """Writes the fold's rows up to `until`; those that rounding puts after `now` end now."""
-        if rows := self._open.pop(fold, None):
+        self.pause(fold, now, until)
+        self._open.pop(fold, None)
+
+    def pause(self, fold: Fold, now: float, until: float) -> None:
+        """Writes the fold's rows up to `until` by its clock, and no more until `resume`.
+
+        Those that rounding puts after `now` end now.
+        """
+        if (rows := self._open.get(fold)) and not fold.clock.is_paused:
             self.catch_up(now)
             while (end := rows.next) and end.offset <= until:
                 self._emit(now, rows.job, rows.nodes, end.name, end.duration)
                 rows.step()
-            rows.drop()
+            rows.entry = -1
+
+    def resume(self, fold: Fold) -> None:
+        if rows := self._open.get(fold):
+            self._queue(rows)
 
     def catch_up(self, now: float) -> None:
         while self._due and self._due[0][0] <= now:
-            rows = heappop(self._due)[2]
-            if end := rows.next:
-                self._emit(end.offset, rows.job, rows.nodes, end.name, end.duration)
+            time, entry, rows = heappop(self._due)
+            if entry == rows.entry and (end := rows.next):
+                self._emit(time, rows.job, rows.nodes, end.name, end.duration)
                 rows.step()
                 self._queue(rows)
 
@@ -75,4 +85,5 @@ class TaskLog:
 
     def _queue(self, rows: _FoldRows) -> None:
         if end := rows.next:
-            heappush(self._due, (end.offset, next(self._sequence), rows))
+            rows.entry = next(self._sequence)
+            heappush(self._due, (rows.clock.kernel_time(end.offset), rows.entry, rows))

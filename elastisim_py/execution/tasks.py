@@ -139,7 +139,9 @@ def _alone(
     loads = [Load(Resource.NETWORK, start, end, passage.link_seconds / duration, demand=demand)]
     for cohort, time in zip(layout.cohorts, times, strict=False):
         loads.append(Load(Resource.CPU, start, end, cohort.cores * time / duration, cohort.nodes))
-    return FixedWork(end, tuple(loads))
+    work = FixedWork(end, tuple(loads))
+    work.latency = start
+    return work
 
 
 def _gpu(task: tasks.Gpu, layout: RankLayout, scope: Scope) -> Action:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 from elastisim_py.formats.fields import Fields, as_number, shown
 from elastisim_py.formats.files import InputFiles
-from elastisim_py.model.application import Application, Phase
+from elastisim_py.model.application import EVENT_PHASES, Application, Phase
 from elastisim_py.model.formula import Formula, FormulaError
 from elastisim_py.model.patterns import SharePattern, Shares, Traffic, TrafficPattern
 from elastisim_py.model.task_types import TASK_TYPES
@@ -41,11 +41,7 @@ def read_application(document: Fields, files: ModelFiles | None = None) -> Appli
     fields = ModelFields(document.values, document.file, document.path, document.findings)
     files = files or ModelFiles(InputFiles(document.findings))
     phases = [_read_phase(phase, files) for _, phase in fields.children("phases", required=True)]
-    once = {
-        key: _read_phase(phase, files)
-        for key in ("on_init", "on_reconfiguration", "on_expansion")
-        if (phase := fields.child(key))
-    }
+    once = {key: _read_phase(phase, files) for key in EVENT_PHASES if (phase := fields.child(key))}
     fields.allow("name")
     fields.note_unknown_keys()
     return Application(document.values, tuple(phase for phase in phases if phase.tasks), **once)

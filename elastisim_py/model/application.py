@@ -12,6 +12,8 @@ from elastisim_py.model.formula import Formula
 from elastisim_py.model.patterns import SharePattern, Shares
 from elastisim_py.model.tasks import Idle, Resource, Task, walk
 
+EVENT_PHASES = ("on_init", "on_reconfiguration", "on_expansion", "on_checkpoint", "on_restart")
+
 
 class Phase(Struct, frozen=True):
     place: str
@@ -33,6 +35,8 @@ class Application(Struct, frozen=True, eq=False, dict=True):
     on_init: Phase | None = None
     on_reconfiguration: Phase | None = None
     on_expansion: Phase | None = None
+    on_checkpoint: Phase | None = None
+    on_restart: Phase | None = None
 
     @cached_property
     def is_duration(self) -> bool:
@@ -41,8 +45,7 @@ class Application(Struct, frozen=True, eq=False, dict=True):
 
     @cached_property
     def all_phases(self) -> list[Phase]:
-        once = (self.on_init, self.on_reconfiguration, self.on_expansion)
-        return [*self.phases, *(phase for phase in once if phase)]
+        return [*self.phases, *filter(None, (getattr(self, key) for key in EVENT_PHASES))]
 
     @cached_property
     def tasks(self) -> list[Task]:

@@ -18,6 +18,7 @@ from typing import Any, Final, NamedTuple, final
 from mypy_extensions import i64
 
 from elastisim_py.core.kernel import Activity, Kernel
+from elastisim_py.resources.work_clock import WorkClock
 
 Transfer = tuple[int, int, float]  # sender, receiver and bytes
 
@@ -93,8 +94,9 @@ class Tenant:
     common with all others that do.
     """
 
-    def __init__(self, job: int) -> None:
+    def __init__(self, job: int, clock: WorkClock) -> None:
         self.job = job
+        self.clock = clock
         self.cores: dict[str, Cores] = {}
         self.shares_nodes = False
         self.oversubscribes = False
@@ -130,7 +132,7 @@ class Demand:
         self.is_placed = False
         self.under_way: i64 = 0
         self.flows: list[Variable] = []  # those past their latency
-        self.shared_at = -1.0  # when the solver last had it in a group with others
+        self.shared_at = -1.0  # by its tenant's clock: when it was last in a group with others
 
         # The seconds that a run takes with no other job, and how many of them its placement
         # costs. `part_of_job` is the part of the job's ranks that wait for it.

@@ -18,19 +18,30 @@ READ, WRITE = range(2)
 
 
 class DiskFlow(Activity):
-    """One read or write."""
+    """A `part` of a read or write. `left` is the bytes to go when it last began or paused."""
 
-    __slots__ = ("_disk", "amount", "lane")
+    __slots__ = ("_amount", "_disk", "lane", "left")
 
-    def __init__(self, disk: Disk, lane: int, amount: float) -> None:
+    def __init__(self, disk: Disk, lane: int, amount: float, part: float) -> None:
         super().__init__(disk.kernel)
         self._disk = disk
         self.lane = lane
-        self.amount = amount
+        self._amount = amount
+        self.left = amount * part
         disk.add(self)
 
     def cancel(self) -> None:
         self._disk.remove(self)
+
+    def pause(self) -> None:
+        self.left = self._disk.left_of(self)
+        self.cancel()
+
+    def resume(self) -> None:
+        self._disk.add(self)
+
+    def part_done(self) -> tuple[float, float]:
+        return self._amount - self._disk.left_of(self), self._amount
 
 
 class Disk:
@@ -49,7 +60,7 @@ class Disk:
 
     def add(self, flow: DiskFlow) -> None:
         self._catch_up()
-        mark = self._served[flow.lane] + flow.amount
+        mark = self._served[flow.lane] + flow.left
         heappush(self._marks[flow.lane], (mark, next(self._sequence), flow))
         self._share()
 
@@ -59,6 +70,13 @@ class Disk:
         marks[:] = [entry for entry in marks if entry[2] is not flow]
         heapify(marks)
         self._share()
+
+    def left_of(self, flow: DiskFlow) -> float:
+        self._catch_up()
+        for mark, _, other in self._marks[flow.lane]:
+            if other is flow:
+                return max(0.0, mark - self._served[flow.lane])
+        return flow.left
 
     def _finish_first(self) -> None:
         """The timer decides, not the counter: on a large clock the last bytes can take no time."""

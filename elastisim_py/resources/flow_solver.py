@@ -30,23 +30,28 @@ _MANY_CONSTRAINTS: Final = 40
 # constraint. The rates then depend on the order in which the flows began.
 _ORDER_MATTERS_FROM: Final = 2.0**34
 
-# Gets a demand, the time at which its flow started, and whether it has finished or was cancelled.
+# Gets a demand, its flow's `started`, and whether that has finished or was cancelled.
 Ended = Callable[[Demand, float, bool], None]
 
 
 @final
 class Flow(Variable):
-    """One run of a demand. `left` is the part of it that was still to do at the time `updated`."""
+    """One run of a demand. `left` is the part of it that was still to do at the time `updated`.
 
-    def __init__(self, solver: FlowSolver, demand: Demand, started: float) -> None:
+    `started` is only passed on, at its end.
+    """
+
+    def __init__(self, solver: FlowSolver, demand: Demand, started: float, left: float) -> None:
         super().__init__(solver.kernel, demand)
         self.solver = solver
         self.started = started
-        self.left = 1.0
-        self.updated = started
+        self.left = left
+        self.updated = self.kernel.now
         self.end = math.inf
         self.order: i64 = 0  # among the flows past their latency; 0 before and after
         self.is_cancelled = False
+        self.latency: _Latency | None = None  # while it is in that
+        self.latency_left = 0.0  # at its pause
         self.group: _Group | None = None
         # Instead of a group: its place on a link that is shared equally.
         self.bottleneck: _Bottleneck | None = None
@@ -55,6 +60,15 @@ class Flow(Variable):
 
     def cancel(self) -> None:
         self.solver.cancel(self)
+
+    def pause(self) -> None:
+        self.solver.pause(self)
+
+    def resume(self) -> None:
+        self.solver.move_from(self, self.kernel.now + self.latency_left)
+
+    def part_done(self) -> tuple[float, float]:
+        return 1.0 - self.solver.left_of(self), 1.0
 
 
 @final
@@ -117,7 +131,7 @@ class _Bottleneck:
         self._most = max(self._most, rate * use.weight)
         flow.bottleneck, flow.use, flow.rate = self, use, 0.0
         flow.mark = self.served() + flow.left * use.weight
-        flow.demand.shared_at = self._kernel.now
+        flow.demand.shared_at = flow.demand.tenant.clock.now
         heappush(self._marks, (flow.mark, flow.order, flow))
         self._flows += 1
         self._copies += use.count
@@ -185,7 +199,8 @@ class _Latency:
     def end(self) -> None:
         self.time = -1.0
         for flow in self.flows:
-            if not flow.is_cancelled:
+            if flow.latency is self:
+                flow.latency = None
                 self.solver.enter(flow)
 
 
@@ -204,20 +219,19 @@ class FlowSolver:
         self._entries: i64 = 0
         self._visit: i64 = 0
 
-    def start(self, demand: Demand, started: float) -> Flow:
-        """A flow that `started` in the past has been alone since."""
-        flow, now = Flow(self, demand, started), self.kernel.now
-        moves_from = started + demand.latency
-        if moves_from > now:
+    def move_from(self, flow: Flow, time: float) -> None:
+        """If the time is in the past, the flow has been alone since."""
+        now = self.kernel.now
+        if time > now:
             latency = self._latest_latency
-            if latency is None or latency.time != moves_from:
-                latency = self._latest_latency = _Latency(self, moves_from)
+            if latency is None or latency.time != time:
+                latency = self._latest_latency = _Latency(self, time)
             latency.flows.append(flow)
+            flow.latency = latency
         else:
-            if moves_from < now:
-                flow.left = max(0.0, 1 - (now - moves_from) * demand.rate_alone)
+            if time < now:
+                flow.left = max(0.0, flow.left - (now - time) * flow.demand.rate_alone)
             self.enter(flow)
-        return flow
 
     def enter(self, flow: Flow) -> None:
         if not flow.demand.uses:
@@ -240,13 +254,18 @@ class FlowSolver:
         if flow.is_cancelled:
             return
         flow.is_cancelled = True
+        self.pause(flow)
+        self._ended(flow.demand, flow.started, False)
+
+    def pause(self, flow: Flow) -> None:
+        flow.latency_left = 0.0 if flow.latency is None else flow.latency.time - self.kernel.now
+        flow.latency = None
         bottleneck = flow.bottleneck
         if bottleneck is not None:
             bottleneck.remove(flow)
             self._share_again(bottleneck)
         if flow.order:
             self._leave(flow)
-        self._ended(flow.demand, flow.started, False)
 
     def end_flows_of(self, group: _Group) -> None:
         """The timer decides, not the amount: on a large clock the last bytes can take no time."""
@@ -382,7 +401,7 @@ class FlowSolver:
             if constraint.capacity >= _ORDER_MATTERS_FROM and len(constraint.uses) > 1:
                 order_matters = True
         for flow in flows:
-            flow.demand.shared_at = self.kernel.now
+            flow.demand.shared_at = flow.demand.tenant.clock.now
             recurs = recurs and not flow.demand.is_for_one_use
         if order_matters or recurs:
             flows.sort(key=_latest_first if order_matters else _by_demand)

@@ -11,10 +11,11 @@ import math
 from collections.abc import Iterator
 from typing import Final, final
 
-from elastisim_py.core.kernel import Activity, Kernel, Timer
+from elastisim_py.core.kernel import Activity, Timer
 from elastisim_py.model.nodes import NO_NODES, NodeList
 from elastisim_py.model.tasks import Resource
 from elastisim_py.resources.demands import Demand
+from elastisim_py.resources.work_clock import WorkClock
 
 
 @final
@@ -92,23 +93,38 @@ class Repeat:
         time -= self.offset + (begun - 1) * self.period
         ended = (begun - 1) * work.transfers
         if not work.parts:
-            return ended + (time >= work.transfer_end)
+            return ended + (time >= work.joint_end)
         for part in work.parts:
             if isinstance(part, Repeat):
                 ended += part.transfers_ended_by(time)
         return ended
 
-    def task_of(self, transfer: int) -> tuple[float, FixedWork]:
-        """When the task begins that has the transfer of that number, and its work."""
+    def task_of(self, transfer: int) -> tuple[float, FixedWork, int]:
+        """Of the task with the transfer of that number: its start, its work, the runs before."""
         run, transfer = divmod(transfer, self.work.transfers)
-        origin = self.offset + run * self.period
+        origin, task_runs = self.offset + run * self.period, run * self.work.task_runs
         for part in self.work.parts:
             if isinstance(part, Repeat):
                 if transfer < part.count * part.work.transfers:
-                    offset, task = part.task_of(transfer)
-                    return origin + offset, task
+                    offset, task, before = part.task_of(transfer)
+                    return origin + offset, task, task_runs + before
                 transfer -= part.count * part.work.transfers
-        return origin, self.work
+                task_runs += part.count * part.work.task_runs
+        return origin, self.work, task_runs
+
+    def task_at(self, time: float) -> tuple[float, FixedWork, int]:
+        """As `task_of`, for the first task that has not ended by then. At the end, `NOTHING`."""
+        run = self.ended_by(time)
+        origin, task_runs = self.offset + run * self.period, run * self.work.task_runs
+        if run < self.count and not self.work.parts:
+            return origin, self.work, task_runs
+        for part in self.work.parts if run < self.count else ():
+            if isinstance(part, Repeat):
+                offset, task, before = part.task_at(time - origin)
+                task_runs += before
+                if task is not NOTHING:
+                    return origin + offset, task, task_runs
+        return time, NOTHING, task_runs
 
     def loads_at(self, time: float) -> list[Load]:
         repeat: Repeat | None = self
@@ -152,7 +168,8 @@ class FixedWork:
     """Work of known length: a task with its `loads`, or `parts` that follow each other.
 
     `task_runs` counts the iterations of tasks in it; `logs` is whether any `TaskEnd` is in it.
-    `transfers` counts its runs of a `JointTransfer`; that of a task ends at `transfer_end`.
+    `transfers` counts its runs of a `JointTransfer`. A task's joint operation ends at `joint_end`.
+    An operation does nothing in its `latency`; `skipped` seconds of it were done before a restart.
     """
 
     def __init__(
@@ -169,7 +186,25 @@ class FixedWork:
         self.task_runs = task_runs
         self.logs = logs
         self.transfers = 0
-        self.transfer_end = 0.0
+        self.joint_end = 0.0
+        self.latency = 0.0
+        self.skipped = 0.0
+
+    def part_done(self, elapsed: float) -> tuple[float, float]:
+        """Of an operation, as `Activity.part_done`."""
+        whole = self.skipped + (self.length - self.latency)
+        return self.skipped + max(0.0, elapsed - self.latency), whole
+
+    def rest(self, done: float, length: float) -> FixedWork:
+        """What is left of an operation, if that part of it is done."""
+        skipped = done * ((self.length - self.latency) / length)
+        loads = [
+            Load(load.resource, load.start, load.end - skipped, load.value, load.nodes, load.demand)
+            for load in self.loads
+        ]
+        rest = FixedWork(self.length - skipped, tuple(loads))
+        rest.latency, rest.skipped = self.latency, skipped
+        return rest
 
     def seconds_of(
         self, resource: Resource, start: float, end: float
@@ -190,16 +225,19 @@ class Fold(Activity):
     """Runs of one piece of fixed work, under one timer.
 
     If it has a `cut`, it ends inside its last run, before the task with the transfer of that
-    number. It may have `started` in the past.
+    number. It may have `started` in the past. All its times are by its `clock`.
     """
 
     def __init__(
-        self, kernel: Kernel, work: FixedWork, started: float, period: float = 0.0, count: int = 1
+        self, clock: WorkClock, work: FixedWork, started: float, period: float = 0.0, count: int = 1
     ) -> None:
-        super().__init__(kernel)
+        super().__init__(clock.kernel)
+        self.clock = clock
         self.repeat = Repeat(started, period, count, work)
         self.cut = -1
-        self._timer: Timer = kernel.at(self.repeat.end, self.finish)
+        self._timer: Timer | None = None
+        self._end = 0.0
+        self._end_at(self.repeat.end)
 
     def shorten(self, count: int) -> None:
         if count < self.repeat.count:
@@ -214,8 +252,19 @@ class Fold(Activity):
         self._end_at(self.repeat.task_of(transfer)[0])
 
     def _end_at(self, time: float) -> None:
-        self.kernel.cancel(self._timer)
-        self._timer = self.kernel.at(max(time, self.kernel.now), self.finish)
+        kernel, self._end = self.kernel, time
+        kernel.cancel(self._timer)
+        if not self.clock.is_paused:
+            self._timer = kernel.at(max(self.clock.kernel_time(time), kernel.now), self.finish)
 
     def cancel(self) -> None:
         self.kernel.cancel(self._timer)
+
+    def pause(self) -> None:
+        self.cancel()
+
+    def resume(self) -> None:
+        self._end_at(self._end)
+
+    def part_done(self) -> tuple[float, float]:
+        return self.repeat.work.part_done(self.clock.now - self.repeat.offset)

@@ -34,6 +34,7 @@ class Device:
         self._kernel = kernel
         self._queue: deque[tuple[Request, float]] = deque()
         self._timer: Timer | None = None
+        self._serving_since = 0.0
 
     @property
     def is_busy(self) -> bool:
@@ -52,6 +53,14 @@ class Device:
         else:
             self._queue = deque(entry for entry in self._queue if entry[0] is not request)
 
+    def left_of(self, request: Request) -> float | None:
+        """The seconds that it has yet to be served here; None if that is over."""
+        for place, (queued, duration) in enumerate(self._queue):
+            if queued is request:
+                served = 0.0 if place else self._kernel.now - self._serving_since
+                return max(0.0, duration - served)
+        return None
+
     def count_work(self, until: float) -> None:
         if self._queue and self._tallies:
             request = self._queue[0][0]
@@ -61,7 +70,7 @@ class Device:
 
     def _serve_next(self) -> None:
         if self._queue:
-            self._counted_until = self._kernel.now
+            self._serving_since = self._counted_until = self._kernel.now
             self._timer = self._kernel.at(self._kernel.now + self._queue[0][1], self._served)
 
     def _served(self) -> None:
@@ -76,15 +85,21 @@ class Device:
 
 
 class Request(Activity):
-    """Holds `number` of the `devices` for `duration` each, free ones first.
+    """Holds `number` of the `devices` for a `part` of `duration` each, free ones first.
 
     The choice waits for the end of the instant, so that jobs on one node claim in a fixed order.
     """
 
-    __slots__ = ("_devices", "_duration", "_left", "chosen", "job")
+    __slots__ = ("_devices", "_duration", "_left", "_may_claim", "_seconds", "chosen", "job")
 
     def __init__(
-        self, kernel: Kernel, devices: list[Device], number: int, duration: float, job: int
+        self,
+        kernel: Kernel,
+        devices: list[Device],
+        number: int,
+        duration: float,
+        job: int,
+        part: float,
     ) -> None:
         super().__init__(kernel)
         self._devices = devices
@@ -92,12 +107,17 @@ class Request(Activity):
         self._left = number
         self.job = job
         self.chosen: list[Device] = []
-        kernel.defer(Priority.GPU_CLAIM, self._claim, job)
+        self._seconds = [duration * part] * number  # that were left when it began or paused
+        self._may_claim = False
+        self.resume()
 
     def _claim(self) -> None:
+        if not self._may_claim:
+            return
+        self._may_claim, self._left = False, len(self._seconds)
         self.chosen = sorted(self._devices, key=lambda device: not device.looks_free)[: self._left]
-        for device in self.chosen:
-            device.enqueue(self, self._duration)
+        for device, seconds in zip(self.chosen, self._seconds, strict=True):
+            device.enqueue(self, seconds)
 
     def part_served(self) -> None:
         self._left -= 1
@@ -105,9 +125,24 @@ class Request(Activity):
             self.finish()
 
     def cancel(self) -> None:
-        self._left = 0
         for device in self.chosen:
             device.withdraw(self)
+        self._may_claim, self.chosen = False, []
+
+    def pause(self) -> None:
+        self._seconds = self._seconds_left()
+        self.cancel()
+
+    def resume(self) -> None:
+        self._may_claim = True
+        self.kernel.defer(Priority.GPU_CLAIM, self._claim, self.job)
+
+    def part_done(self) -> tuple[float, float]:
+        return self._duration - max(self._seconds_left()), self._duration
+
+    def _seconds_left(self) -> list[float]:
+        left = [device.left_of(self) for device in self.chosen]
+        return [seconds for seconds in left if seconds is not None] or self._seconds
 
 
 class NodeGpus:

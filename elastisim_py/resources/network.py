@@ -17,7 +17,7 @@ from elastisim_py.model.patterns import Messages, TrafficPattern
 from elastisim_py.model.platform import Cluster, Host
 from elastisim_py.model.settings import Scenario
 from elastisim_py.resources.demands import Constraint, Demand, Tenant, Transfer, Use, solvable
-from elastisim_py.resources.flow_solver import FlowSolver, load_on, rate_of
+from elastisim_py.resources.flow_solver import Flow, FlowSolver, load_on, rate_of
 from elastisim_py.resources.operations import CannotRunError
 from elastisim_py.resources.own_cores import OwnCores
 from elastisim_py.resources.routes import Footprint, Routes
@@ -241,36 +241,43 @@ class Network:
 
     # Flows
 
-    def start(self, demand: Demand) -> Activity:
-        return self.take_over(demand, self._kernel.now)
+    def start(self, demand: Demand, part: float = 1.0) -> Activity:
+        """Even a `part` of a demand has all of its latency."""
+        return self._start(demand, self._kernel.now, part)
 
     def take_over(self, demand: Demand, started: float) -> Activity:
         """Goes on with a flow that a fold has run alone since it `started`."""
+        return self._start(demand, started, 1.0)
+
+    def _start(self, demand: Demand, started: float, part: float) -> Activity:
         if not demand.is_placed:
             demand.place()
         demand.under_way += 1
+        # By the tenant's clock, and as if the part that is left out had taken its usual time.
+        since = demand.tenant.clock.at(started) - (1 - part) * (demand.usual_time - demand.latency)
         activity: Activity
         if self._solver is not None:
-            activity = self._solver.start(demand, started)
+            activity = flow = Flow(self._solver, demand, since, part)
+            self._solver.move_from(flow, started + demand.latency)
         else:
             assert demand.for_simgrid is not None
-            # With profiles, and under other models, nothing is known of its times.
+            # With profiles, and under other models, nothing is known of its duration.
             is_known = demand.is_for_one_use and not self._platform.has_profiles
-            times = (demand.latency, demand.duration) if is_known else (0.0, 0.0)
-            ended = partial(self._ended, demand, started)
-            activity = self.simgrid.start(demand.for_simgrid(), ended, times[0], times[1])
+            least_time = demand.duration if is_known else 0.0
+            ended = partial(self._ended, demand, since)
+            task = demand.for_simgrid()
+            activity = self.simgrid.start(task, part, ended, demand.latency, least_time)
         if self.on_start is not None:
             self.on_start(demand, activity)
         return activity
 
     def _ended(self, demand: Demand, started: float, is_through: bool) -> None:
         demand.under_way -= 1
-        if demand.is_for_one_use:
+        if demand.is_for_one_use and demand.is_placed:
             demand.withdraw()
         if is_through and demand.has_met_other_jobs:
-            now = self._kernel.now
-            lost = now - started - demand.usual_time
-            if lost > 2 * window(now):
+            lost = demand.tenant.clock.now - started - demand.usual_time
+            if lost > 2 * window(self._kernel.now):
                 job = demand.tenant.job
                 self.time_lost[job] = self.time_lost.get(job, 0.0) + lost * demand.part_of_job
 

@@ -14,9 +14,12 @@ from elastisim_py.resources.folding import FixedWork, Load
 
 @final
 class SharedWork:
-    """Work whose length depends on what else runs. `reason` says why, for `summary.json`."""
+    """Work whose length depends on what else runs. `reason` says why, for `summary.json`.
 
-    def __init__(self, start: Callable[[], Activity], reason: str) -> None:
+    `start` is told the part of it to do, which is 1 except at a restart.
+    """
+
+    def __init__(self, start: Callable[[float], Activity], reason: str) -> None:
         self.start = start
         self.reason = reason
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from typing import final
 
+from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.platform import Host
 from elastisim_py.model.request import CORES
 from elastisim_py.model.settings import Scenario
@@ -19,10 +20,11 @@ from elastisim_py.resources.flow_solver import load_on
 from elastisim_py.resources.simgrid_solver import SPARE_SPEED, SimGrid
 
 _IN_COMMON = -1  # in place of a job
+_MOST_SUSPENDED = 10_000
 
 
 def most_at_once(scenario: Scenario) -> int:
-    """No more CPUs than this can be in use at one time."""
+    """No more CPUs than this can be in use at one time. Suspended jobs keep theirs."""
     nodes, with_cores, without, least = scenario.platform.nodes, 0, 0, 1.0
     for job in scenario.jobs:
         used, size = job.application.resources, min(job.num_nodes_max, len(nodes))
@@ -36,7 +38,7 @@ def most_at_once(scenario: Scenario) -> int:
     thousandths = max(1, math.floor(1000 * least))  # as they are booked
     fitting = sum(1000 * node.hardware.cores // thousandths for node in nodes)
     in_common = len(nodes) if scenario.settings.allow_oversubscription else 0
-    return min(with_cores, fitting) + without + in_common
+    return min(with_cores, fitting + _MOST_SUSPENDED) + without + in_common
 
 
 @final
@@ -54,6 +56,11 @@ class OwnCores:
         cpus = self._cpus.setdefault(host.name, {})
         owner = _IN_COMMON if tenant.oversubscribes else tenant.job
         if owner not in cpus:
+            if self._simgrid and not self._simgrid.spare_hosts:
+                raise SimulationError(
+                    f"suspended jobs have more than {_MOST_SUSPENDED:,} shares of nodes; that is "
+                    "too many for a run with profiles or SimGrid options, or without shortcuts"
+                )
             name = self._simgrid.spare_hosts.pop() if self._simgrid else host.name
             capacity = tenant.cores[host.name].held * host.hardware.speed
             cpus[owner] = Constraint(name, capacity, False)

@@ -17,7 +17,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elastisim_py.core.kernel import Activity, Kernel
+from elastisim_py.core.kernel import Activity, Kernel, Timer
 from elastisim_py.model.errors import InputError, SimulationError
 from elastisim_py.model.platform import Platform
 from elastisim_py.resources.demands import Transfer, solvable
@@ -46,21 +46,70 @@ class ParallelTask(NamedTuple):
 
 
 class _Running(Activity):
-    __slots__ = ("_simgrid", "ended", "handle", "least_time", "left", "started")
+    """A `part` of a parallel task in SimGrid."""
 
     def __init__(
-        self, simgrid: SimGrid, handle: Any, ended: Callable[[bool], None], least_time: float
+        self, simgrid: SimGrid, handle: Any, part: float, ended: Callable[[bool], None]
     ) -> None:
         super().__init__(simgrid.kernel)
         self._simgrid = simgrid
         self.handle = handle
         self.ended = ended
-        self.left = 0.0  # once it has ended
-        self.least_time = least_time
-        self.started = simgrid.kernel.now
+        self.part = part
+        self.left = 0.0  # while it does not run
+        self.least_time = 0.0
+        self.started = self.moves_from = self._paused_at = self.kernel.now
+        self._is_suspended = False
+        self._suspension: Timer | None = None
+        self._resumption: Timer | None = None
 
     def cancel(self) -> None:
-        self._simgrid.cancel(self)
+        self.kernel.cancel(self._suspension)
+        self.kernel.cancel(self._resumption)
+        self._simgrid.drop(self)
+        self.handle.cancel()
+        self.ended(False)
+
+    def pause(self) -> None:
+        """SimGrid's latency runs on in a suspension, and the task then never gets its bound.
+
+        So a task is suspended only past its latency, in which it uses nothing anyway. What was left
+        of that is waited out here, after the pause.
+        """
+        self._paused_at = now = self.kernel.now
+        self.kernel.cancel(self._resumption)
+        self._simgrid.drop(self)
+        if self._is_suspended or self._suspension:
+            return
+        safely_past = self.moves_from + 16 * math.ulp(self.moves_from)
+        if self.moves_from > self.started and safely_past > now:
+            self._suspension = self.kernel.at(safely_past, self._suspend)
+        else:
+            self._suspend()
+
+    def resume(self) -> None:
+        now = self.kernel.now
+        self.started += now - self._paused_at
+        self.moves_from += now - self._paused_at
+        if self.moves_from > now or self._suspension:
+            time = max(self.moves_from, self._suspension[0] if self._suspension else now)
+            self._resumption = self.kernel.at(time, self._move_again)
+        else:
+            self._move_again()
+
+    def part_done(self) -> tuple[float, float]:
+        return 1.0 - self._simgrid.left_of(self), 1.0
+
+    def _suspend(self) -> None:
+        self._simgrid.catch_up()
+        self.handle.suspend()
+        self._is_suspended, self._suspension = True, None
+
+    def _move_again(self) -> None:
+        self._simgrid.catch_up()
+        self.handle.resume()
+        self._is_suspended = False
+        self._simgrid.follow(self, self.kernel.now)
 
 
 def _with_plenty_of_cores(xml: str) -> str:
@@ -196,36 +245,53 @@ class SimGrid:
         )
 
     def start(
-        self, task: ParallelTask, ended: Callable[[bool], None], latency: float, least_time: float
+        self,
+        task: ParallelTask,
+        part: float,
+        ended: Callable[[bool], None],
+        latency: float,
+        least_time: float,
     ) -> Activity:
-        """`ended` is told whether the task has finished or was cancelled.
+        """Runs a `part` of a task. `ended` is told whether that has finished or was cancelled.
 
-        A caller that knows the latency, and the least time after it, spares `may_finish_by` work.
+        A caller that knows the least time after the latency spares `may_finish_by` work.
         """
+        self.catch_up()
+        hosts, flops, matrix = task
+        if part != 1:
+            flops, matrix = ([solvable(each * part) for each in given] for given in (flops, matrix))
+        handle = self._module.this_actor.exec_init(hosts, flops, matrix).start()
+        activity, now = _Running(self, handle, part, ended), self.kernel.now
+        activity.moves_from, activity.least_time = now + latency, least_time * part
+        self.follow(activity, activity.moves_from + activity.least_time if least_time else now)
+        return activity
+
+    def catch_up(self) -> None:
+        """SimGrid's clock stands still while it has no work."""
         if not self._running and self._engine.clock < self.kernel.now:
-            self.advance(self.kernel.now)  # SimGrid's clock stands still while it has no work
-        handle = self._module.this_actor.exec_init(*task).start()
-        self._waited_for.push(handle)
-        activity = self._running[handle] = _Running(self, handle, ended, least_time)
+            self.advance(self.kernel.now)
+
+    def follow(self, activity: _Running, soonest: float) -> None:
+        """Waits for its end, which cannot come before that time."""
+        self._waited_for.push(activity.handle)
+        self._running[activity.handle], activity.left = activity, 0.0
         if len(self._soonest) > 2 * len(self._running) + 64:
             self._soonest = sorted(e for e in self._soonest if e[2].handle in self._running)
-        self._watch(activity, self.kernel.now + latency + least_time)
-        return activity
+        self._watch(activity, soonest)
 
     def _watch(self, activity: _Running, soonest: float) -> None:
         heappush(self._soonest, (soonest, next(self._sequence), activity))
 
-    def cancel(self, activity: _Running) -> None:
+    def drop(self, activity: _Running) -> None:
+        """Undoes `follow`."""
         activity.left = self.left_of(activity)
-        del self._running[activity.handle]
-        self._waited_for.erase(activity.handle)
-        activity.handle.cancel()
-        activity.ended(False)
+        if self._running.pop(activity.handle, None):
+            self._waited_for.erase(activity.handle)
 
     def left_of(self, activity: Activity) -> float:
         assert isinstance(activity, _Running)
         is_running = activity.handle in self._running
-        return float(activity.handle.remaining_ratio) if is_running else activity.left
+        return activity.part * activity.handle.remaining_ratio if is_running else activity.left
 
     @property
     def is_busy(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import partial
 
-from elastisim_py.core.events import Ended, JobEvent, Resized
+from elastisim_py.core.events import Ended, JobEvent, LeftNodes
 from elastisim_py.core.kernel import Activity, window
 from elastisim_py.execution.extension import Extension
 from elastisim_py.features.contention.history import LinkHistory
@@ -47,7 +47,7 @@ class LinkMeter(Extension):
     def fold_started(self, fold: Fold, job: int) -> None:
         if fold.repeat.work.transfers:
             account = self._accounts[job]
-            account.folds[fold] = self._kernel.now
+            account.folds[fold] = fold.clock.now
             fold.waiters.append(partial(self._count_fold, account, fold))
 
     def _flow_started(self, demand: Demand, flow: Activity) -> None:
@@ -56,7 +56,7 @@ class LinkMeter(Extension):
         flow.waiters.append(partial(self._count_flow, account, flow))
 
     def observe(self, event: JobEvent) -> None:
-        if isinstance(event, Resized | Ended):
+        if isinstance(event, LeftNodes) and not event.job.is_suspended:
             account = self._accounts[event.job.id]
             self._count(account)
             account.folds, account.flows = {}, {}  # none of the job's work runs
@@ -90,7 +90,7 @@ class LinkMeter(Extension):
             self._count_flow(account, flow)
 
     def _count_fold(self, account: _Account, fold: Fold) -> None:
-        since, now = account.folds.pop(fold, None), self._kernel.now
+        since, now = account.folds.pop(fold, None), fold.clock.now
         if since is not None:
             for load, seconds in fold.repeat.seconds_of(Resource.NETWORK, since, now):
                 if load.demand is not None:

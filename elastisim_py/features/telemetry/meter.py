@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from elastisim_py.core.events import Ended, JobEvent, Resized, Started
+from elastisim_py.core.events import JobEvent, LeftNodes, Resumed, Started
 from elastisim_py.core.job import Job
 from elastisim_py.core.kernel import window
 from elastisim_py.execution.extension import Extension
@@ -29,14 +29,15 @@ _SHORTEST_PERIOD = 1000
 
 
 class _Account:
-    """A job's GPUs by node, and the time up to which each of its folds is counted."""
+    """A job's GPUs by node, and the time up to which each fold is counted, by its own clock."""
 
     def __init__(self) -> None:
         self.tallies: dict[int, list[Tally]] = {}
         self.folds: dict[Fold, float] = {}
         self.memory: float | None = None
 
-    def count(self, fold: Fold, until: float) -> None:
+    def count(self, fold: Fold, time: float) -> None:
+        until = fold.clock.now if fold.clock.is_paused else fold.clock.at(time)
         for load, seconds in fold.repeat.seconds_of(Resource.GPU, self.folds[fold], until):
             for node in load.nodes:
                 for tally in self.tallies[node]:
@@ -60,22 +61,29 @@ class GpuMeter(Extension):
         self._machine = machine
         self._sink = sink
         self._accounts: dict[int, _Account] = {}
+        self._suspended: dict[int, _Account] = {}
 
     def fold_started(self, fold: Fold, job: int) -> None:
         if account := self._accounts.get(job):
-            account.folds[fold] = self._machine.kernel.now
+            account.folds[fold] = fold.clock.now
             fold.waiters.append(partial(account.close, fold))
 
     def observe(self, event: JobEvent) -> None:
-        if isinstance(event, Started | Resized | Ended):
-            self._update(event.job)
+        if isinstance(event, Started | LeftNodes):
+            job = event.job
+            account = self._accounts.pop(job.id, None) or self._suspended.pop(job.id, _Account())
+            for fold in account.folds:
+                account.count(fold, self._machine.kernel.now)
+            if job.is_suspended:
+                self._suspended[job.id] = account
+            elif not isinstance(event, Resumed):
+                account.folds.clear()
+            self._update(job, account)
 
-    def _update(self, job: Job) -> None:
+    def _update(self, job: Job, account: _Account) -> None:
         """The job has got, changed or lost its nodes, and none of its work runs."""
-        now, account = self._machine.kernel.now, self._accounts.pop(job.id, None) or _Account()
-        for fold in list(account.folds):
-            account.close(fold)
-        held = {} if job.has_ended else self._gpus_in(job.allocation)
+        now = self._machine.kernel.now
+        held = {} if job.attempt is None else self._gpus_in(job.allocation)
         for node, tallies in list(account.tallies.items()):
             kept = len(held.get(node, ()))
             self._report(job.id, account, node, now, first_gpu=kept)

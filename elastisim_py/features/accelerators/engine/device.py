@@ -18,7 +18,7 @@ RequestRow = tuple[int, int, float, float | None, float]
 
 
 class Tenant:
-    """A running job that uses accelerators. `demand` is the service that it is expected to need."""
+    """A started job that uses accelerators. `demand` is the service that it is expected to need."""
 
     def __init__(self, job: int, start: float, demand: float, accelerator: Accelerator) -> None:
         self.job = job
@@ -29,14 +29,19 @@ class Tenant:
         self.holds: list[Accelerator] = []
         self.queued: list[Request] = []
         self.first_arrival: float | None = None
+        self.left_at: float | None = None  # while it is suspended or requeued
+        self.time_away = 0.0  # since its first request
         self.requests = 0
         self.queueing_time = self.service_time = self.held_time = 0.0
 
 
 class Request(Activity):
-    """`ranks` tells apart the two requests that a job can have open during an expansion."""
+    """`ranks` tells apart the two requests that a job can have open during an expansion.
 
-    __slots__ = ("accelerator", "arrival", "duration", "order", "start", "tenant")
+    After a pause, the rest of it queues as a new request.
+    """
+
+    __slots__ = ("_is_paused", "accelerator", "arrival", "duration", "order", "start", "tenant")
 
     def __init__(
         self, accelerator: Accelerator, tenant: Tenant, duration: float, ranks: int
@@ -48,12 +53,25 @@ class Request(Activity):
         self.order = tenant.job, ranks
         self.arrival = self.kernel.now
         self.start: float | None = None
+        self._is_paused = False
         if tenant.first_arrival is None:
             tenant.first_arrival = self.arrival
         accelerator.receive(self)
 
     def cancel(self) -> None:
-        self.accelerator.withdraw(self)
+        if not self._is_paused:
+            self.accelerator.withdraw(self)
+
+    def pause(self) -> None:
+        self.cancel()
+        self._is_paused = True
+        if self.start is not None:
+            self.duration = max(0.0, self.duration - (self.kernel.now - self.start))
+
+    def resume(self) -> None:
+        self.accelerator = self.tenant.accelerator
+        self._is_paused, self.arrival, self.start = False, self.kernel.now, None
+        self.accelerator.receive(self)
 
 
 class Accelerator:

@@ -9,7 +9,7 @@ from itertools import compress, cycle
 from typing import Any
 
 from elastisim_py.core.commands import Adjust, Command
-from elastisim_py.core.events import Ended, JobEvent, Resized, Started
+from elastisim_py.core.events import Ended, Interrupted, JobEvent, Resized, Resumed, Started
 from elastisim_py.core.job import Job
 from elastisim_py.core.kernel import window
 from elastisim_py.core.validation import refusal
@@ -88,8 +88,12 @@ class Accelerators(Extension):
         job = event.job
         if not _uses_one(job):
             return
-        if isinstance(event, Started):
+        if isinstance(event, Resumed):
+            self._join(self.tenants[job.id])
+        elif isinstance(event, Started):
             self._admit(job)
+        elif isinstance(event, Interrupted):
+            self._leave(self.tenants[job.id])
         elif isinstance(event, Resized):
             self._assigned[job.id] = self._resize(job.id, job.allocation.nodes)
         elif isinstance(event, Ended) and job.id in self.tenants:
@@ -102,17 +106,41 @@ class Accelerators(Extension):
         return self._demands[job.id]
 
     def _admit(self, job: Job) -> None:
-        chosen = self._assigned.get(job.id)
+        """A job that starts again is mapped anew, unless the scheduler has chosen for it."""
+        chosen, tenant = self._assigned.get(job.id), self.tenants.get(job.id)
+        if tenant and not tenant.is_pinned:
+            chosen = None
         if chosen is not None:
             accelerator = self.accelerators[chosen]
         elif self._mapping is AcceleratorMapping.SCHEDULER:
             raise refusal(job, "no accelerator, though accelerator_mapping leaves that to it")
         else:
             accelerator = self._choose(job.allocation.nodes)
-        tenant = Tenant(job.id, self._kernel.now, self._demand_of(job) or 0.0, accelerator)
-        tenant.is_pinned = chosen is not None
-        self.tenants[job.id] = accelerator.tenants[job.id] = tenant
+        if tenant is None:
+            demand = self._demand_of(job) or 0.0
+            tenant = self.tenants[job.id] = Tenant(job.id, self._kernel.now, demand, accelerator)
+        tenant.accelerator, tenant.is_pinned = accelerator, chosen is not None
         self._assigned[job.id] = accelerator.number
+        self._join(tenant)
+
+    def _join(self, tenant: Tenant) -> None:
+        tenant.accelerator.tenants[tenant.job] = tenant
+        self._count_time_away(tenant)
+
+    def _leave(self, tenant: Tenant) -> None:
+        if tenant.left_at is None:
+            _release(tenant)
+            del tenant.accelerator.tenants[tenant.job]
+            tenant.left_at = self._kernel.now
+
+    def _count_time_away(self, tenant: Tenant) -> None:
+        """It is neither startup time nor classical time."""
+        away = 0.0 if tenant.left_at is None else self._kernel.now - tenant.left_at
+        tenant.left_at = None
+        if tenant.first_arrival is None:
+            tenant.start += away
+        else:
+            tenant.time_away += away
 
     def _assign(self, job: int, chosen: int) -> None:
         """A running job moves. A call that is under way ends where it began."""
@@ -121,10 +149,10 @@ class Accelerators(Extension):
             return
         tenant = self.tenants[job]
         tenant.is_pinned = True
-        del tenant.accelerator.tenants[job]
-        tenant.accelerator.wake()
-        tenant.accelerator = self.accelerators[chosen]
-        tenant.accelerator.tenants[job] = tenant
+        before, tenant.accelerator = tenant.accelerator, self.accelerators[chosen]
+        if tenant.left_at is None:
+            tenant.accelerator.tenants[job] = before.tenants.pop(job)
+            before.wake()
 
     def _resize(self, job: int, nodes: NodeList) -> int:
         """Frees what the job holds, and returns its accelerator from now on."""
@@ -138,12 +166,12 @@ class Accelerators(Extension):
 
     def _dismiss(self, job: int) -> None:
         tenant, now = self.tenants.pop(job), self._kernel.now
-        _release(tenant)
-        del tenant.accelerator.tenants[job]
+        self._leave(tenant)
+        self._count_time_away(tenant)
         first = now if tenant.first_arrival is None else tenant.first_arrival
         queueing, service = tenant.queueing_time, tenant.service_time
-        classical = max(0.0, now - first - queueing - service)
-        times = first - tenant.start, queueing, service, classical, tenant.held_time
+        classical = max(0.0, now - first - queueing - service - tenant.time_away)
+        times = max(0.0, first - tenant.start), queueing, service, classical, tenant.held_time
         self._departed[job] = job, tenant.accelerator.number, tenant.requests, *times
         self._queueing_time += queueing
 

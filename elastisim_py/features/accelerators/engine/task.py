@@ -34,7 +34,7 @@ def action(tenant: Tenant, task: AcceleratorTask, layout: RankLayout, scope: Sco
             raise SimulationError(f"job {layout.job}, {task.label}: {error}") from None
         return [*gather, partial(Request, accelerator, tenant, delay, size), *broadcast]
 
-    call = SharedWork(lambda: _Call(machine.kernel, stages(tenant.accelerator)), _SHARED)
+    call = SharedWork(lambda part: _Call(machine.kernel, stages(tenant.accelerator)), _SHARED)
     return Action([()] * len(layout.cohorts), call)
 
 
@@ -55,7 +55,7 @@ def _transfer(
 
 
 class _Call(Activity):
-    """Its stages, one after the other."""
+    """Its stages, one after the other. A checkpoint saves no part of it."""
 
     __slots__ = ("_process", "_stage")
 
@@ -74,3 +74,13 @@ class _Call(Activity):
         self._process.kill()
         if self._stage and not self._stage.done:
             self._stage.cancel()
+
+    def pause(self) -> None:
+        self._process.pause()
+        if self._stage and not self._stage.done:
+            self._stage.pause()
+
+    def resume(self) -> None:
+        if self._stage and not self._stage.done:
+            self._stage.resume()
+        self._process.resume()

@@ -48,7 +48,8 @@ class Graphs(Extension):
         work = SharedWork(partial(self._start, task, layout, fabric), _REASON)
         return Action([()] * len(layout.cohorts), work)
 
-    def _start(self, task: GraphTask, layout: RankLayout, fabric: Fabric) -> GraphRun:
+    def _start(self, task: GraphTask, layout: RankLayout, fabric: Fabric, part: float) -> GraphRun:
+        """A graph runs as a whole, whatever the `part`."""
         recorder = Recorder(self._sink, self._runs[layout.job], task, layout, fabric)
         self._runs[layout.job] += 1
         return GraphRun(task, layout, fabric, recorder, _PLACERS[task.placement])

@@ -62,7 +62,10 @@ class _Message(NamedTuple):
 
 
 class GraphRun(TimedWork):
-    """`workers` are the ranks that compute. `horizon` is the end of the present instant."""
+    """`workers` are the ranks that compute. `horizon` is the end of the present instant.
+
+    A pause moves all of its times on, even that at which it `began`.
+    """
 
     def __init__(
         self,
@@ -83,10 +86,11 @@ class GraphRun(TimedWork):
         self._network = machine.network
         self._cpu_is_shared = Resource.CPU in layout.shared
         self._recorder = recorder
-        self._began = self.kernel.now
+        self.began = self.kernel.now
+        self._paused_at: float | None = None
         self._tickets = count()
         self._due: list[tuple[int, Callback]] = []
-        self._timers: dict[int, Timer] = {}
+        self._timers: dict[int, tuple[float, Callback, Timer]] = {}
         self._times: list[float] = []  # a heap, of those timers
         self._closing: Timer | None = None
         self._in_solver: dict[int, Activity] = {}
@@ -138,13 +142,38 @@ class GraphRun(TimedWork):
             self.finish()
 
     def cancel(self) -> None:
-        for timer in (*self._timers.values(), self._closing):
-            self.kernel.cancel(timer)
-        for activity in self._in_solver.values():
-            if not activity.done:
-                activity.cancel()
+        self._cancel_timers()
+        for activity in self._under_way():
+            activity.cancel()
         self._timers, self._in_solver, self._due, self._placer = {}, {}, [], None
         self._recorder.close()
+
+    def pause(self) -> None:
+        self._paused_at = self.kernel.now
+        self._cancel_timers()
+        for activity in self._under_way():
+            activity.pause()
+
+    def resume(self) -> None:
+        assert self._paused_at is not None
+        now = self.kernel.now
+        pause, self._paused_at = now - self._paused_at, None
+        self.began += pause
+        self.horizon += pause
+        timers, self._timers, self._times = self._timers, {}, []
+        for ticket, (time, then, _) in timers.items():
+            self._set_timer(ticket, max(now, time + pause), then)
+        for activity in self._under_way():
+            activity.resume()
+        self._try_closing(now)
+
+    def _cancel_timers(self) -> None:
+        self.kernel.cancel(self._closing)
+        for _, _, timer in self._timers.values():
+            self.kernel.cancel(timer)
+
+    def _under_way(self) -> list[Activity]:
+        return [activity for activity in self._in_solver.values() if not activity.done]
 
     def loads(self) -> Iterator[Load]:
         layout, now = self._layout, self.kernel.now
@@ -163,11 +192,11 @@ class GraphRun(TimedWork):
 
     def _expect(self, number: int) -> None:
         if number < len(self.task.arrivals):
-            self._at(self._began + self.task.arrivals[number].time, partial(self._arrive, number))
+            self._at(self.began + self.task.arrivals[number].time, partial(self._arrive, number))
 
     def _arrive(self, number: int) -> None:
         assert self._placer is not None
-        self._recorder.graph_arrived(number, self._began + self.task.arrivals[number].time)
+        self._recorder.graph_arrived(number, self.began + self.task.arrivals[number].time)
         self._placer.admit(Flight(number, self.task.arrivals[number].graph))
         self._expect(number + 1)
 
@@ -187,8 +216,11 @@ class GraphRun(TimedWork):
                 then()
 
     def _at(self, time: float, then: Callback) -> None:
-        ticket = next(self._tickets)
-        self._timers[ticket] = self.kernel.at(time, partial(self._has_ended, ticket, then))
+        self._set_timer(next(self._tickets), time, then)
+
+    def _set_timer(self, ticket: int, time: float, then: Callback) -> None:
+        timer = self.kernel.at(time, partial(self._has_ended, ticket, then))
+        self._timers[ticket] = time, then, timer
         heappush(self._times, time)
 
     def _await(self, activity: Activity, then: Callback) -> None:
@@ -209,7 +241,8 @@ class GraphRun(TimedWork):
 
     def _try_closing(self, time: float) -> None:
         self.kernel.cancel(self._closing)
-        self._closing = self.kernel.at(time, self._close_instant) if self._due else None
+        if self._due and self._paused_at is None:
+            self._closing = self.kernel.at(time, self._close_instant)
 
     def _close_instant(self) -> None:
         """Unless more will end within it, which leads here again."""

@@ -64,7 +64,6 @@ class _Agenda:
 class Static:
     def __init__(self, run: GraphRun) -> None:
         self._run = run
-        self._began = run.kernel.now
         self._planner = Planner(run.speeds, run.fabric)
         self._agendas = [_Agenda() for _ in run.workers]
         self._busy: set[int] = set()
@@ -81,7 +80,7 @@ class Static:
             self._go_on(flight.ranks[step])
 
     def _go_on(self, rank: int) -> None:
-        elapsed = self._run.horizon - self._began
+        elapsed = self._run.horizon - self._run.began
         if rank not in self._busy and (entry := self._agendas[rank].take(elapsed)):
             self._busy.add(rank)
             flight, step = entry.flight, entry.step
