@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from elastisim_py.features.graphs.analysis.analysis import analyze_graph
     from elastisim_py.project.workloads import read_workload, write_project
     from elastisim_py.workloads.arrivals import cut_window, scale_load
+    from elastisim_py.workloads.checkpoints import add_checkpoints
     from elastisim_py.workloads.elasticity import make_flexible
     from elastisim_py.workloads.shaping import shape_jobs
     from elastisim_py.workloads.workload import Workload
@@ -33,6 +34,7 @@ __all__ = [
     "Sweep",
     "Workload",
     "__version__",
+    "add_checkpoints",
     "analyze_graph",
     "cut_window",
     "make_flexible",
@@ -59,6 +61,7 @@ _HOMES = {
     "write_project": "project.workloads",
     "cut_window": "workloads.arrivals",
     "scale_load": "workloads.arrivals",
+    "add_checkpoints": "workloads.checkpoints",
     "make_flexible": "workloads.elasticity",
     "shape_jobs": "workloads.shaping",
     "sweep": "experiments.sweep",

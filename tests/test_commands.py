@@ -165,8 +165,8 @@ def test_the_public_names():
     """Whatever stands here must keep working in every later release."""
     exported = {
         elastisim_py: "ElastisimError InputError Results SetupError SimulationError Sweep Workload "
-        "__version__ analyze_graph cut_window make_flexible plot read_results read_sweep "
-        "read_workload scale_load shape_jobs simulate sweep write_project",
+        "__version__ add_checkpoints analyze_graph cut_window make_flexible plot read_results "
+        "read_sweep read_workload scale_load shape_jobs simulate sweep write_project",
         scheduling: "Cluster Gpu GpuState InvocationType Job JobState JobType Node NodeState "
         "NodeType pass_algorithm",
         policies: "Arrival Average ByProgress Conservative Easy Fcfs FewestSwitches FirstFit "

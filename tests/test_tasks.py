@@ -193,14 +193,6 @@ def test_a_speed_profile_is_followed(ends, tmp_path):
     assert ends([rigid(1, model(phase(cpu(1e9), iterations=4)), 10)], platform) == [16]
 
 
-def test_a_host_that_fails_ends_the_run_with_a_message(run, tmp_path):
-    (tmp_path / "state.txt").write_text("0 1\n2 0\n")
-    attributes = ('speed="1Gf" state_file="state.txt"', 'speed="1Gf"')
-    platform = star_xml([(each, {}, 'bandwidth="1GBps"') for each in attributes])
-    with pytest.raises(SimulationError, match="failures are not modelled"):
-        run([rigid(1, model(cpu(9e9)))], platform)
-
-
 @pytest.mark.parametrize("routing", ["Full", "Floyd"])
 def test_traffic_without_a_route_is_an_error_not_free(run_both, routing):
     hosts = '<host id="a" speed="1Gf"/><host id="b" speed="1Gf"/>'

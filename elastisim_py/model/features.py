@@ -43,6 +43,8 @@ class Feature(NamedTuple):
     file_keys: tuple[str, ...] = ()
     # `(settings, inputs)`: the settings with what it takes from those files and the other inputs.
     complete_settings: str = ""
+    # `(settings)`: the mean time between the failures that it gives a node, or 0.
+    node_mtbf: str = ""
     commands: tuple[Command, ...] = ()
     # Modules with `generate(spec, context)`, by the name that a spec gives them.
     generators: Mapping[str, str] = {}

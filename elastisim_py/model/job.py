@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct, structs
 
 from elastisim_py.model.application import DURATION_MODEL, RUN_TIME, Application, Phase
-from elastisim_py.model.bounds import Amount, FieldError
+from elastisim_py.model.bounds import FieldError, Seconds
 from elastisim_py.model.formula import Formula
 from elastisim_py.model.request import GPUS, Request
 from elastisim_py.model.text import number_text
@@ -33,7 +33,7 @@ class JobState(Enum):
 
 
 _HAS_SCHEDULING_POINTS = (JobType.MALLEABLE, JobType.ADAPTIVE)
-_SHORTEST_INTERVAL = 0.001
+SHORTEST_INTERVAL = 0.001
 MAKES_REQUESTS = (JobType.EVOLVING, JobType.ADAPTIVE)
 RESIZABLE = (JobType.MALLEABLE, JobType.EVOLVING, JobType.ADAPTIVE)
 OnFailure = Literal["requeue", "fail", "shrink"]  # what a job does when it loses a node
@@ -46,13 +46,17 @@ class Checkpoint(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, 
     All are in seconds. With an interval of 0, it writes a checkpoint only when it is given notice.
     """
 
-    interval: Amount = 0.0
-    cost: Amount = 0.0
-    restart: Amount = 0.0
+    interval: Seconds = 0.0
+    cost: Seconds = 0.0
+    restart: Seconds = 0.0
 
     def __post_init__(self) -> None:
-        if 0 < self.interval < _SHORTEST_INTERVAL:
-            raise FieldError(f"it must be 0, or at least {_SHORTEST_INTERVAL} s", "interval")
+        if 0 < self.interval < SHORTEST_INTERVAL:
+            raise FieldError(f"it must be 0, or at least {SHORTEST_INTERVAL} s", "interval")
+
+    def time_in(self, work: float) -> float:
+        """What the checkpoints within so many seconds of work cost. None follows the last."""
+        return max(0, math.ceil(work / self.interval) - 1) * self.cost if self.interval else 0.0
 
 
 class JobSpec(Struct, frozen=True, kw_only=True, gc=False):

@@ -108,17 +108,26 @@ class GatewayLimit(Struct, frozen=True):
     file_system_bandwidth: float
 
 
+class StateProfile(Struct, frozen=True):
+    """The times at which a node is turned on (true) or off. They recur after a `period` above 0."""
+
+    changes: tuple[tuple[float, bool], ...]
+    period: float
+
+
 class Platform(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     """A machine. `nodes` is in the natural order of their names; a node's index is its number.
 
     `xml` is the text that SimGrid is given: the user's, cleaned, with the same line numbers.
+    `portable_xml` is for projects: it keeps the hosts' `state_profiles`, and has absolute paths.
 
     `access_links` names the declared links that only routes to or from one compute node can use.
-    `steady_host` is a host that no profile turns off.
+    `has_profiles` says whether SimGrid has any to follow. Its actor runs on `actor_host`.
     """
 
     source: str
     xml: str
+    portable_xml: str
     nodes: tuple[Host, ...]
     servers: dict[str, Host]
     accelerators: tuple[Host, ...]
@@ -129,7 +138,8 @@ class Platform(Struct, frozen=True, kw_only=True, eq=False, dict=True):
     options: dict[str, str]
     has_profiles: bool
     profile_files: tuple[Path, ...]
-    steady_host: str
+    state_profiles: dict[str, StateProfile]
+    actor_host: str
     gateway_limit: GatewayLimit | None = None
 
     @cached_property

@@ -19,7 +19,7 @@ from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform import crossbar_platform, crossbar_xml, read_platform
 from elastisim_py.model.errors import InputError
-from elastisim_py.model.features import named_files
+from elastisim_py.model.features import hooks, named_files
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.request import CORES, GPUS, MEMORY
 from elastisim_py.model.site_rules import Maintenance
@@ -193,9 +193,8 @@ class Inputs:
         self.platform = read_platform(text, name, folder, self.findings, changes)
         if changes:
             self._unchanged_platform = read_platform(text, name, folder, Findings())
-        # The cleaned text names its profiles by whole paths, so it works from any folder.
         is_rewritten = self.platform and (self.platform.profile_files or changes)
-        self.platform_text = self.platform.xml if self.platform and is_rewritten else text
+        self.platform_text = self.platform.portable_xml if self.platform and is_rewritten else text
 
     def _target(self, options: WorkloadOptions, site: SlurmSite | None) -> Target:
         hosts = self.platform.nodes if self.platform else ()
@@ -215,6 +214,7 @@ class Inputs:
             cluster=self.configuration.settings.cluster_resources,
             shares_nodes=not selection or selection.shares_nodes,
             counts_memory=not selection or selection.counts_memory,
+            node_mtbf=max(mtbf(self.configuration.settings) for mtbf in hooks("node_mtbf")),
         )
 
     def _build_workload(

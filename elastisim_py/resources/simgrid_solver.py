@@ -182,7 +182,7 @@ class SimGrid:
             except BaseException as error:  # it must not pass through SimGrid's frames
                 errors.append(error)
 
-        self._host(self._platform.steady_host).add_actor("batch system", act)
+        self._host(self._platform.actor_host).add_actor("batch system", act)
         self._engine.run()
         for error in errors:
             if isinstance(error, self._module.ActorKilled):
@@ -303,10 +303,6 @@ class SimGrid:
             handle = self._waited_for.wait_any_for(timeout)
         except self._module.TimeoutException:
             return until
-        except (self._module.HostFailureException, self._module.CancelException):
-            raise SimulationError(
-                "a profile turned off a host or link that a job uses; failures are not modelled"
-            ) from None
         while handle is not None:
             activity = self._running.pop(handle)
             self.kernel.ready.append(partial(activity.ended, True))  # once the clock has moved

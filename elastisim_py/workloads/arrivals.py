@@ -16,7 +16,14 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.request import CORES, GPUS, MEMORY
 from elastisim_py.model.text import number_text
-from elastisim_py.workloads.replay import Stage, in_stages, on_recorded_nodes, replayed, stages_of
+from elastisim_py.workloads.replay import (
+    Stage,
+    in_stages,
+    on_recorded_nodes,
+    replayed,
+    stages_of,
+    with_time_to_save,
+)
 from elastisim_py.workloads.workload import Workload, transformed
 
 
@@ -94,13 +101,14 @@ def _carried_over(job: JobSpec, state: str, run_time: float, done: float, start:
     if stages := stages_of(job):
         job = structs.replace(job, walltime=job.walltime and walltime, depends_on=())
         return in_stages(job, _stages_after(stages, done))
-    return job.running(
+    shortened = job.running(
         job.application,
         job.arguments | {"run_time": number_text(left)},
         walltime=job.walltime and walltime,
         kill_after=job.kill_after and max(left, job.kill_after * left / run_time),
         depends_on=(),
     )
+    return with_time_to_save(shortened, job)
 
 
 def _stages_after(stages: list[Stage], done: float) -> list[Stage]:

@@ -18,6 +18,7 @@ from elastisim_py.workloads.replay import (
     is_doomed,
     on_recorded_nodes,
     run_time_of,
+    with_time_to_save,
 )
 from elastisim_py.workloads.workload import Workload, transformed
 
@@ -149,6 +150,7 @@ class _Rule(Struct, frozen=True, dict=True):
             sizes = {"original_nodes": str(original), "steps": str(steps)}
             arguments = arguments | sizes
             allowed += (steps - 1) * self.resize_cost
-        return job.running(
+        flexible = job.running(
             application, arguments, kill_after=allowed if job.walltime else 0.0, **changes
         )
+        return with_time_to_save(flexible, job)

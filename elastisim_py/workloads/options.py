@@ -10,6 +10,13 @@ from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.logs.options import LogOptions, read_log_options
 from elastisim_py.formats.units import parse_size
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.job import OnFailure
+from elastisim_py.workloads.checkpoints import (
+    checkpoints_for,
+    read_checkpoint_keys,
+    read_on_failure,
+    set_on_failure,
+)
 from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.traffic import TrafficShares, read_traffic_shares
 from elastisim_py.workloads.workload import Workload, transformed
@@ -23,7 +30,7 @@ _FLEXIBILITY = (
 
 
 class WorkloadOptions(Struct, frozen=True, kw_only=True):
-    """`load` and `flexibility` hold the arguments of their functions, if there are any."""
+    """`load`, `flexibility` and `checkpoints` hold the arguments of their functions, if any."""
 
     log: LogOptions
     memory_per_node: float
@@ -38,6 +45,8 @@ class WorkloadOptions(Struct, frozen=True, kw_only=True):
     shape_factor: float
     flexibility: dict[str, float]
     arguments: dict[str, str]
+    checkpoints: dict[str, Any]
+    on_failure: OnFailure | None
     traffic: TrafficShares | None
 
 
@@ -61,6 +70,8 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
         shape_factor=fields.number("shape_factor", 2.0),
         flexibility=numbers({key: key for key in _FLEXIBILITY}),
         arguments=fields.text_map("arguments"),
+        checkpoints=read_checkpoint_keys(fields),
+        on_failure=read_on_failure(fields),
         traffic=read_traffic_shares(fields),
     )
     if options.flexibility and options.flexibility.keys().isdisjoint(_FLEXIBILITY[:2]):
@@ -111,6 +122,10 @@ def transform(workload: Workload, options: WorkloadOptions, target: Target) -> W
         named = {name for job in workload.jobs for name in job.arguments}
         notes = [f"no job had the argument '{name}'" for name in given.keys() - named]
         workload = transformed(workload, jobs, {"arguments": given}, *sorted(notes))
+    if options.checkpoints:
+        workload = checkpoints_for(workload, target, options.checkpoints)
+    if options.on_failure:
+        workload = set_on_failure(workload, options.on_failure)
     return workload
 
 

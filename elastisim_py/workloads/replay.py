@@ -19,6 +19,7 @@ from elastisim_py.model.text import number_text
 # A walltime of 0 would be none at all.
 _SHORTEST_WALLTIME = 0.001
 _KILL_MARGIN = 1.001  # for rounding
+NEVER = 1e9  # seconds: the `kill_after` of a job whose delays nobody knows ahead
 
 
 class Stage(NamedTuple):
@@ -170,7 +171,25 @@ def run_time_of(job: JobSpec) -> float | None:
 
 def is_doomed(job: JobSpec) -> bool:
     """Whether it is a rigid replay that its walltime will end."""
-    return job.walltime > 0 and max(job.walltime, job.kill_after) < (run_time_of(job) or 0)
+    length = run_time_of(job) or 0.0
+    if job.checkpoint:
+        length += job.checkpoint.time_in(length)
+    return job.walltime > 0 and max(job.walltime, job.kill_after) < length
+
+
+def with_time_to_save(job: JobSpec, original: JobSpec) -> JobSpec:
+    """A transformed job that its checkpoints and restarts do not get killed.
+
+    Its limit is taken for work alone. A job that was to be killed before stays so.
+    """
+    checkpoint = job.checkpoint
+    if checkpoint is None or not job.walltime or is_doomed(original):
+        return job
+    work = max(job.walltime, job.kill_after)
+    # One more checkpoint may be written on notice.
+    allowed = work + checkpoint.time_in(work) + checkpoint.cost + checkpoint.restart
+    has_phases = job.application.document.keys() & {"on_checkpoint", "on_restart"}
+    return structs.replace(job, kill_after=max(allowed, NEVER) if has_phases else allowed)
 
 
 def replayed(job: JobSpec) -> tuple[float, float] | None:

@@ -17,7 +17,7 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.site_rules import MOST_HOSTS, Partition
 from elastisim_py.model.text import number_text
-from elastisim_py.workloads.replay import on_recorded_nodes, run_time_of
+from elastisim_py.workloads.replay import on_recorded_nodes, run_time_of, with_time_to_save
 from elastisim_py.workloads.target import Target
 from elastisim_py.workloads.workload import Workload, transformed
 
@@ -120,7 +120,7 @@ def _resized(job: JobSpec, size: int, run_time: float) -> JobSpec:
     attributes = job.attributes | {"shaped_from": str(was)}
     if (cores := as_number(attributes.get("requested_cores"))) > 0:
         attributes["requested_cores"] = number_text(cores * size / was)
-    return job.running(
+    resized = job.running(
         job.application,
         job.arguments | {"run_time": number_text(run_time * was / size)},
         num_nodes_min=size,
@@ -129,3 +129,4 @@ def _resized(job: JobSpec, size: int, run_time: float) -> JobSpec:
         kill_after=job.kill_after * was / size,
         attributes=attributes,
     )
+    return with_time_to_save(resized, job)

@@ -35,6 +35,7 @@ class Target(Struct, frozen=True, kw_only=True):
     cluster: Mapping[str, float] = field(default_factory=dict)
     shares_nodes: bool = True
     counts_memory: bool = True
+    node_mtbf: float = 0.0  # 0 if unknown
 
     @property
     def gpus_per_node(self) -> int | None:

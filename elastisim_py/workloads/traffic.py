@@ -14,6 +14,7 @@ from elastisim_py.model.job import RESIZABLE, JobSpec, JobType
 from elastisim_py.model.patterns import TrafficPattern
 from elastisim_py.model.text import counted, number_text
 from elastisim_py.workloads.replay import (
+    NEVER,
     application_of,
     idle_task,
     is_doomed,
@@ -30,7 +31,6 @@ TimesAlone = Callable[[list[JobSpec]], list[float]]
 _PATTERNS = {each.value: each.value for each in TrafficPattern if each is not TrafficPattern.MATRIX}
 _DIRECTIONS = {"write": "write", "read": "read"}
 _PROBE_BYTES = 1e9  # for each node
-_NEVER = 1e9  # seconds; nobody knows ahead how much other jobs will slow one down
 _RIGID_STEP = idle_task("run_time / steps * (original_nodes / num_nodes)")
 
 
@@ -108,7 +108,7 @@ def add_traffic(
             )
             arguments[f"{kind}_latency"] = number_text(latency)
             arguments[f"{kind}_rate"] = number_text(rate)
-        kill_after = job.kill_after if is_doomed(job) or not job.walltime else _NEVER
+        kill_after = job.kill_after if is_doomed(job) or not job.walltime else NEVER
         return job.running(with_traffic(job.application), arguments, kill_after=kill_after)
 
     jobs = [

@@ -6,6 +6,7 @@ FEATURE = Feature(
     __name__,
     engine=".outages:for_scenario",
     settings=".settings:FailureSettings",
+    node_mtbf=".settings:node_mtbf",
     file_keys=("failures.trace",),
     complete_settings=".loading:complete_settings",
 )

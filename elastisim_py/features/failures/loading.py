@@ -46,7 +46,8 @@ def _note_surprises(failures: Failures, inputs: Inputs) -> None:
     assert inputs.workload is not None
     place, note = inputs.place("failures"), inputs.findings.note
     if not (failures.mtbf or failures.trace):
-        note(place, "it has neither 'mtbf' nor 'trace', so it breaks no node")
+        if not inputs.platform.state_profiles:
+            note(place, "it has neither 'mtbf' nor 'trace', so it breaks no node")
     elif (unit := inputs.workload.origin.get("unit")) in ("core", "gpu"):
         note(place, f"each simulated node is one {unit}, and fails by itself; see --unit")
     if failures.mtbf:

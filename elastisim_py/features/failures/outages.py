@@ -7,12 +7,13 @@ import heapq
 import math
 import random
 from collections.abc import Iterator
-from itertools import starmap
+from itertools import count, starmap
 from operator import attrgetter
 
 from elastisim_py.core.outages import Outage
 from elastisim_py.execution.extension import Extension
 from elastisim_py.features.failures.settings import Failures, FailureSettings, Replay
+from elastisim_py.model.platform import StateProfile
 from elastisim_py.model.settings import Scenario
 
 
@@ -35,7 +36,27 @@ def for_scenario(scenario: Scenario) -> NodeFailures | None:
         sources.append(random_outages(failures, len(scenario.platform.nodes)))
     if replayed := scenario.settings.of(Replay).outages:
         sources.append(starmap(Outage, replayed))
+    if profiles := scenario.platform.state_profiles:
+        for number, node in enumerate(scenario.platform.nodes):
+            if node.name in profiles:
+                sources.append(profile_outages(number, profiles[node.name]))
     return NodeFailures(sources) if sources else None
+
+
+def profile_outages(node: int, profile: StateProfile) -> Iterator[Outage]:
+    """A node is on until its profile first says otherwise."""
+    keeps_changing = profile.period and len({is_on for _, is_on in profile.changes}) > 1
+    off_since: float | None = None
+    for cycle in count() if keeps_changing else [0]:
+        for offset, is_on in profile.changes:
+            time = cycle * profile.period + offset
+            if off_since is None and not is_on:
+                off_since = time
+            elif off_since is not None and is_on:
+                yield Outage(node, off_since, time)
+                off_since = None
+    if off_since is not None:
+        yield Outage(node, off_since, math.inf)
 
 
 def random_outages(failures: Failures, nodes: int) -> Iterator[Outage]:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from elastisim_py.model.bounds import Amount, Count, FieldError, PositiveCount, Seconds, Text
 from elastisim_py.model.platform import Health
+from elastisim_py.model.settings import Settings
 
 _LEAST_MTBF = 0.001
 _SHAPES = 0.1, 100
@@ -40,6 +41,11 @@ class FailureSettings(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The feature's part of the settings."""
 
     failures: Failures | None = None
+
+
+def node_mtbf(settings: Settings) -> float:
+    failures = settings.of(FailureSettings).failures
+    return (failures.mtbf if failures else None) or 0.0
 
 
 class Replay(Struct, frozen=True):

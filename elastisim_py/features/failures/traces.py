@@ -51,7 +51,9 @@ _LANL_COLUMNS = {
 _STATES = {"": Health.DOWN, "down": Health.DOWN}
 _STATES |= dict.fromkeys(["draining", "drain", "drained"], Health.DRAINING)
 _FOR_EVER = ["inf", "infinity", "never"]
-_DATE = r"\d[-/.]\d+[-/.]\d|\d{8}T\d|[a-zA-Z]{3}|^(?:19|20)\d{6}(?:\d{4}|\d{6})?$"
+_DATE = (
+    r"\d[-/.]\d+[-/.]\d|\d{8}T\d|\d.*[a-zA-Z]{3}|[a-zA-Z]{3}.*\d|^(?:19|20)\d{6}(?:\d{4}|\d{6})?$"
+)
 _WITH_UNIT = r"(?i)[\d.]+ ?(?:[wdhms]|min|ms)"
 
 
@@ -130,12 +132,12 @@ def _refuse(cells: pd.Series[str], are_wrong: pd.Series[bool], path: Path, cause
 
 def _read_plain(path: Path, cells: dict[str, pd.Series[str]], zone: str) -> Trace:
     is_date = cells["start"].str.contains(_DATE) & ~cells["start"].str.fullmatch(_WITH_UNIT)
-    has_dates = bool(is_date.any())
+    has_dates = bool(is_date.head(1).any())
     mark = decimal_mark(cells[role] for role in ("start", "end", "duration"))
     times = {"duration": _seconds(cells["duration"], path, mark)}
     if has_dates:
         day_first = is_day_first([cells["start"], cells["end"]], path)
-        _refuse(cells["start"], ~is_date, path, "but other rows have dates")
+        _refuse(cells["start"], ~is_date, path, "but the first row has a date")
         for role in ("start", "end"):
             stated = cells[role].where(~cells[role].str.lower().isin(_FOR_EVER), "")
             times[role] = as_times(stated, path, day_first=day_first, zone=zone)

@@ -20,10 +20,11 @@ from elastisim_py.formats.platform.hardware import Role, read_hardware
 from elastisim_py.formats.platform.options import read_options
 from elastisim_py.formats.platform.routes import RouteTable
 from elastisim_py.formats.platform.schema import HOST_ROUTES, ZONE_ROUTES, ZONES, check_and_clean
+from elastisim_py.formats.platform.state_profiles import descendants, take_state_profiles
 from elastisim_py.formats.units import BANDWIDTH
 from elastisim_py.model.errors import did_you_mean
 from elastisim_py.model.host_names import natural_key
-from elastisim_py.model.platform import Cluster, Hardware, Host, Platform
+from elastisim_py.model.platform import Cluster, Hardware, Host, Platform, StateProfile
 from elastisim_py.model.site_rules import MOST_HOSTS
 from elastisim_py.model.zones import Zone, Zones
 
@@ -80,6 +81,18 @@ def _give_clusters_a_zone(root: Element) -> None:
             zone.children.append(child)
 
 
+def _leave_profiles_to_simgrid(root: Element) -> bool:
+    """Whether there are any. SimGrid cannot open one by an absolute path."""
+    has_any = False
+    for element in descendants(root):
+        has_any |= element.tag == "trace_connect"
+        for attribute in _PROFILES:
+            if element[attribute]:
+                element.attributes[attribute] = os.path.relpath(element[attribute])
+                has_any = True
+    return has_any
+
+
 class _HostGroup(NamedTuple):
     """The equal hosts that one element declares."""
 
@@ -102,9 +115,8 @@ class _Reader:
         self._split_duplex_links: set[str] = set()
         self._routes: list[tuple[Element, Element]] = []
         self._options: dict[str, str] = {}
-        self._has_profiles = False
+        self._has_any_profile = False
         self._profile_files: list[Path] = []
-        self._may_fail: set[str] = set()
 
     def read(self, root: Element) -> Platform:
         self._read_zone(root, _ROOT)
@@ -120,9 +132,16 @@ class _Reader:
             for name in table.gateways.intersection(group.names)
         }
         routes = (route for route, _ in self._routes if route.tag in ZONE_ROUTES)
+        portable_xml = write_xml(root)
+        states: dict[str, StateProfile] = {}
+        has_profiles = False
+        if self._has_any_profile:
+            states = take_state_profiles(root, set(every), {node.name for node in nodes})
+            has_profiles = _leave_profiles_to_simgrid(root)
         return Platform(
             source=root.file,
-            xml=write_xml(root),
+            xml=write_xml(root) if self._has_any_profile else portable_xml,
+            portable_xml=portable_xml,
             nodes=tuple(nodes),
             servers={host.name: host for host in hosts[Role.STORAGE]},
             accelerators=tuple(sorted(hosts[Role.ACCELERATOR], key=attrgetter("name"))),
@@ -134,9 +153,10 @@ class _Reader:
             link_bandwidths=self._link_bandwidths,
             access_links=table.access_links({node.name for node in nodes}),
             options=self._options,
-            has_profiles=self._has_profiles,
+            has_profiles=has_profiles,
             profile_files=tuple(self._profile_files),
-            steady_host=min(every, key=self._may_fail.__contains__, default=""),
+            state_profiles=states,
+            actor_host=every[0] if every else "",
         )
 
     def _read_zone(self, parent: Element, zone: str) -> None:
@@ -167,22 +187,18 @@ class _Reader:
                 case "config":
                     self._options |= read_options(element)
                 case "trace_connect":
-                    self._has_profiles = True
-                    self._may_fail.add(element["element"])
+                    self._has_any_profile = True
 
     def _find_profiles(self, element: Element) -> None:
         for attribute in _PROFILES:
             if name := element[attribute]:
-                self._has_profiles = True
+                self._has_any_profile = True
                 found = [path for path in (Path(name), self._folder / name) if os.path.isfile(path)]
                 if not found:
                     element.refuse(f"{attribute}: there is no file {name!r}")
                     continue
                 self._profile_files.append(found[0])
-                # SimGrid cannot open a profile by an absolute path.
-                element.attributes[attribute] = os.path.relpath(found[0].resolve())
-        if element["state_file"]:
-            self._may_fail.add(element["id"])
+                element.attributes[attribute] = str(found[0].resolve())
 
     def _add_zone(self, element: Element, parent: str, routing: str) -> bool:
         name = element["id"]
