@@ -188,7 +188,7 @@ def with_time_to_save(job: JobSpec, original: JobSpec) -> JobSpec:
     work = max(job.walltime, job.kill_after)
     # One more checkpoint may be written on notice.
     allowed = work + checkpoint.time_in(work) + checkpoint.cost + checkpoint.restart
-    has_phases = job.application.document.keys() & {"on_checkpoint", "on_restart"}
+    has_phases = job.application.on_checkpoint or job.application.on_restart
     return structs.replace(job, kill_after=max(allowed, NEVER) if has_phases else allowed)
 
 

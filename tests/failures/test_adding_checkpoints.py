@@ -65,7 +65,7 @@ def test_a_request_grows_as_far_as_its_partition_admits():
     assert (row["Status"], row["End Time"]) == ("completed", 1090)
 
 
-@pytest.mark.parametrize("more", [{}])
+@pytest.mark.parametrize("more", [{}, {"communication": 0.1}])
 def test_a_job_that_was_to_be_killed_is_killed_after_the_same_work(more):
     keys = {"checkpoint_interval": 100, "checkpoint_cost": 10, "restart_cost": 50} | more
     row = simulate(jobs=[job(1, 251, walltime=250)], nodes=1, workload=keys).job_statistics.iloc[0]

@@ -65,6 +65,10 @@ def test_a_plain_table_in_its_spellings(replay, text):
     assert replay(text)[0] == [(1, 60, 5460, "down"), (2, 7200, math.inf, "draining")]
 
 
+def test_eight_digits_are_seconds(replay):
+    assert replay("node,start,duration\n0,20240301,1\n")[0] == [(0, 20240301, 20240302, "down")]
+
+
 def test_a_parquet_table_with_a_host_list(replay):
     table = pd.DataFrame({"node": ["node[1,3]"], "start": [5.5], "duration": [0]})
     assert replay(table.to_parquet())[0] == [(1, 5.5, 5.5, "down"), (3, 5.5, 5.5, "down")]

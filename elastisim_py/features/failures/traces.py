@@ -51,9 +51,7 @@ _LANL_COLUMNS = {
 _STATES = {"": Health.DOWN, "down": Health.DOWN}
 _STATES |= dict.fromkeys(["draining", "drain", "drained"], Health.DRAINING)
 _FOR_EVER = ["inf", "infinity", "never"]
-_DATE = (
-    r"\d[-/.]\d+[-/.]\d|\d{8}T\d|\d.*[a-zA-Z]{3}|[a-zA-Z]{3}.*\d|^(?:19|20)\d{6}(?:\d{4}|\d{6})?$"
-)
+_DATE = r"\d[-/.]\d+[-/.]\d|\d{8}T\d|\d.*[a-zA-Z]{3}|[a-zA-Z]{3}.*\d|^(?:19|20)\d{10}(?:\d\d)?$"
 _WITH_UNIT = r"(?i)[\d.]+ ?(?:[wdhms]|min|ms)"
 
 
