@@ -20,6 +20,7 @@ from support.inputs import (
     sequence,
     traffic,
 )
+from support.interrupted_scenarios import interrupting, with_interruptions
 from support.random_scenarios import RestlessScheduler, Scenario
 from support.schedulers import acting
 from support.shared_scenarios import CrowdingScheduler, SharedScenario
@@ -40,6 +41,20 @@ def test_our_solver_shares_links_as_simgrid_does(run, seed):
 @pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 4])
 def test_jobs_that_share_nodes_give_the_same_tables_and_calls(run, seed):
     assert_shortcuts_change_nothing(run, SharedScenario(seed), CrowdingScheduler)
+
+
+@pytest.mark.parametrize("seed", SEEDS[: len(SEEDS) // 6])
+@pytest.mark.parametrize(
+    ("scenario", "kind"),
+    [
+        (Scenario, RestlessScheduler),
+        (ContendedScenario, RestlessScheduler),
+        (SharedScenario, CrowdingScheduler),
+    ],
+    ids=["random", "contended", "shared"],
+)
+def test_interruptions_checkpoints_and_failures_give_the_same(run, scenario, kind, seed):
+    assert_shortcuts_change_nothing(run, with_interruptions(scenario(seed)), interrupting(kind))
 
 
 def assert_shortcuts_change_nothing(run, scenario, kind=RestlessScheduler):

@@ -38,6 +38,8 @@ class _Account:
 
     def count(self, fold: Fold, time: float) -> None:
         until = fold.clock.now if fold.clock.is_paused else fold.clock.at(time)
+        if until == self.folds[fold]:
+            return
         for load, seconds in fold.repeat.seconds_of(Resource.GPU, self.folds[fold], until):
             for node in load.nodes:
                 for tally in self.tallies[node]:
