@@ -384,7 +384,7 @@ class FlowSolver:
             return
         else:
             self._set_rates(flows, constraints)
-        first = seed
+        first = flows[0]
         for flow in flows:
             flow.end = now + flow.left / flow.rate if flow.left > 0 else now
             if flow.end < first.end:
