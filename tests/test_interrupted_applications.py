@@ -124,7 +124,11 @@ def test_latency_is_paid_once_and_the_window_still_holds(ends, times):
 @pytest.mark.parametrize("time", [1e-6, 0.0105, 0.025, 0.04])
 def test_a_graph_goes_on_where_it_was(ends, placement, time):
     graph = tree([3, 2], init=0.01, aggregate=0.004, descriptor=2e6, result=3e6)
-    jobs = [on_workers(3, [{"arrival": 0, "graph": graph}, {"arrival": 0.03, "graph": graph}], placement)]
+    jobs = [
+        on_workers(
+            3, [{"arrival": 0, "graph": graph}, {"arrival": 0.03, "graph": graph}], placement
+        )
+    ]
     platform = platform_xml(lat="5us")
     (alone,) = ends(jobs, platform)
     assert ends(jobs, platform, away(time, time + 7)) == pytest.approx([alone + 7], rel=1e-10)
@@ -147,7 +151,9 @@ def test_the_bytes_of_an_accelerator_call_pause_too(ends):
 
 def test_a_suspended_job_loads_nothing(run_both):
     job = rigid(1, model(phase(cpu(1e9), gpu(1e9), iterations=4)), num_gpus_per_node=1)
-    results = run_both([job], platform_xml(props=GPUS), away(3.5, 7.5), sensing=True, sensing_interval=1)
+    results = run_both(
+        [job], platform_xml(props=GPUS), away(3.5, 7.5), sensing=True, sensing_interval=1
+    )
     assert list(results.cpu_utilization["n0"][1:12]) == [1, 0, 1, 0, 0, 0, 0, 0, 1, 0, 1]
     samples = results.gpu_samples
     assert samples["sample_seconds"].sum() == pytest.approx(8)
