@@ -16,6 +16,8 @@ __all__ = ["check_policy", "start_times"]
 _NODES = 16
 _JOBS = 60
 _FLEXIBLE_TYPES = ("moldable", "malleable", "malleable", "evolving", "adaptive")
+_FAILURES = {"mtbf": 2000, "repair": 60}
+_CHECKPOINT = {"interval": 20, "cost": 1, "restart": 1}
 _STEP = {"type": "idle", "delay": "work / num_nodes", "pattern": "uniform"}
 
 
@@ -37,16 +39,29 @@ def start_times(
     return [float(start) for _, start in sorted(zip(by_id, starts, strict=True))]
 
 
-def check_policy(scheduler: FilePath | Schedule, *, seed: int = 0) -> Results:
+def check_policy(
+    scheduler: FilePath | Schedule, *, seed: int = 0, failures: bool = False
+) -> Results:
     """Runs a scheduler on a crowded random workload of all five job types.
 
     Raises `SimulationError` if it books a node twice, gives a job a size outside its bounds, or
-    leaves a job waiting for ever.
+    leaves a job waiting for ever. With `failures`, nodes break and are repaired, and the jobs
+    write checkpoints.
     """
     rng = random.Random(seed)
-    return simulate(
-        jobs=[_random_job(rng) for _ in range(_JOBS)], nodes=_NODES, scheduler=scheduler
-    )
+    jobs = [_random_job(rng) for _ in range(_JOBS)]
+    settings = {}
+    if failures:
+        jobs = [_with_checkpoints(job, rng) for job in jobs]
+        settings["failures"] = _FAILURES | {"seed": rng.randrange(2**32)}
+    return simulate(jobs=jobs, nodes=_NODES, scheduler=scheduler, settings=settings)
+
+
+def _with_checkpoints(job: dict[str, Any], rng: random.Random) -> dict[str, Any]:
+    """They are so short that the walltime still suffices."""
+    can_shrink = job["type"] in ("malleable", "adaptive")
+    on_failure = rng.choice(("requeue", "requeue", "fail", "shrink" if can_shrink else "requeue"))
+    return job | {"checkpoint": _CHECKPOINT, "on_failure": on_failure}
 
 
 def _random_job(rng: random.Random) -> dict[str, Any]:

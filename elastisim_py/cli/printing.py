@@ -22,6 +22,7 @@ _FIGURES = {
     "Mean wait": "mean_wait_time",
     "  from eligibility": "mean_eligible_wait_time",
     "Mean run time": "mean_run_time",
+    "Mean interrupted": "mean_interrupted_time",
     "Mean turnaround": "mean_turnaround_time",
 }
 _COSTS = {
@@ -90,6 +91,8 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
         "Reconfigurations": f"{metrics['reconfigurations']:,}",
         **_interruption_rows(metrics),
     }
+    if not (metrics.get("preemptions") or metrics.get("failures")):
+        rows.pop("Mean interrupted", None)
     if (recorded := metrics.get("mean_recorded_wait_time")) is not None:
         rows["Mean wait"] += f" (in the log: {_seconds(recorded)})"
     if (covered := metrics.get("covered_node_utilization")) is not None:
@@ -122,8 +125,8 @@ def _interruption_rows(metrics: dict[str, Any]) -> dict[str, str]:
     if metrics.get("preemptions"):
         rows["Pre-emptions"] = f"{metrics['preemptions']:,}"
     if metrics.get("node_failures"):
-        struck = counted(metrics["failures"], "time")
-        rows["Node failures"] = f"{metrics['node_failures']:,} (a job was struck {struck})"
+        times = counted(metrics["failures"], "time")
+        rows["Node failures"] = f"{metrics['node_failures']:,} (jobs lost a node {times})"
     costs = {label: metrics[key] for label, key in _COSTS.items() if metrics.get(key)}
     if (rows or costs) and metrics["goodput"] is not None:
         period = " over the whole run" if "covered_node_utilization" in metrics else ""

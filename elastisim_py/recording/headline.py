@@ -34,6 +34,7 @@ class Headline(Observer):
         self._turnarounds = array("d")
         self._recorded_waits = array("d")
         self._hold_times = array("d")
+        self._interrupted_time = 0.0
 
     def observe(self, event: JobEvent) -> None:
         if self._covered_use is not None:
@@ -47,6 +48,8 @@ class Headline(Observer):
             self._waits.append(job.start_time - job.submit_time)
             span = job.end_time - job.start_time  # unlike a sum over resizes, it is exact
             self._run_times.append(job.run_time if job.interruptions else span)
+            if job.interruptions:
+                self._interrupted_time += max(0.0, span - job.run_time)
             self._turnarounds.append(job.end_time - job.submit_time)
             if job.ready_time > job.submit_time:
                 self._hold_times.append(job.ready_time - job.submit_time)
@@ -60,6 +63,7 @@ class Headline(Observer):
         makespan = now - self._first_submission if now >= self._first_submission else None
         offered = state.nodes.count * (makespan or 0.0)
         utilization = state.busy_node_seconds(now) / offered if offered else None
+        started = len(self._waits)
         for unfinished in state.jobs.values():
             self._costs.add(unfinished, now)
         figures: dict[str, object] = {
@@ -74,6 +78,7 @@ class Headline(Observer):
             "reconfigurations": self._simulation.totals.reconfigurations,
             "invocations": self._simulation.totals.invocations,
             **self._costs.figures(utilization),
+            "mean_interrupted_time": self._interrupted_time / started if started else None,
         }
         if self._hold_times:
             from_eligibility = math.fsum(self._waits) - math.fsum(self._hold_times)

@@ -111,3 +111,10 @@ def test_in_process_and_behind_a_socket_give_the_same_bytes(tmp_path, policy):
 @pytest.mark.parametrize("policy", PRESETS)
 def test_each_policy_passes_the_helper_that_users_get(policy):
     assert check_policy(policy).summary["metrics"]["completed"] == 60
+
+
+@pytest.mark.parametrize("policy", PRESETS)
+def test_each_policy_passes_that_helper_with_failures(policy):
+    metrics = check_policy(policy, failures=True).summary["metrics"]
+    assert metrics["completed"] + metrics["failed"] == 60
+    assert metrics["failures"] > metrics["failed"]

@@ -75,7 +75,7 @@ def comparison_of(tmp_path, *names):
 def test_an_undisturbed_run_has_zeros_and_no_further_tables(run, tmp_path):
     run(TWO_JOBS, "requeue")
     results, table = run(TWO_JOBS)
-    zeros = dict.fromkeys(INTERRUPTION_METRICS.keys() - {"goodput", "mean_interrupted_time"}, 0)
+    zeros = dict.fromkeys(INTERRUPTION_METRICS.keys() - {"goodput"}, 0)
     assert_figures(results, table, goodput=220 / 240, failed=0, **zeros)
     files = {path.stem for path in (tmp_path / "out").iterdir()}
     assert files == {*results.tables, "summary"} and not files & NEW_TABLES
@@ -89,9 +89,8 @@ def test_a_suspension_is_neither_wait_nor_run_time(run, tmp_path):
     assert rows(results.job_progress) == [[0, 100, 1, 0, 0, 0, 0, 0]]
     times = {"mean_wait_time": 0, "mean_run_time": 60, "mean_turnaround_time": 70}
     use = {"node_utilization": 220 / 240, "goodput": 220 / 240}
-    assert_figures(results, table, preemptions=1, lost_work=0, **times, **use)
-    figures = metrics(table)
-    assert (figures["mean_interrupted_time"], figures["max_bounded_slowdown"]) == (10, 1.2)
+    assert_figures(results, table, preemptions=1, mean_interrupted_time=10, **times, **use)
+    assert metrics(table)["max_bounded_slowdown"] == 1.2
     assert metrics(table, "50..70")["node_utilization"] == 0.5
     queue = queue_lengths(comparison_of(tmp_path, "out"))[1][0]
     assert queue.to_dict() == {0: 0, 50: 1, 70: 0}

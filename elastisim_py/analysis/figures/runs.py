@@ -34,6 +34,7 @@ DEFAULT_CHART = "wait_time"
 _HEIGHT = 2.1
 _MOST_STEPS = 120  # in a column's width; more would be a smear
 _MOST_OUTLINED_BARS = 3000
+_MARK_SYMBOLS = {"box": "s", "line": "_", "stroke": "|"}
 _DISTRIBUTIONS = {
     "wait_time": "Wait",
     "turnaround_time": "Turnaround",
@@ -231,25 +232,19 @@ def _draw_marks(axes: Axes, marks: Marks, seconds: float) -> Artist:
     rows, is_many = marks.rows, len(marks.rows) > _MOST_OUTLINED_BARS
     left, right = (rows[edge].to_numpy() / seconds for edge in ("start", "end"))
     low, high = rows["lane"].to_numpy(), (rows["lane"] + rows["height"]).to_numpy()
-    if marks.at_end:
-        width = 0.2 if is_many else 0.9
+    width = 0.2 if is_many else 0.9
+    if marks.shape == "stroke":
         axes.vlines(right, low, high, colors=marks.color, linewidth=width, rasterized=is_many)
     else:
+        if marks.shape == "line":
+            low, high = low + 0.4 * (high - low), high - 0.4 * (high - low)
         corners = np.array([[left, low], [right, low], [right, high], [left, high]])
-        boxes = PolyCollection(list(corners.transpose(2, 0, 1)), color=marks.color, linewidths=0.2)
-        boxes.set(alpha=marks.opacity, rasterized=is_many)
-        axes.add_collection(boxes)
-    symbol = "|" if marks.at_end else "s"
-    return Line2D(
-        [],
-        [],
-        color=marks.color,
-        alpha=marks.opacity,
-        marker=symbol,
-        linestyle="",
-        markersize=6,
-        markeredgewidth=1.5 if marks.at_end else 0,
-    )
+        boxes = list(corners.transpose(2, 0, 1))
+        axes.add_collection(
+            PolyCollection(boxes, color=marks.color, linewidths=0.2, rasterized=is_many)
+        )
+    symbol = _MARK_SYMBOLS[marks.shape]
+    return Line2D([], [], color=marks.color, marker=symbol, linestyle="", markersize=5)
 
 
 def _add_legend(figure: Figure, comparison: Comparison, are_drawn: list[bool]) -> None:

@@ -153,9 +153,10 @@ class Timeline {
   }
 
   // The boxes of one kind of marks that are in view, in pixels.
-  markBoxes({ rows, atEnd }, { width, height, from, to, bottom, top }) {
+  markBoxes({ rows, shape }, { width, height, from, to, bottom, top }) {
     const perSecond = width / (to - from);
     const perLane = height / (top - bottom);
+    const atEnd = shape === "stroke";
     const boxes = [];
     for (const [start, end, lane, lanes] of rows) {
       if (end < from || (atEnd ? end : start) > to || lane + lanes <= bottom || lane >= top) continue;
@@ -165,7 +166,8 @@ class Timeline {
       const h = Math.max((top - Math.max(lane, bottom)) * perLane - y, 1);
       // A stroke must not hide a short bar.
       const w = atEnd ? Math.min(3, ((end - start) * perSecond) / 3) : Math.max(right - x, 1);
-      boxes.push([atEnd ? right - w : x, y, w, h]);
+      if (shape === "line") boxes.push([x, y + 0.4 * h, w, 0.2 * h]);
+      else boxes.push([atEnd ? right - w : x, y, w, h]);
     }
     return boxes;
   }
@@ -194,7 +196,7 @@ class Timeline {
     context.fillStyle = this.ink;
     for (const stroke of strokes) context.fillRect(...stroke);
     for (const kind of this.marks) {
-      Object.assign(context, { fillStyle: kind.color, globalAlpha: kind.opacity });
+      context.fillStyle = kind.color;
       for (const box of this.markBoxes(kind, view)) context.fillRect(...box);
     }
   }
@@ -222,14 +224,13 @@ class Timeline {
     const strokes = this.eachBar(view, (color, ...box) => paths[color][1].push(outline(...box)));
     paths.push([this.ink, strokes.map((stroke) => outline(...stroke))]);
     for (const kind of this.marks) {
-      paths.push([kind.color, this.markBoxes(kind, view).map((box) => outline(...box)), kind.opacity]);
+      paths.push([kind.color, this.markBoxes(kind, view).map((box) => outline(...box))]);
     }
     let shapes = "";
-    for (const [color, boxes, opacity = 1] of paths) {
-      const faint = opacity < 1 ? ` opacity="${opacity}"` : "";
+    for (const [color, boxes] of paths) {
       // XML parsers refuse attributes of many megabytes.
       for (let i = 0; i < boxes.length; i += 2000) {
-        shapes += `<path fill="${color}"${faint} d="${boxes.slice(i, i + 2000).join("")}"/>`;
+        shapes += `<path fill="${color}" d="${boxes.slice(i, i + 2000).join("")}"/>`;
       }
     }
     const paper = '<rect width="100%" height="100%" fill="white"/>';
@@ -320,13 +321,13 @@ class Timeline {
     return [...lines, period + where].join("\n");
   }
 
-  // What a box of the marks under the pointer says, if there is one.
+  // What a box or a line of the marks under the pointer says, if there is one.
   describeMark(x, y, { width, height, from, to, bottom, top }) {
     if (x < 0 || x > width || y < 0 || y > height) return "";
     const time = from + (x / width) * (to - from);
     const at = top - (y / height) * (top - bottom);
-    for (const { name, rows, atEnd } of this.marks) {
-      if (atEnd) continue;
+    for (const { name, rows, shape } of this.marks) {
+      if (shape === "stroke") continue;
       const row = rows.find(([start, end, lane, lanes]) => start <= time && time <= end && lane <= at && at < lane + lanes);
       if (!row) continue;
       const [start, end, lane] = row;

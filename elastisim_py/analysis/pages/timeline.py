@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,20 +21,20 @@ _PIXELS = 1000  # across the chart
 _MOST_THIN_BARS = 1500
 _BARS_IN_VIEW = 800
 _ROUND_LENGTHS = np.array([60, 600, 3600, 6 * 3600, *(86400 * days for days in (1, 3, 7, 14, 30))])
+_SYMBOLS = {"box": "square", "line": "line-ew-open", "stroke": "line-ns-open"}
 _HEADERS = {"start": "Start (s)", "end": "End (s)", "height": "Lanes"}
 
 
 class Marks(NamedTuple):
     """What is drawn over the bars. `rows` has `start`, `end`, `lane` and `height`.
 
-    They are boxes, or with `at_end` strokes at their ends.
+    A `box` fills that, a `line` runs along its middle, and a `stroke` stands at its end.
     """
 
     name: str
     color: str
     rows: pd.DataFrame
-    at_end: bool = False
-    opacity: float = 1.0
+    shape: Literal["box", "line", "stroke"]
 
 
 def packed_timeline(
@@ -84,9 +84,8 @@ def packed_timeline(
         figure.add_scatter(x=[None], y=[None], name=name, mode="markers", marker=marker)
 
     for kind in marks:
-        symbol = "line-ns-open" if kind.at_end else "square"
-        marker = {"color": kind.color, "symbol": symbol, "size": 11, "opacity": kind.opacity}
-        marker["line"] = {"width": 3 if kind.at_end else 0}
+        marker = {"color": kind.color, "symbol": _SYMBOLS[kind.shape], "size": 11}
+        marker["line"] = {"width": 0 if kind.shape == "box" else 3}
         figure.add_scatter(x=[None], y=[None], name=kind.name, mode="markers", marker=marker)
         if len(kind.rows) > _MOST_MARKS:
             remark += f" Only {_MOST_MARKS:,} of {len(kind.rows):,} marks say that {kind.name}."
@@ -116,8 +115,7 @@ def _packed_marks(marks: Marks) -> dict[str, object]:
     """If there are too many, those that last longest."""
     rows = marks.rows[["start", "end", "lane", "height"]].to_numpy(float)
     longest = np.argsort(rows[:, 0] - rows[:, 1], kind="stable")[:_MOST_MARKS]
-    looks = {"color": marks.color, "opacity": marks.opacity, "atEnd": marks.at_end}
-    return {"name": marks.name, "rows": rows[np.sort(longest)].tolist(), **looks}
+    return marks._asdict() | {"rows": rows[np.sort(longest)].tolist()}
 
 
 def opening_view(

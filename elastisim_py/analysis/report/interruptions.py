@@ -11,7 +11,7 @@ from elastisim_py.analysis.node_intervals import each_between
 from elastisim_py.analysis.pages import Page, bars, look, number, percent, time_unit
 from elastisim_py.analysis.pages.quantities import counted, in_a_row, node_time, rough_percent
 from elastisim_py.analysis.pages.timeline import Marks
-from elastisim_py.analysis.report.comparison import SOURCE, Comparison, Side
+from elastisim_py.analysis.report.comparison import Comparison, Side
 from elastisim_py.model.platform import Health
 
 _MOST_JOBS = 10
@@ -31,14 +31,14 @@ def marks_of(side: Side, held: pd.DataFrame, names: list[str] | None) -> list[Ma
     lanes = pd.Index(names).get_indexer(pd.Index(outages["node"]))
     outages = outages.assign(lane=lanes, height=1, end=outages["end"].clip(upper=side.end))
     for state, rows in outages[outages["lane"] >= 0].groupby("state"):
-        opacity = 1.0 if state == Health.DOWN.value else 0.35
-        marks.append(Marks(f"the node is {state}", look.INK, rows, opacity=opacity))
+        has_jobs = state == Health.DRAINING.value
+        marks.append(Marks(f"the node is {state}", look.INK, rows, "line" if has_jobs else "box"))
     if table.interruptions:
         attempts = table.interruptions.attempts
         for name, (outcomes, color) in _STROKES.items():
             rows = _on_bars(attempts[attempts["outcome"].isin(outcomes)], held)
             if len(rows):
-                marks.append(Marks(name, color, rows, at_end=True))
+                marks.append(Marks(name, color, rows, "stroke"))
     return marks
 
 
@@ -69,15 +69,19 @@ def add_interruptions(page: Page, comparison: Comparison) -> None:
     for side in sides:
         label = f"{side.table.label}: " if comparison.by else ""
         page.paragraph(label + _in_words(side))
+    if comparison.by:
+        _add_costs(page, comparison)
+    else:
+        _add_jobs(page, comparison.sides[0].jobs)
+
+
+def _add_costs(page: Page, comparison: Comparison) -> None:
     rows = comparison.collect(_costs(side) for side in comparison.sides)
     if len(rows) and rows["seconds"].any():
         unit, seconds = time_unit(rows["seconds"].max())
         axis = f"Node time (node-{unit})"
         rows[axis] = rows.pop("seconds") / seconds
-        rows = rows if comparison.by else rows.drop(columns=SOURCE)
         page.chart("What they cost", *bars(rows, "Cost", axis, by=comparison.by))
-    if sides and not comparison.by:
-        _add_jobs(page, sides[0].jobs)
 
 
 def _in_words(side: Side) -> str:
