@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection
 from operator import attrgetter
-from typing import Final, final
+from typing import Any, Final, final
 
 from mypy_extensions import trait
 
@@ -158,9 +158,6 @@ class SchedulingPass:
 
     def finish(self, commands: list[Command]) -> None:
         """Adds the commands for all that was decided, in the order of the jobs' ids."""
-        if self._interruptions:
-            commands += self._interruptions
-            self._interruptions, self.interrupted = [], []
         if self._resized:
             for job in sorted(self._resized.values(), key=BY_ID):
                 commands.append(self._resize_command(job))
@@ -170,6 +167,9 @@ class SchedulingPass:
         for job in self.started:
             commands.append(self._start_command(job))
         self.started.clear()
+        if self._interruptions:
+            commands[:] = sorted(self._interruptions + commands, key=_job_id)
+            self._interruptions, self.interrupted = [], []
 
     # Who may run, where and for how long.
 
@@ -386,3 +386,7 @@ class SchedulingPass:
 
     def _resize_command(self, job: QueuedJob) -> Resize:
         raise NotImplementedError
+
+
+def _job_id(command: Any) -> int:
+    return int(command.job.id)
