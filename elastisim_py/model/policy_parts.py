@@ -5,6 +5,7 @@ These are the values that users choose. `policies` has the code that acts on the
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -25,6 +26,26 @@ class Arrival(OrderPart):
 @dataclass
 class ShortestFirst(OrderPart):
     """The shortest estimate first."""
+
+
+@dataclass
+class WidestFirst(OrderPart):
+    """The job of the most nodes first."""
+
+
+@dataclass
+class SmallestArea(OrderPart):
+    """The least product of estimate and nodes first."""
+
+
+@dataclass
+class Wfp3(OrderPart):
+    """The highest (wait / estimate)³ times nodes first (Tang et al., Cluster 2009)."""
+
+
+@dataclass
+class F1(OrderPart):
+    """The lowest log10(estimate) * nodes + 870 log10(submit time) first (Carastan-Santos, 2017)."""
 
 
 @dataclass(kw_only=True)
@@ -58,9 +79,48 @@ class AttainedService(OrderPart):
 
 @dataclass
 class SortKey(OrderPart):
+    """Asks a function of the job's id and the time: once, or else at each call."""
+
+    function: Callable[[int, float], Any]
+    changes_with_time: bool
+
+
+class EstimatePart:
+    """How long a job is expected to run."""
+
+
+@dataclass(kw_only=True)
+class Walltimes(EstimatePart):
+    """As long as it says, times `estimate_factor`."""
+
+    estimate_factor: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0 < self.estimate_factor < math.inf:
+            raise ValueError("estimate_factor must be above 0")
+
+
+@dataclass(kw_only=True)
+class Exact(Walltimes):
+    """As long as it will, times `estimate_factor`."""
+
+
+@dataclass(kw_only=True)
+class Predicted(EstimatePart):
+    """As long as its user's `last_jobs` did on average, corrected in steps if it runs longer."""
+
+    last_jobs: int = 2
+
+    def __post_init__(self) -> None:
+        if not self.last_jobs >= 1:
+            raise ValueError("last_jobs must be at least 1")
+
+
+@dataclass
+class EstimatedBy(EstimatePart):
     """Asks a function of the job's id."""
 
-    function: Callable[[int], Any]
+    function: Callable[[int], float]
 
 
 class StartPart:
@@ -77,9 +137,18 @@ class FirstFit(StartPart):
     """Starts every job that fits, in order, and reserves nothing."""
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Easy(StartPart):
-    """The first waiting job of each partition gets a reservation. Others may pass if it holds."""
+    """The first waiting job of each partition gets a reservation. Others may pass if it holds.
+
+    They try in the queue's `order`, or `shortest_first`.
+    """
+
+    backfill: str = "order"
+
+    def __post_init__(self) -> None:
+        if self.backfill not in ("order", "shortest_first"):
+            raise ValueError(f"backfill={self.backfill} is none of order, shortest_first")
 
 
 @dataclass(kw_only=True)
@@ -131,6 +200,13 @@ class ByProgress(ResizePart):
             raise ValueError("progress_interval must be above 0")
 
 
+@dataclass
+class SizedBy(ResizePart):
+    """Asks a function of the ids of the running and the waiting jobs, and of the free nodes."""
+
+    function: Callable[[list[int], list[int], int], dict[int, int]]
+
+
 class PlacementPart:
     """Which of the free nodes a job gets."""
 
@@ -157,7 +233,10 @@ class FewestSwitches(PlacementPart):
 
 @dataclass
 class ChosenNodes(PlacementPart):
-    """Asks a function of the job's id, the numbers of the free nodes, and the count."""
+    """Asks a function of the job's id, the numbers of the free nodes, and the count.
+
+    An empty answer lets the job wait.
+    """
 
     function: Callable[[int, list[int], int], list[int]]
 
@@ -237,6 +316,10 @@ class PreemptByOrder(Preempting):
     """A job pre-empts those that the order puts behind it."""
 
 
+# Whether a job may start, by its id, the time, and the ids of the jobs that run or are about to.
+Admit = Callable[[int, float, list[int]], bool]
+
+
 class Parts(NamedTuple):
     """A whole policy."""
 
@@ -248,3 +331,5 @@ class Parts(NamedTuple):
     share_gpus: bool
     default_walltime: float
     preempt: PreemptionPart = NoPreemption()
+    estimates: EstimatePart = Walltimes()
+    admit: Admit | None = None

@@ -6,6 +6,7 @@ from typing import final
 
 from elastisim_py.core.nodes import Nodes
 from elastisim_py.model.nodes import NO_NODES, NodeList
+from elastisim_py.policies.estimates import Estimator
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.site import Site, add_to, slack
 
@@ -85,16 +86,16 @@ class Availability:
             self.revision += 1
         return dropped
 
-    def extend_overdue(self, now: float) -> None:
-        """A job that outlives its estimate gets twice as long, up to its walltime."""
+    def extend_overdue(self, now: float, estimator: Estimator) -> None:
+        """A job that outlives its estimate gets a longer one, up to its walltime."""
         due = now + slack(now)
         while self.running and self.running[0].planned_end <= due:
             job = self.running.pop(0)
             start = job.planned_end - job.estimate
             while start + job.estimate <= due:
-                doubled = 2 * job.estimate
-                is_capped = due < start + job.limit < start + doubled
-                job.estimate = job.limit if is_capped else doubled
+                longer = estimator.lengthened(job)
+                is_capped = due < start + job.limit < start + longer
+                job.estimate = job.limit if is_capped else longer
             job.planned_end = start + job.estimate
             self._insert(job)
             self.revision += 1

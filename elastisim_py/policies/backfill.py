@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
 from typing import ClassVar
 
+from elastisim_py.model.policy_parts import Easy
 from elastisim_py.policies.queue import Queue
+from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.resize import ResizeRule
 from elastisim_py.policies.scheduling_pass import SchedulingPass
 from elastisim_py.policies.site import Partition
@@ -57,11 +60,18 @@ class EasyRule(StartRule):
 
     plans_with_walltimes: ClassVar[bool] = True
 
+    def __init__(self, options: Easy) -> None:
+        self._shortest_first: bool = options.backfill == "shortest_first"
+
     def start_jobs(self, queue: Queue, this_pass: SchedulingPass, resize: ResizeRule) -> None:
         reserved: list[Partition] = []
+        put_off: list[QueuedJob] = []
         for job in queue.in_order():
             if _is_among(job.partition, reserved):
                 if this_pass.is_hopeless(job):
+                    continue
+                if self._shortest_first:
+                    put_off.append(job)
                     continue
                 if not (this_pass.may_run(job) and this_pass.try_start(job)):
                     continue
@@ -73,6 +83,10 @@ class EasyRule(StartRule):
                 reserved.append(job.partition)
             if len(reserved) == len(this_pass.site.partitions) and this_pass.is_full():
                 break
+        if put_off:
+            for job in sorted(put_off, key=attrgetter("estimate")):
+                if not this_pass.is_hopeless(job) and this_pass.may_run(job):
+                    this_pass.try_start(job)
 
 
 def _is_among(partition: Partition, partitions: list[Partition]) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import ClassVar
 
 from elastisim_py.core.events import DecisionPoint
 from elastisim_py.model.policy_parts import IoGate, Rounds
@@ -13,7 +14,9 @@ from elastisim_py.policies.site import Site, slack
 
 
 class Gate:
-    """Can hold a job back. This one is open to all."""
+    """Can hold a job back, for some `reason`. This one is open to all."""
+
+    reason: ClassVar[str] = ""
 
     def look(self, point: DecisionPoint, site: Site, requests: Requests) -> None:
         """Called at the start of each call."""
@@ -30,6 +33,8 @@ class IoLoadGate(Gate):
 
     A start shows in the load only later, so the next heavy job waits `io_interval` in any case.
     """
+
+    reason: ClassVar[str] = "FileSystem"
 
     def __init__(self, options: IoGate) -> None:
         self._options = options
@@ -85,6 +90,8 @@ class IoLoadGate(Gate):
 
 class RoundsGate(Gate):
     """Is open only at the multiples of a period, or at the first call after one that it awaited."""
+
+    reason: ClassVar[str] = "NextRound"
 
     def __init__(self, options: Rounds) -> None:
         self._period = float(options.round)

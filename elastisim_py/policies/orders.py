@@ -16,6 +16,8 @@ class Order:
 
     counts_usage: ClassVar[bool] = False
     counts_service: ClassVar[bool] = False
+    uses_estimates: ClassVar[bool] = False
+    changes_with_time = False  # so that all keys are taken anew at each call
 
     def open(self, site: Site) -> None:
         """Called once, before any job is seen."""
@@ -45,8 +47,43 @@ class ArrivalOrder(Order):
 class ShortestFirstOrder(Order):
     """The shortest estimate first."""
 
+    uses_estimates: ClassVar[bool] = True
+
     def key(self, job: QueuedJob, now: float) -> Any:
         return job.estimate
+
+
+class WidestFirstOrder(Order):
+    """The job of the most nodes first."""
+
+    def key(self, job: QueuedJob, now: float) -> Any:
+        return -job.width
+
+
+class SmallestAreaOrder(ShortestFirstOrder):
+    """The least product of estimate and nodes first."""
+
+    def key(self, job: QueuedJob, now: float) -> Any:
+        return job.estimate * job.width
+
+
+class Wfp3Order(ShortestFirstOrder):
+    """Favours jobs that are wide, and that have waited long for their length."""
+
+    def __init__(self) -> None:
+        self.changes_with_time = True
+
+    def key(self, job: QueuedJob, now: float) -> Any:
+        ratio = max(0.0, now - job.eligible_time) / job.estimate
+        return -ratio * ratio * ratio * job.width
+
+
+class F1Order(ShortestFirstOrder):
+    """A formula that was fitted to simulated schedules. Times below 1 s count as 1 s."""
+
+    def key(self, job: QueuedJob, now: float) -> Any:
+        length, submit = max(1.0, job.estimate), max(1.0, job.job.submit_time)
+        return math.log10(length) * job.width + 870 * math.log10(submit)
 
 
 class AttainedServiceOrder(Order):
@@ -77,10 +114,11 @@ class SortKeyOrder(Order):
     """Asks a function of the job's id for the key."""
 
     def __init__(self, options: SortKey) -> None:
-        self._function: Callable[[int], Any] = options.function
+        self._function: Callable[[int, float], Any] = options.function
+        self.changes_with_time = options.changes_with_time
 
     def key(self, job: QueuedJob, now: float) -> Any:
-        return self._function(job.id)
+        return self._function(job.id, now)
 
 
 class _Usage:

@@ -23,7 +23,7 @@ class Placement:
     takes_the_first: ClassVar[bool] = False
 
     def choose(self, free: NodeSet, count: int, job: QueuedJob, site: Site) -> NodeList:
-        """Of whole nodes."""
+        """Of whole nodes. An empty answer, here and from `arrange`, lets the job wait."""
         return free.lowest(count)
 
     def sort(self, rooms: list[Room], need: Need) -> None:
@@ -75,6 +75,8 @@ class _ByPlace(Placement):
         by_node = {room.node: room for room in rooms}
         shown = NodeList.of([room.node for room in rooms if room.tasks >= least])
         nodes = self.choose(NodeSet.of_spans(shown.spans), count, job, site)
+        if not nodes.size:
+            return []
         return [by_node.pop(node) for node in nodes] + largest_first(list(by_node.values()))
 
 

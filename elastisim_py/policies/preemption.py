@@ -84,7 +84,10 @@ class Preemption:
         """True if the job runs now, or will when the jobs on notice have left."""
         if _try_to_run(job, this_pass):
             return True
-        vacancy = this_pass.vacancy_for(job, suspends=self._mode == "suspend")
+        if job in this_pass.held:
+            return False  # there is room, but its placement waits for a better one
+        classes = this_pass.classes_for(job)
+        vacancy = this_pass.vacancy_for(job, classes, suspends=self._mode == "suspend")
         for other in self._leaving:
             vacancy.count(other, 1)
         first = len(self._victims)

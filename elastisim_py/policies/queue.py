@@ -59,7 +59,7 @@ class Queue:
             self.promised = [other for other in self.promised if other is not job]
 
     def refresh(self, now: float) -> None:
-        if len(self._jobs) > 1 and self._order.is_stale(now):
+        if self._order.changes_with_time or (len(self._jobs) > 1 and self._order.is_stale(now)):
             for job in self._jobs:
                 job.key = self._key(job, now)
             self._jobs.sort(key=_KEY)
@@ -80,6 +80,10 @@ class Dependencies:
 
     def is_waiting(self, job: QueuedJob) -> bool:
         return bool(self._unmet) and job.id in self._unmet
+
+    def first_parent(self, job: QueuedJob) -> int:
+        """Of those that it still waits for."""
+        return min(self._unmet[job.id])
 
     def add(self, job: QueuedJob, parents: set[int]) -> None:
         self._unmet[job.id] = parents

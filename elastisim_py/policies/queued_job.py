@@ -61,7 +61,9 @@ class QueuedJob:
             stated_time = self.partition.default_walltime or math.inf
         self.has_estimate = stated_time < math.inf
         self.estimate = stated_time if self.has_estimate else default_walltime
+        self.corrections = 0  # of that estimate
 
+        self.wait_reason = "", ""
         self.eligible_time = job.eligible_time  # or when its last dependency was met
         self.key: Any = None  # its place in the queue, while it is there
         self.start_least, self.start_most = self.least, self.most
@@ -103,6 +105,11 @@ class QueuedJob:
     @property
     def size(self) -> int:
         return self.nodes.size
+
+    @property
+    def width(self) -> int:
+        """The nodes that it asks for: its preferred size, or without one its least."""
+        return self.preferred if self.has_preference else self.least
 
     @property
     def tasks(self) -> int:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Iterable
 from typing import ClassVar
 
 from elastisim_py.model.nodes import NodeList
+from elastisim_py.model.policy_parts import SizedBy
 from elastisim_py.policies.queued_job import QueuedJob
-from elastisim_py.policies.scheduling_pass import Donors, SchedulingPass
+from elastisim_py.policies.scheduling_pass import BY_ID, Donors, SchedulingPass
 from elastisim_py.policies.site import total_in
 
 Size = Callable[[QueuedJob], int]
@@ -32,6 +33,9 @@ class ResizeRule:
     def look(self, this_pass: SchedulingPass) -> None:
         """Called at the start of each call."""
 
+    def prepare(self, waiting: list[QueuedJob], this_pass: SchedulingPass) -> None:
+        """Called just before the waiting jobs have their turn."""
+
     def make_room(self, job: QueuedJob, this_pass: SchedulingPass) -> bool:
         """Shrinks others for a job that does not fit. True if it starts now, or will soon."""
         return False
@@ -47,6 +51,38 @@ class NoResizeRule(ResizeRule):
         if job.has_preference:
             return job.preferred, job.preferred
         return job.least, job.most
+
+
+class FunctionRule(NoResizeRule):
+    """Asks a function for sizes. Jobs shrink to them at once, and grow where there is room."""
+
+    def __init__(self, options: SizedBy) -> None:
+        self._function: Callable[[list[int], list[int], int], dict[int, int]] = options.function
+        self._to_grow: Shares = {}
+
+    def prepare(self, waiting: list[QueuedJob], this_pass: SchedulingPass) -> None:
+        running = [job for job in this_pass.resizable() if this_pass.will_stop_again(job)]
+        running.sort(key=BY_ID)
+        free = this_pass.availability.books.free.size
+        sizes = self._function([job.id for job in running], [job.id for job in waiting], free)
+        self._to_grow = {}
+        for job in running + waiting:
+            if job.id not in sizes or job.tasks:
+                continue
+            size = max(job.least, min(sizes[job.id], job.most))
+            if not job.is_running:
+                job.start_least, job.start_most, job.shape = size, size, -1
+            elif size < job.size:
+                this_pass.shrink(job, job.size - size, job.nodes)
+            elif size > job.size:
+                self._to_grow[job] = size
+
+    def use_free_nodes(self, this_pass: SchedulingPass) -> None:
+        for job, size in self._to_grow.items():
+            if job.is_running and not (job.dropping.size or job.is_leaving):
+                this_pass.grow(job, size - job.size)
+        if any(job.is_malleable for job in this_pass.started):
+            this_pass.requests.wake_at(this_pass.now)  # once it runs, it can be resized
 
 
 class Resizing(ResizeRule):
@@ -123,7 +159,7 @@ class Resizing(ResizeRule):
             has_all = all(this_pass.grow(job, count) == count for job, count in shares.items())
             if has_all and (sum(shares.values()) < free or this_pass.is_full()):
                 return
-            able = (job for job in room if job.size < job.most)
+            able = (job for job in room if job.size < job.most and job not in this_pass.held)
             room, is_exact = {job: job.most - job.size for job in able}, False
 
     def _drop_unable(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, Final, final
@@ -29,16 +30,28 @@ from elastisim_py.model.site_info import SiteInfo
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.backfill import EasyRule, FcfsRule, FirstFitRule, StartRule
 from elastisim_py.policies.conservative import ConservativeRule
+from elastisim_py.policies.estimates import (
+    Estimator,
+    ExactEstimator,
+    FunctionEstimator,
+    PredictingEstimator,
+    WalltimeEstimator,
+)
+from elastisim_py.policies.explanations import Explainer
 from elastisim_py.policies.gates import Gate, IoLoadGate, RoundsGate
 from elastisim_py.policies.job_by_job import KeepPrefRule, MinRule, PrefRule
 from elastisim_py.policies.node_by_node import AverageRule, ProgressRule
 from elastisim_py.policies.orders import (
     ArrivalOrder,
     AttainedServiceOrder,
+    F1Order,
     MultifactorOrder,
     Order,
     ShortestFirstOrder,
+    SmallestAreaOrder,
     SortKeyOrder,
+    Wfp3Order,
+    WidestFirstOrder,
 )
 from elastisim_py.policies.placements import (
     ChosenNodesPlacement,
@@ -52,7 +65,7 @@ from elastisim_py.policies.preemption import Preemption
 from elastisim_py.policies.queue import Dependencies, Queue
 from elastisim_py.policies.queued_job import NotAdmittedError, QueuedJob
 from elastisim_py.policies.requests import Requests
-from elastisim_py.policies.resize import NoResizeRule, ResizeRule, Resizing
+from elastisim_py.policies.resize import FunctionRule, NoResizeRule, ResizeRule, Resizing
 from elastisim_py.policies.scheduling_pass import SchedulingPass
 from elastisim_py.policies.shared_pass import SharedNodePass
 from elastisim_py.policies.site import Site
@@ -69,9 +82,17 @@ _JUST_GPUS: Final = Request(amounts=((GPUS, 0.0),))  # as many as the job is giv
 _CODE_OF_PARTS: Final[dict[type, Any]] = {
     parts.Arrival: ArrivalOrder,
     parts.ShortestFirst: ShortestFirstOrder,
+    parts.WidestFirst: WidestFirstOrder,
+    parts.SmallestArea: SmallestAreaOrder,
+    parts.Wfp3: Wfp3Order,
+    parts.F1: F1Order,
     parts.Multifactor: MultifactorOrder,
     parts.AttainedService: AttainedServiceOrder,
     parts.SortKey: SortKeyOrder,
+    parts.Walltimes: WalltimeEstimator,
+    parts.Exact: ExactEstimator,
+    parts.Predicted: PredictingEstimator,
+    parts.EstimatedBy: FunctionEstimator,
     parts.Fcfs: FcfsRule,
     parts.FirstFit: FirstFitRule,
     parts.Easy: EasyRule,
@@ -82,6 +103,7 @@ _CODE_OF_PARTS: Final[dict[type, Any]] = {
     parts.KeepPref: KeepPrefRule,
     parts.Average: AverageRule,
     parts.ByProgress: ProgressRule,
+    parts.SizedBy: FunctionRule,
     parts.LowestIds: LowestIdsPlacement,
     parts.Pack: PackPlacement,
     parts.Spread: SpreadPlacement,
@@ -115,6 +137,7 @@ class Scheduler:
         self._start: StartRule = _code_of(policy.start)
         self._resize: ResizeRule = _code_of(policy.resize)
         self._gate: Gate = _code_of(policy.gate)
+        self._estimator: Estimator = _code_of(policy.estimates)
         placement: Placement = _code_of(policy.placement)
         self._default_walltime = policy.default_walltime
         self._state = state
@@ -134,6 +157,8 @@ class Scheduler:
         self._pass: SchedulingPass = (
             SharedNodePass(*given, inventory) if inventory else WholeNodePass(*given)
         )
+        self._pass.admit = policy.admit
+        self._explainer = Explainer(self._pass) if info.settings.get("log_wait_reasons") else None
         self._preemption: Preemption | None = None
         if isinstance(policy.preempt, parts.Preempting):
             may_pass = isinstance(policy.start, parts.FirstFit)
@@ -154,7 +179,7 @@ class Scheduler:
         if self._health_changes != self._state.nodes.health_changes:
             self._health_changes, has_ends = self._state.nodes.health_changes, True
             this_pass.has_changed_health()
-        self._availability.extend_overdue(now)
+        self._availability.extend_overdue(now, self._estimator)
         self._gate.look(point, self._site, self._requests)
 
         asking: QueuedJob | None = None
@@ -168,12 +193,18 @@ class Scheduler:
         self._make_moves(this_pass, request)
 
         commands: list[Command] = []
+        if self._explainer is not None:
+            self._explainer.explain(self._queue.in_order(), commands)
         if self._rejections:
             commands += [self._rejections[job] for job in sorted(self._rejections)]
             self._rejections = {}
         this_pass.finish(commands)
         self._requests.add_to(commands)
         return commands
+
+    def reservations(self) -> dict[int, float]:
+        """By job, the starts that the last call has planned."""
+        return {job.id: start for job, start in self._pass.reservations() if start < math.inf}
 
     def _make_moves(self, this_pass: SchedulingPass, request: int | None) -> None:
         asking, queue = this_pass.asking, self._queue
@@ -189,6 +220,7 @@ class Scheduler:
         if self._under_way:
             self._resume_jobs_under_way(this_pass)
         queue.refresh(this_pass.now)
+        self._resize.prepare(queue.by_key(), this_pass)
         if self._preemption is not None:
             self._preemption.make_way(queue, this_pass)
             for job in this_pass.started:
@@ -282,6 +314,7 @@ class Scheduler:
             self._reject(submitted, str(error))
             return
         self._jobs[job.id] = job
+        self._estimator.estimate(job, self._requests)
         if job.least < job.most and not job.tasks:
             job.start_least, job.start_most = self._resize.start_sizes(job)
         self._say_what_is_assumed(job)
@@ -320,6 +353,12 @@ class Scheduler:
         is_placed = job.key is not None or job in self._under_way
         if not (is_held or is_placed or job.id in self._rejections):
             self._queue.add(job, now)
+        elif is_held and self._explainer is not None:
+            if self._dependencies.is_waiting(job):
+                parent = self._dependencies.first_parent(job)
+                self._explainer.say(job, "Dependency", f"job {parent}")
+            else:
+                self._explainer.say(job, "BeginTime", "")
 
     def _reject(self, job: Job, reason: str) -> None:
         self._rejections[job.id] = Reject(job, reason)
@@ -335,6 +374,9 @@ class Scheduler:
         job = self._jobs.pop(ended.id, None)
         if job is not None:
             self._queue.discard(job)
+            if job.is_running:
+                run_time = ended.end_time - ended.run_start_time - ended.suspended_time
+                self._estimator.learn(job, run_time)
             self._release(job, ended.end_time, now)
         if ended.outcome != "completed":
             self._reject_dependents(ended)
@@ -359,7 +401,7 @@ class Scheduler:
                 f"some jobs have no walltime; they are planned with {self._default_walltime:g} s "
                 "(default_walltime), doubled whenever they outlive it"
             )
-        if not isinstance(self._resize, Resizing):
+        if not isinstance(self._resize, (Resizing, FunctionRule)):
             return
         is_flexible = job.least < job.most and not job.tasks
         if is_flexible and not job.has_preference and isinstance(self._resize, PrefRule):
@@ -375,7 +417,7 @@ class Scheduler:
     def _uses_estimates(self) -> bool:
         if self._start.plans_with_walltimes or self._site.window_ends:
             return True
-        return isinstance(self._order, ShortestFirstOrder)
+        return self._order.uses_estimates
 
 
 def _job_id(event: JobEvent) -> int:

@@ -15,6 +15,7 @@ from mypy_extensions import trait
 
 from elastisim_py.core.commands import Command, Kill, Requeue, Resize, Resume, Start, Suspend
 from elastisim_py.model.nodes import NO_NODES, NodeList, NodeSet, Share
+from elastisim_py.model.policy_parts import Admit
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.gates import Gate
 from elastisim_py.policies.placements import Placement
@@ -92,7 +93,8 @@ class SchedulingPass:
     `requesting` is that job if it asks for a size. `promised` has the waiting jobs for which others
     shrink. `is_blocked` says that a job has to wait. `is_routine` says that the call tells only of
     a scheduling point or a reconfiguration. No job gets nodes of the `closed` classes.
-    `interrupted` has the jobs that this call has pre-empted or resumed.
+    `interrupted` has the jobs that this call has pre-empted or resumed. `held` has those that
+    it has held back for some other reason than room.
     """
 
     def __init__(
@@ -112,6 +114,9 @@ class SchedulingPass:
         self.promised: list[QueuedJob] = []
         self.suspended: list[QueuedJob] = []
         self.interrupted: list[QueuedJob] = []
+        self.held: dict[QueuedJob, str] = {}
+        self.admit: Admit | None = None
+        self._reserved: list[tuple[QueuedJob, float]] = []
         self.is_blocked = False
         self.is_routine = False
         self._interruptions: list[Command] = []
@@ -155,6 +160,9 @@ class SchedulingPass:
             self._planned = {}
         if self.closed:
             self.closed.clear()
+        if self.held:
+            self.held = {}
+        self._reserved.clear()
 
     def finish(self, commands: list[Command]) -> None:
         """Adds the commands for all that was decided, in the order of the jobs' ids."""
@@ -201,10 +209,23 @@ class SchedulingPass:
                 if start < end:
                     room -= 1
             if room <= 0:
-                return False
-        return self.gate.allows(job)
+                return self._hold(job, "UserLimit")
+        if self.admit is not None:
+            running = [other.id for other in self.availability.running]
+            if not self.admit(job.id, self.now, running):
+                return self._hold(job, "NotAdmitted")
+        return self.gate.allows(job) or self._hold(job, self.gate.reason)
+
+    def _hold(self, job: QueuedJob, reason: str) -> bool:
+        self.held[job] = reason
+        return False
+
+    def reservations(self) -> list[tuple[QueuedJob, float]]:
+        """The waiting jobs that this call has planned a start for, and its time."""
+        return [(job, start) for job, start in self._reserved if not job.is_running]
 
     def plan_for(self, job: QueuedJob, start: float) -> None:
+        self._reserved.append((job, start))
         if job.running_limit:
             self._planned.setdefault(job.account, []).append(start)
 
@@ -219,7 +240,7 @@ class SchedulingPass:
         raise NotImplementedError
 
     def try_start(self, job: QueuedJob) -> bool:
-        """Starts the job if it fits and delays no reservation."""
+        """Starts the job if it fits, delays no reservation, and its placement does not decline."""
         raise NotImplementedError
 
     def reserve(self, job: QueuedJob) -> None:
@@ -251,7 +272,8 @@ class SchedulingPass:
 
     # Pre-emption. It comes before any reservation or promise of a call.
 
-    def vacancy_for(self, job: QueuedJob, *, suspends: bool) -> Vacancy:
+    def vacancy_for(self, job: QueuedJob, classes: Classes, *, suspends: bool) -> Vacancy:
+        """A waiting job looks at the nodes of some classes, and a suspended one at its own."""
         raise NotImplementedError
 
     def preempt(self, job: QueuedJob, mode: str, notice: float) -> None:
@@ -274,7 +296,7 @@ class SchedulingPass:
         classes = self.site.usable(job.classes, self.now, self.end_of(job))
         if self.site.among(job.nodes, classes).size < job.size:
             return False  # maintenance would begin while it runs
-        if not self.vacancy_for(job, suspends=True).is_enough():
+        if not self.vacancy_for(job, classes, suspends=True).is_enough():
             return False
         nodes, planned_end = job.nodes, self.end_of(job)
         self._take_again(job)
@@ -369,10 +391,13 @@ class SchedulingPass:
         if job is self.asking:
             self.pass_stop(job)
 
-    def _start(self, job: QueuedJob, nodes: NodeList) -> None:
+    def _start(self, job: QueuedJob, nodes: NodeList) -> bool:
+        if not nodes.size:
+            return False
         self.availability.start(job, nodes, self.now + job.estimate)
         self.gate.passed(job)
         self.started.append(job)
+        return True
 
     def _take_more(self, job: QueuedJob, wanted: int) -> NodeList:
         """Up to so many nodes for a running job, if the gate lets it grow."""

@@ -26,7 +26,7 @@ from elastisim_py.policies.shared_reservations import (
     need_of,
 )
 from elastisim_py.policies.shared_vacancy import SharedVacancy
-from elastisim_py.policies.site import slack
+from elastisim_py.policies.site import Classes, slack
 
 _OUT_OF_SERVICE: Final = [2 * ALONE]  # leaves no tenancy, whichever jobs leave
 
@@ -128,13 +128,16 @@ class SharedNodePass(SchedulingPass):
             self._note_refusal(job, until)
             return False
         job.shares = {}
-        self._start(job, self._take(job, rooms, supply, need.of_cluster))
-        return True
+        return self._start(job, self._take(job, rooms, supply, need.of_cluster))
 
     def reserve(self, job: QueuedJob) -> None:
         self._unplanned.append(job)
         if job.running_limit:
             self._planned_reservations()
+
+    def reservations(self) -> list[tuple[QueuedJob, float]]:
+        self._planned_reservations()
+        return super().reservations()
 
     def timetable(self, slots: list[Slot]) -> Timetable:
         timetable = NodeTimetable(
@@ -193,6 +196,9 @@ class SharedNodePass(SchedulingPass):
         if not placement.takes_the_first:
             placement.sort(rooms, need)
             rooms = placement.arrange(rooms, supply.count_to_take(rooms), job, self.site)
+            if not rooms:
+                self._hold(job, "Placement")
+                return NO_NODES
         shares = supply.shares_in(rooms, need)
         self._commit(shares, of_cluster, self.end_of(job))
         for node, share in shares.items():
@@ -334,10 +340,10 @@ class SharedNodePass(SchedulingPass):
 
     # Pre-emption.
 
-    def vacancy_for(self, job: QueuedJob, *, suspends: bool) -> Vacancy:
+    def vacancy_for(self, job: QueuedJob, classes: Classes, *, suspends: bool) -> Vacancy:
         vacancy = SharedVacancy(job, self._inventory, self._free, self._cluster, suspends=suspends)
         if not job.is_suspended:
-            vacancy.look_at_classes(self.site, self.classes_for(job))
+            vacancy.look_at_classes(self.site, classes)
             return vacancy
         for node in job.shares:
             drains = self.availability.books.health.get(node) is Health.DRAINING

@@ -76,8 +76,7 @@ class WholeNodePass(SchedulingPass):
         counts = self._grant(job, job.start_most)
         if total(counts) < job.start_least:
             return False
-        self._start(job, self._pick(job, counts))
-        return True
+        return self._start(job, self._pick(job, counts))
 
     def reserve(self, job: QueuedJob) -> None:
         reservations = self._reservations
@@ -126,9 +125,8 @@ class WholeNodePass(SchedulingPass):
         super().keep_for(job, size)
         self._room = total(self._unkept())
 
-    def vacancy_for(self, job: QueuedJob, *, suspends: bool) -> Vacancy:
+    def vacancy_for(self, job: QueuedJob, classes: Classes, *, suspends: bool) -> Vacancy:
         if not job.is_suspended:
-            classes = self.classes_for(job)
             return _AnyNodes(classes, job.start_least - total_in(self._free, classes))
         books = self.availability.books
         in_service = books.in_service(job.nodes)
@@ -185,7 +183,6 @@ class WholeNodePass(SchedulingPass):
         return self._pick(job, counts) if total(counts) and self.gate.allows(job) else NO_NODES
 
     def _pick(self, job: QueuedJob, counts: Counts) -> NodeList:
-        self._reservations.commit(counts, self.now, self.end_of(job))
         free = self._own_free_nodes() if self._taken.size else self._free_nodes
         nodes = NO_NODES
         for number, count in enumerate(counts):
@@ -194,7 +191,12 @@ class WholeNodePass(SchedulingPass):
                 if len(counts) > 1:
                     spans = self.site.classes[number].nodes.spans
                     in_class = NodeSet.of_spans(free.select(spans, inside=True).spans)
-                nodes = nodes.followed_by(self.placement.choose(in_class, count, job, self.site))
+                chosen = self.placement.choose(in_class, count, job, self.site)
+                if not chosen.size:
+                    self._hold(job, "Placement")
+                    return NO_NODES
+                nodes = nodes.followed_by(chosen)
+        self._reservations.commit(counts, self.now, self.end_of(job))
         add_to(self._free, counts, -1)
         self._room -= nodes.size
         self._taken = nodes

@@ -33,6 +33,8 @@ class Client:
         self.jobs: list[Job] = []
         self.nodes: list[Node] = []
         self.decided: set[int] = set()
+        self.wait_reasons: dict[int, tuple[str, str]] = {}
+        self.now = 0.0
         self._schedule = schedule
         self._cluster = Cluster(self)
         # Scripts sort and filter their lists in place, so they get lists of their own.
@@ -69,7 +71,7 @@ class Client:
         system["cluster"] = self._cluster
         if "job_id" in system:
             system["job"] = self.jobs[system["job_id"]]
-        time = system["time"]
+        time = self.now = system["time"]
         try:
             self._schedule(self._shown_jobs, self._shown_nodes, system)
         except Exception as error:
@@ -79,7 +81,11 @@ class Client:
             self._in_process = None
         decisions = [job._take_decision() for job in self._cluster._decided_jobs()]
         self.decided.clear()
-        return self._cluster._reply(decisions)
+        reply = self._cluster._reply(decisions)
+        if self.wait_reasons:
+            reply.wait_reasons = tuple((job, *said) for job, said in self.wait_reasons.items())
+            self.wait_reasons = {}
+        return reply
 
     def _update_job(self, record: Record) -> Job:
         if record["id"] == len(self.jobs):

@@ -96,3 +96,4 @@ class Reply(Struct, omit_defaults=True):
     wake_at: float | None = None
     notices: tuple[str, ...] = ()
     forward_io_information: bool = False
+    wait_reasons: tuple[tuple[int, str, str], ...] = ()  # a job, the reason, and its detail

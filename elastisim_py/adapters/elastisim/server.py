@@ -22,6 +22,7 @@ from elastisim_py.adapters.elastisim.protocol import (
 )
 from elastisim_py.core.commands import (
     Command,
+    Explain,
     Kill,
     Reject,
     Requeue,
@@ -98,6 +99,11 @@ class ProtocolServer:
         for notice in reply.notices:
             self._notify(notice)
         commands: list[Command] = []
+        for number, reason, detail in reply.wait_reasons:
+            if number in self._state.jobs:
+                commands.append(Explain(self._state.jobs[number], reason, detail))
+        if commands and not self._scenario.settings.log_wait_reasons:
+            self._notify_once("the scheduler's reasons are kept only with log_wait_reasons")
         decided: set[int] = set()
         for decision in reply.jobs or ():
             job = self._job_of(decision)
@@ -225,6 +231,8 @@ class ProtocolServer:
             record["assigned_num_gpus_per_node"] = job.assigned.gpus
         if spec.resources is not None:
             record.update(self._resource_keys(job))
+        if job.runs:
+            record["service"] = _service_of(job)
         if job.interruptions:
             record["interruptions"], record["is_suspended"] = job.interruptions, job.is_suspended
             record["first_start_time"], record["suspended_time"] = start, job.suspended_time
@@ -331,6 +339,15 @@ class ProtocolServer:
         if text not in self._said:
             self._said.add(text)
             self._notify(text)
+
+
+def _service_of(job: Job) -> list[float]:
+    """Node-seconds and GPU-seconds as of a time, that time, and the nodes and GPUs held since."""
+    attempt, had = job.attempt, [job.node_seconds, job.gpu_seconds]
+    if attempt is None:
+        return [*had, 0.0, 0.0, 0.0]
+    held = attempt.allocation
+    return [*had, attempt.start, float(held.nodes.size), held.total_gpus]
 
 
 def _interruption_in(job: Job, decision: Decision) -> Command | None:

@@ -16,6 +16,7 @@ from elastisim_py.model.platform import NodeState
 ENDED = (JobState.COMPLETED, JobState.KILLED)
 
 _LONGEST_NOTICE = 1e18  # JSON has no infinity
+_NO_SERVICE = (0.0,) * 5
 _identifier = attrgetter("identifier")
 _STATES = {state.value: state for state in JobState}
 # ElastiSim itself tells none of these.
@@ -35,6 +36,8 @@ class Owner(Protocol):
     jobs: list[Job]
     nodes: list[Node]
     decided: set[int]
+    wait_reasons: dict[int, tuple[str, str]]
+    now: float
 
     def observe_progress(self, job: Job) -> None: ...
     def observe_gpus(self, node: Node) -> None: ...
@@ -48,6 +51,11 @@ class Job:
 
     kill_flag = False
     modified_runtime_args = False
+    interruptions = 0
+    is_suspended = False
+    has_notice = False
+    suspended_time = 0.0
+    checkpoint: dict[str, float] | None = None
     _reject_reason: str | None = None
     _chosen_accelerator: int | None = None
     _node_ids: set[int] | None = None
@@ -79,7 +87,6 @@ class Job:
         self.uses_accelerator = "accelerator_time" in record
         self.accelerator_time: float | None = record.get("accelerator_time", 0.0)
         self.resources: Record | None = record.get("resources")
-        self.checkpoint: dict[str, float] | None = None
         if "checkpoint" in record:
             self.checkpoint = {"interval": 0.0, "cost": 0.0, "restart": 0.0} | record["checkpoint"]
         self.arguments: dict[str, str] = dict(record.get("arguments", ()))
@@ -97,13 +104,14 @@ class Job:
         self.assigned_resources: list[Record] = record.get("assigned_resources", [])
         self.assigned_accelerator: int | None = record.get("assigned_accelerator")
         self.runtime_arguments: dict[str, str] = dict(record.get("runtime_arguments", ()))
-        self.interruptions: int = record.get("interruptions", 0)
-        self.is_suspended: bool = record.get("is_suspended", False)
-        self.suspended_time: float = record.get("suspended_time", 0.0)
-        self.first_start_time = self.start_time
-        if self.interruptions:
-            self.first_start_time = record["first_start_time"]
-        self.has_notice: bool = record.get("has_notice", False)
+        self._service: Sequence[float] = record.get("service", _NO_SERVICE)
+        self._first_start_time = self.start_time
+        if "interruptions" in record:
+            self.interruptions, self.is_suspended = record["interruptions"], record["is_suspended"]
+            self.suspended_time = record["suspended_time"]
+            self._first_start_time = record["first_start_time"]
+        if self.has_notice or "has_notice" in record:
+            self.has_notice = record.get("has_notice", False)
         self.eligible_time: float = record.get("eligible_time") or self.submit_time
         self._is_eligible: bool = record.get("is_eligible", True)
         self._node_ids = None
@@ -112,6 +120,19 @@ class Job:
     def _update_progress(self, record: Record) -> None:
         self._completed_phases: int = record["completed_phases"]
         self._measured: Sequence[float] | None = record.get("measured_iteration")
+
+    def __getattr__(self, name: str) -> Any:
+        """What it has had so far. A script may still set its own attributes of these names."""
+        if name == "first_start_time":
+            return self._first_start_time
+        if name not in ("node_seconds", "gpu_seconds", "attained_service"):
+            raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
+        node_seconds, gpu_seconds, since, nodes, gpus = self._service
+        node_seconds += nodes * (self._owner.now - since)
+        gpu_seconds += gpus * (self._owner.now - since)
+        if name == "attained_service":
+            return gpu_seconds or node_seconds
+        return node_seconds if name == "node_seconds" else gpu_seconds
 
     @property
     def measured_iteration(self) -> tuple[float, int] | None:
@@ -181,6 +202,10 @@ class Job:
         """Ends the job. One that is `preempted` counts as cancelled in favour of another."""
         self.modified = self.kill_flag = True
         self._is_preempted = bool(preempted)
+
+    def explain(self, reason: str, detail: str = "") -> None:
+        """Says why the job waits from now on. `detail` may name the job or limit that holds it."""
+        self._owner.wait_reasons[self.identifier] = str(reason), str(detail)
 
     def suspend(self) -> None:
         """Stops a running job where it is. Others may have its cores and GPUs in the same call."""

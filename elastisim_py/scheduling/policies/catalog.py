@@ -22,6 +22,10 @@ _PARTS: dict[str, dict[str, Any]] = {
     "order": {
         "arrival": policy_parts.Arrival,
         "shortest_first": policy_parts.ShortestFirst,
+        "widest_first": policy_parts.WidestFirst,
+        "smallest_area": policy_parts.SmallestArea,
+        "wfp3": policy_parts.Wfp3,
+        "f1": policy_parts.F1,
         "multifactor": policy_parts.Multifactor,
         "attained_service": policy_parts.AttainedService,
     },
@@ -46,6 +50,11 @@ _PARTS: dict[str, dict[str, Any]] = {
         "fewest_switches": policy_parts.FewestSwitches,
     },
     "gate": {"none": policy_parts.NoGate, "io": policy_parts.IoGate, "rounds": policy_parts.Rounds},
+    "estimates": {
+        "walltime": policy_parts.Walltimes,
+        "exact": policy_parts.Exact,
+        "predicted": policy_parts.Predicted,
+    },
     "preempt": {
         "none": policy_parts.NoPreemption,
         "priority": policy_parts.PreemptByPriority,
@@ -66,6 +75,11 @@ _PRESETS = {
     "fcfs": _Preset({"start": "fcfs"}, "Starts jobs strictly in order."),
     "first_fit": _Preset({"start": "first_fit"}, "Starts every job that fits; reserves nothing."),
     "easy": _Preset({}, "Backfills wherever the first waiting job is not delayed."),
+    "easy_plus_plus": _Preset(
+        {"start": "easy", "estimates": "predicted"},
+        "EASY that predicts run times from users' last jobs, and backfills the shortest first.",
+        {"backfill": "shortest_first"},
+    ),
     "conservative": _Preset(
         {"start": "conservative"}, "Backfills wherever no waiting job is delayed."
     ),
@@ -148,6 +162,8 @@ def describe_policies() -> dict[str, str]:
         (field.name, _default(field)) for field in fields(policy_parts.Multifactor)
     )
     lines = [*choices, _listed(_COMMON_OPTIONS.items()), f"With order=multifactor: {multifactor}"]
+    lines.append("With start=easy: backfill=order|shortest_first")
+    lines.append("With estimates=walltime or exact: estimate_factor=1")
     lines.append("With preempt: preempt_mode=requeue|checkpoint|suspend|cancel, notice=0")
     return described | {"options of all built-in policies": "\n".join(lines)}
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any
 
@@ -12,6 +11,7 @@ from elastisim_py.adapters.elastisim.cluster import Cluster
 from elastisim_py.adapters.elastisim.protocol import InvocationType
 from elastisim_py.core.commands import (
     Command,
+    Explain,
     Kill,
     Reject,
     Requeue,
@@ -26,16 +26,15 @@ from elastisim_py.core.events import AtStop, DecisionPoint, Event, PfsLoad, Resi
 from elastisim_py.core.job import Execution, Job, Plan
 from elastisim_py.core.nodes import Nodes, SharedNodes
 from elastisim_py.core.state import ClusterState
+from elastisim_py.model.application import DURATION_MODEL
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.inventory import Inventory
 from elastisim_py.model.iterations import IterationIndex
-from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobState
+from elastisim_py.model.job import JobSpec, JobState
 from elastisim_py.model.nodes import Allocation, NodeList
 from elastisim_py.model.platform import Hardware, Health
 from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, MEMORY, Request, named
 from elastisim_py.model.site_info import SiteInfo, renumbered
-
-Choose = Callable[[view.Job, list[view.Node], int], Iterable[view.Node]]
 
 _AT_A_STOP = (InvocationType.INVOKE_SCHEDULING_POINT, InvocationType.INVOKE_EVOLVING_REQUEST)
 _PFS_KEYS = ("pfs_read_bw", "pfs_write_bw", "pfs_read_utilization", "pfs_write_utilization")
@@ -46,10 +45,10 @@ class Replica:
 
     def __init__(self, nodes: list[view.Node], cluster: Cluster) -> None:
         self.cluster = cluster
-        self._nodes = sorted(nodes, key=attrgetter("position"))
-        self._numbers = [node.position for node in sorted(nodes, key=attrgetter("identifier"))]
+        self.nodes = sorted(nodes, key=attrgetter("position"))
+        numbers = [node.position for node in sorted(nodes, key=attrgetter("identifier"))]
         settings = cluster.site.get("settings", {})
-        hardware = [_hardware_of(node) for node in self._nodes]
+        hardware = [_hardware_of(node) for node in self.nodes]
         sharing, inventory = cluster.site.get("sharing"), None
         if sharing:
             own = settings.get("cluster_resources", {})
@@ -57,14 +56,14 @@ class Replica:
         self.site = SiteInfo(
             hardware,
             inventory,
-            lambda: [node.locality for node in self._nodes],
+            lambda: [node.locality for node in self.nodes],
             settings,
-            renumbered(cluster.site.get("partitions", []), self._numbers),
-            renumbered(cluster.site.get("maintenance", []), self._numbers),
+            renumbered(cluster.site.get("partitions", []), numbers),
+            renumbered(cluster.site.get("maintenance", []), numbers),
         )
         may_share = sharing or settings.get("allow_oversubscription", True)
         self.state = ClusterState((SharedNodes if may_share else Nodes)(len(nodes)))
-        self._views: dict[int, view.Job] = {}
+        self.views: dict[int, view.Job] = {}
         self._planned_at: dict[int, int] = {}  # the progress of jobs resized while reconfiguring
         self._now = 0.0
         self._asking: Job | None = None
@@ -78,7 +77,7 @@ class Replica:
             self._follow(seen)
         # A function that wraps the policy may just have killed waiting jobs.
         for seen in self.cluster._decided_jobs():
-            if seen.kill_flag and seen.state is JobState.PENDING and seen.identifier in self._views:
+            if seen.kill_flag and seen.state is JobState.PENDING and seen.identifier in self.views:
                 self._end(self.state.jobs[seen.identifier], "killed", self._now)
         point = DecisionPoint(self._now, self._cause(system), self.state.take_events())
         self._asking = point.cause.job if isinstance(point.cause, AtStop) else None
@@ -105,32 +104,17 @@ class Replica:
                 self._assign(command)
             elif isinstance(command, Resume):
                 self.state.resume(command.job, self._now)
-                self._views[command.job.id].resume()
+                self.views[command.job.id].resume()
             elif isinstance(command, Resize) and command.job is not asking:
                 self._plan(command)
             elif isinstance(command, Reject):
-                self._views[command.job.id].reject(command.reason)
+                self.views[command.job.id].reject(command.reason)
+            elif isinstance(command, Explain):
+                self.views[command.job.id].explain(command.reason, command.detail)
             elif isinstance(command, WakeAt):
                 self.cluster.wake_at(command.time)
             elif isinstance(command, WatchIo):
                 self.cluster.watch_io()
-
-    def sort_key(self, function: Callable[[view.Job], Any]) -> Callable[[int], Any]:
-        """A user's order, as a function of a job's id."""
-        return lambda job: function(self._views[job])
-
-    def choice(self, function: Choose) -> Callable[[int, list[int], int], list[int]]:
-        """A user's placement, as a function of a job's id and of node numbers."""
-
-        def choose(job: int, free: list[int], count: int) -> list[int]:
-            offered = sorted((self._nodes[node] for node in free), key=attrgetter("identifier"))
-            ids = [node.identifier for node in function(self._views[job], offered, count)]
-            chosen = [self._numbers[node] for node in ids]
-            if len(chosen) != count or len(set(chosen).intersection(free)) != count:
-                raise ValueError(f"the placement must return {count} of the free nodes, not {ids}")
-            return chosen
-
-        return choose
 
     def _follow(self, seen: view.Job) -> None:
         if seen.identifier >= self.state.submitted:
@@ -165,7 +149,7 @@ class Replica:
             self.state.resize(job, job.plan, self._now)
 
     def _preempt(self, command: Kill | Suspend | Requeue) -> None:
-        job, seen = command.job, self._views[command.job.id]
+        job, seen = command.job, self.views[command.job.id]
         if isinstance(command, Kill):
             seen.kill(preempted=command.preempted)
             self._end(job, "killed", self._now)
@@ -190,12 +174,12 @@ class Replica:
         job.iterations = IterationIndex((), [0, seen.total_phase_count], seen.last_scheduling_point)
         job.pfs_bytes = None if seen.pfs_bytes is None else float(seen.pfs_bytes)
         job.execution = _ReportedProgress(job, seen)
-        self._views[job.id] = seen
+        self.views[job.id] = seen
         self.state.submit(job)
 
     def _end(self, job: Job, outcome: str, time: float) -> None:
         self.state.end(job, outcome, time)
-        del self._views[job.id]
+        del self.views[job.id]
         self._planned_at.pop(job.id, None)
 
     def _cause(self, system: dict[str, Any]) -> Event:
@@ -207,20 +191,20 @@ class Replica:
         return Wake()
 
     def _plan(self, resize: Resize) -> None:
-        job, seen = resize.job, self._views[resize.job.id]
+        job, seen = resize.job, self.views[resize.job.id]
         if not resize.allocation.equals(job.allocation):
             self.state.plan(job, Plan(job.allocation.nodes, resize.allocation))
         if seen.state is JobState.IN_RECONFIGURATION:
             self._planned_at[job.id] = seen.completed_phases
         if not seen.kill_flag:
             seen.remove(seen.assigned_nodes)
-            seen.assign(self._nodes[node] for node in resize.allocation.nodes)
+            seen.assign(self.nodes[node] for node in resize.allocation.nodes)
             if resize.gpu_ids is not None:
                 seen.assign_gpu_ids(resize.gpu_ids)
 
     def _assign(self, start: Start) -> None:
-        seen = self._views[start.job.id]
-        seen.assign((self._nodes[node] for node in start.allocation.nodes), tasks=start.tasks)
+        seen = self.views[start.job.id]
+        seen.assign((self.nodes[node] for node in start.allocation.nodes), tasks=start.tasks)
         seen.assign_num_gpus_per_node(start.allocation.gpus)
         if start.gpu_ids is not None:
             seen.assign_gpu_ids(start.gpu_ids)
@@ -253,7 +237,7 @@ def _hardware_of(node: view.Node) -> Hardware:
 
 
 def _spec_of(seen: view.Job) -> JobSpec:
-    """All but the work, which a policy must not know."""
+    """The model of its work stands in for one that a policy is not told."""
     return JobSpec(
         position=seen.identifier,
         type=seen.type,
@@ -265,8 +249,8 @@ def _spec_of(seen: view.Job) -> JobSpec:
         num_nodes_pref=seen.num_nodes_pref or 0,
         num_gpus_per_node_min=seen.num_gpus_per_node or seen.num_gpus_per_node_min or 0,
         num_gpus_per_node_max=seen.num_gpus_per_node or seen.num_gpus_per_node_max or 0,
-        work=0.0,
-        own_arguments=NO_ARGUMENTS,
+        work=DURATION_MODEL,
+        own_arguments=seen.arguments,
         attributes=seen.attributes,
         resources=None if seen.resources is None else Request.of_document(seen.resources),
     )
