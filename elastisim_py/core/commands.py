@@ -7,7 +7,7 @@ from typing import final
 from mypy_extensions import mypyc_attr
 
 from elastisim_py.core.job import Job
-from elastisim_py.model.nodes import Allocation
+from elastisim_py.model.nodes import Allocation, NodeList
 
 GpuIds = list[list[int]]
 
@@ -107,6 +107,27 @@ class Explain(Command):
         self.job = job
         self.reason = reason
         self.detail = detail
+
+
+@final
+class SetPower(Command):
+    """Boots nodes, or shuts down nodes that have no job. A call follows when that is over."""
+
+    def __init__(self, nodes: NodeList, on: bool) -> None:
+        self.nodes = nodes
+        self.on = on
+
+
+@final
+class SetFrequency(Command):
+    """Sets the speed of a job's cores from now on, relative to that which the platform states.
+
+    Each node takes its `Power.pstate` for it. What is left of the walltime changes in proportion.
+    """
+
+    def __init__(self, job: Job, frequency: float) -> None:
+        self.job = job
+        self.frequency = frequency
 
 
 @final

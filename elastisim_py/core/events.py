@@ -15,7 +15,7 @@ class Event:
 
 @final
 class Wake(Event):
-    """A period is over, a time has come that was asked for, or nodes have failed or come back."""
+    """A period is over, a time has come that was asked for, or nodes have changed their state."""
 
 
 class JobEvent(Event):
@@ -94,6 +94,11 @@ class Resized(LeftNodes):
         self.job = job
         self.left = left
         self.kept_spans = kept_spans  # as in its `Plan`
+
+
+@final
+class FrequencyChanged(JobEvent):
+    """The job has another `frequency`."""
 
 
 @final

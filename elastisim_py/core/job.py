@@ -37,6 +37,10 @@ class Execution:
         """Continues after `suspend`."""
         raise NotImplementedError
 
+    def change_speed(self) -> None:
+        """The job has another `frequency` and `slowdown`. It may be suspended or not begun."""
+        raise NotImplementedError
+
     def checkpoint(self, then: Callback) -> bool:
         """Writes one now, calls back, and does no more work. False if the job cannot checkpoint."""
         return False
@@ -126,6 +130,8 @@ class Job:
         self.runs = 0
         self.plan: Plan | None = None
         self.runtime_arguments = NO_ARGUMENTS
+        self.frequency = 1.0
+        self.slowdown = 1.0  # at that frequency, on the slowest of its nodes
 
         self.iterations: IterationIndex = ONE_ITERATION
         self.pfs_bytes: float | None = 0.0

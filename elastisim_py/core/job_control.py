@@ -15,6 +15,8 @@ from elastisim_py.core.timed_run import TimedRun
 from elastisim_py.core.totals import Totals
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.nodes import Allocation, NodeList
+from elastisim_py.model.platform import Platform
+from elastisim_py.model.power import slowdown_on
 from elastisim_py.model.settings import Settings
 
 _MOST_FUTILE_ATTEMPTS: Final = 10_000
@@ -43,6 +45,7 @@ class JobControl:
         kernel: Kernel,
         state: ClusterState,
         totals: Totals,
+        platform: Platform,
         settings: Settings,
         report: Callable[[JobEvent], None],
     ) -> None:
@@ -50,6 +53,7 @@ class JobControl:
         self._kernel = kernel
         self._state = state
         self._totals = totals
+        self._platform = platform
         self._settings = settings
         self._report = report
         # Without shortcuts, and for the rows of its task, a known run time is an application too.
@@ -59,6 +63,7 @@ class JobControl:
 
     def start(self, job: Job, allocation: Allocation) -> None:
         walltime: float = job.spec.walltime
+        job.slowdown = 1.0
         if walltime:
             allowed = max(walltime, job.spec.kill_after)
             job.deadline = self._kernel.now + allowed + self._grace_period
@@ -66,6 +71,7 @@ class JobControl:
 
     def _run(self, job: Job, allocation: Allocation) -> None:
         self._state.start(job, allocation, self._kernel.now)
+        self._follow_frequency(job)
         work, resources = job.spec.work, self._state.resources
         if isinstance(work, float) and self._uses_timers and not job.runtime_arguments:
             if resources is not None:
@@ -125,11 +131,42 @@ class JobControl:
         _execution_of(job).end()
         event = self._state.resize(job, plan, self._kernel.now)
         self._totals.reconfigurations += 1
+        has_new_deadline = self._follow_frequency(job)
         job.execution = self.applications.prepare(job, plan.added)
+        if has_new_deadline:
+            self.watch_walltime(job)
         return event
 
     def begin(self, job: Job) -> None:
         _execution_of(job).begin()
+
+    # Frequencies.
+
+    def set_frequency(self, job: Job, frequency: float) -> None:
+        if frequency == job.frequency:
+            return
+        self._state.set_frequency(job, frequency)
+        if job.execution is not None:
+            self._follow_frequency(job)
+            job.execution.change_speed()
+            if not job.is_suspended:
+                self.watch_walltime(job)
+
+    def _follow_frequency(self, job: Job) -> bool:
+        """Returns whether the job's slowdown, and so its deadline, has changed."""
+        if job.frequency == 1 and job.slowdown == 1:
+            return False
+        hosts = self._platform.nodes
+        kinds = {hosts[node].hardware.power for node in job.allocation.nodes.numbers()}
+        slowdown = slowdown_on(kinds, job.frequency, is_replayed=job.spec.is_replayed)
+        if slowdown == job.slowdown:
+            return False
+        since = job.suspended_since if job.is_suspended else self._kernel.now
+        job.deadline = since + (job.deadline - since) * (slowdown / job.slowdown)
+        job.slowdown = slowdown
+        self._kernel.cancel(job.walltime_timer)
+        job.walltime_timer = None
+        return True
 
     # Interruptions.
 

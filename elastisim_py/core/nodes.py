@@ -9,6 +9,7 @@ from mypy_extensions import mypyc_attr
 from elastisim_py.core.job import Plan
 from elastisim_py.model.nodes import NodeList, NodeSet
 from elastisim_py.model.platform import Health, NodeState
+from elastisim_py.model.power import PowerState
 
 JobIds = tuple[int, ...]
 
@@ -32,12 +33,17 @@ class NodeObserver:
     def health_changed(self, node: int, health: Health) -> None:
         """The node has gone out of service, or come back. Its jobs leave it afterwards."""
 
+    def power_changed(self, nodes: NodeList, state: PowerState) -> None:
+        """The nodes have begun or ended a boot or a shutdown."""
+
 
 class Nodes:
     """The books of a machine on which a node has one job at a time.
 
     `busy` counts the nodes on which a job runs. `health` has the nodes that are not up; none of
     them is `free`. `health_changes` counts how often that has changed.
+
+    `asleep` has the nodes that are not switched on. They are `free`, but must boot to take a job.
     """
 
     def __init__(self, count: int) -> None:
@@ -46,7 +52,11 @@ class Nodes:
         self.busy = 0
         self.health: dict[int, Health] = {}
         self.health_changes = 0
+        self.asleep = NodeSet([], 0)
         self.observers: list[NodeObserver] = []
+        self._asleep_by_state: dict[PowerState, NodeSet] = {
+            state: NodeSet([], 0) for state in PowerState if state is not PowerState.ON
+        }
         self._unavailable = NodeSet([], 0)  # the same nodes as in `health`
         self._idle_unavailable = NodeSet([], 0)
 
@@ -66,6 +76,24 @@ class Nodes:
         self.health_changes += 1
         for observer in self.observers:
             observer.health_changed(node, health)
+
+    def set_power(self, nodes: NodeList, state: PowerState) -> None:
+        for former in self.asleep, *self._asleep_by_state.values():
+            former.remove(former.select(nodes.spans, inside=True))
+        if state is not PowerState.ON:
+            self.asleep.add(nodes)
+            self._asleep_by_state[state].add(nodes)
+        for observer in self.observers:
+            observer.power_changed(nodes, state)
+
+    def in_state(self, state: PowerState, nodes: NodeList) -> NodeList:
+        """Those of the nodes that are in it."""
+        if state is PowerState.ON:
+            return self.asleep.select(nodes.spans, inside=False)
+        return self._asleep_by_state[state].select(nodes.spans, inside=True)
+
+    def any_asleep(self, nodes: NodeList) -> bool:
+        return self.asleep.size > 0 and self.asleep.select(nodes.spans, inside=True).size > 0
 
     def is_idle(self, node: int) -> bool:
         """Whether no job holds or expects it, whatever its health."""

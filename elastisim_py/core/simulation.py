@@ -20,6 +20,8 @@ from elastisim_py.core.commands import (
     Requeue,
     Resize,
     Resume,
+    SetFrequency,
+    SetPower,
     Start,
     Suspend,
     WakeAt,
@@ -40,6 +42,7 @@ from elastisim_py.core.job_control import JobControl
 from elastisim_py.core.kernel import Kernel, Priority, Timer
 from elastisim_py.core.nodes import Nodes, SharedNodes
 from elastisim_py.core.outages import Outages
+from elastisim_py.core.power import PowerControl
 from elastisim_py.core.resources import FreeResources
 from elastisim_py.core.state import ClusterState
 from elastisim_py.core.totals import Totals
@@ -66,7 +69,10 @@ class Simulation:
         self.kernel = Kernel()
         self.state = _empty_state(scenario)
         self.totals = Totals()
-        self.jobs = JobControl(self.kernel, self.state, self.totals, settings, self._job_has_left)
+        self.jobs = JobControl(
+            self.kernel, self.state, self.totals, scenario.platform, settings, self._job_has_left
+        )
+        self._power = PowerControl(self.kernel, self.state.nodes, scenario.platform, self._switched)
         self.outages = Outages(self.kernel, self._change_nodes)
         self._platform: Platform = scenario.platform
         self._settings: Settings = settings
@@ -102,9 +108,9 @@ class Simulation:
     def apply(self, commands: Iterable[Command]) -> None:
         """Carries out all that is decided at one decision point. Raises `SchedulerError`.
 
-        What frees nodes goes first, so that others can have them: kills, suspensions and requeues,
-        then a job that stands at a stop. Other resizes follow, and last the starts and resumptions,
-        in the order given.
+        What frees nodes goes first, so that others can have them: boots, kills, suspensions and
+        requeues, then a job that stands at a stop. Other resizes follow, then the starts and
+        resumptions in the order given, and last the shutdowns.
         """
         point, self._point = self._point, None
         if point is None:
@@ -113,6 +119,7 @@ class Simulation:
         standing = cause.job.execution if isinstance(cause, (AtStop, Resized)) else None
         starts: list[Start | Resume] = []
         resizes: list[Resize] = []
+        shutdowns: list[SetPower] = []
         wake_at: float | None = None
         has_decided = False
         for command in commands:
@@ -128,6 +135,8 @@ class Simulation:
                     starts.append(command)
                 elif isinstance(command, Resize):
                     resizes.append(command)
+                elif isinstance(command, SetPower) and not command.on:
+                    shutdowns.append(command)
                 else:
                     self._apply_at_once(command)
         # Calls on the way to a time that the scheduler waits for are no sign of a stall.
@@ -143,6 +152,9 @@ class Simulation:
             else:
                 self._validator.check_resume(start.job)
                 self.jobs.resume(start.job)
+        for shutdown in shutdowns:
+            self._validator.check_power(shutdown)
+            self._power.switch_off(shutdown.nodes)
         if isinstance(cause, Resized):
             self.jobs.if_running(cause.job, standing, partial(self.jobs.begin, cause.job))
 
@@ -240,7 +252,7 @@ class Simulation:
         kernel.pause()
 
     def _put_off_call(self, cause: Event) -> None:
-        if self._owed_call is None:
+        if self._owed_call is None or self._owed_call[0] <= self.kernel.now:
             due = self._last_call + self._settings.min_scheduling_interval
             self._owed_call = self._call_at(due)
         if isinstance(cause, AtStop):
@@ -265,13 +277,20 @@ class Simulation:
     # The commands.
 
     def _apply_at_once(self, command: Command) -> None:
-        if not isinstance(command, Kill | Reject | Adjust | Suspend | Requeue):
+        if isinstance(command, SetPower):
+            self._validator.check_power(command)
+            self._power.switch_on(command.nodes)
+            return
+        if not isinstance(command, Kill | Reject | Adjust | Suspend | Requeue | SetFrequency):
             raise TypeError(f"{command!r} is no command")
         job = command.job
         if job.has_ended:
             raise refusal(job, "a command, but it has ended")
         if isinstance(command, Adjust):
             command.carry_out()
+        elif isinstance(command, SetFrequency):
+            self._validator.check_frequency(command)
+            self.jobs.set_frequency(job, command.frequency)
         elif isinstance(command, Suspend):
             self._validator.check_running(job, "a suspension")
             self.jobs.suspend(job)
@@ -344,6 +363,11 @@ class Simulation:
             self._idle_calls += 1  # or failures that go on for ever would hide a stall
         self._check_for_end()
 
+    def _switched(self) -> None:
+        """A boot or a shutdown is over. Several of one instant are one call."""
+        self.kernel.cancel(self._owed_call)
+        self._owed_call = self._call_at(self.kernel.now)
+
     def _strike_jobs(self, failed: NodeSet) -> None:
         state = self.state
         for number in sorted(state.placed):
@@ -374,7 +398,7 @@ class Simulation:
             self.kernel.pause()
         elif self._is_idle():
             will_call = bool(settings.scheduling_interval or self._owed_call or self._wake_up)
-            will_call |= self.outages.repairs > 0
+            will_call |= self.outages.repairs > 0 or self._power.under_way > 0
             if will_call and not 0 < settings.max_idle_invocations <= self._idle_calls:
                 return
             calls = f" in {self._idle_calls} calls (see max_idle_invocations)" if will_call else ""
@@ -387,7 +411,8 @@ class Simulation:
     def _outages_in_words(self) -> str:
         names = [self._platform.nodes[node].name for node in sorted(self.state.nodes.health)]
         if not names:
-            return ""
+            asleep = self.state.nodes.asleep.size
+            return f"; {asleep} node(s) are switched off" if asleep else ""
         for_good = "" if self.outages.repairs else " for good"
         return f"; out of service{for_good}: {listed(names)}"
 

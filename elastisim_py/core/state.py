@@ -8,6 +8,7 @@ from elastisim_py.core.events import (
     Eligible,
     Ended,
     Explained,
+    FrequencyChanged,
     Interrupted,
     JobEvent,
     Observer,
@@ -110,6 +111,10 @@ class ClusterState:
             job.resizing_since = now
         self._take_nodes(job, now)
         self._emit(Resumed(job))
+
+    def set_frequency(self, job: Job, frequency: float) -> None:
+        job.frequency = frequency
+        self._emit(FrequencyChanged(job))
 
     def give_notice(self, job: Job) -> None:
         job.has_notice = True

@@ -14,7 +14,7 @@ from elastisim_py.model.job import Checkpoint
 
 @final
 class TimedRun(Execution):
-    """`length` is all of the job's work, in seconds on its present nodes.
+    """`length` is all of the job's work, in seconds on its present nodes at its frequency.
 
     As of `_since`, the job has `_stage_left` seconds of its `_stage` before it, and then
     `_work_after` seconds of work. That is brought up to date only when the run is disturbed.
@@ -23,7 +23,8 @@ class TimedRun(Execution):
     def __init__(
         self, kernel: Kernel, job: Job, length: float, complete: Callable[[Job], None]
     ) -> None:
-        self.length = length
+        self.length = length * job.slowdown
+        self._slowdown = job.slowdown
         self._kernel = kernel
         self._job = job
         self._complete = complete
@@ -31,9 +32,10 @@ class TimedRun(Execution):
         self._timer: Timer | None = None
         self._since = kernel.now
         self._stage = WORK
-        self._stage_left = length
+        self._stage_left = self.length
         self._work_after = 0.0
         self._interval = self._cost = 0.0
+        self._unused = 0.0  # of the interval, by the last of the work
 
     def begin(self) -> None:
         checkpoint: Checkpoint | None = self._job.spec.checkpoint
@@ -49,6 +51,20 @@ class TimedRun(Execution):
     def resume(self) -> None:
         self._since = self._kernel.now
         self._set_timer()
+
+    def change_speed(self) -> None:
+        """The next checkpoint stays due at its time."""
+        is_running = self._timer is not None
+        self.end()
+        ratio, self._slowdown = self._job.slowdown / self._slowdown, self._job.slowdown
+        self.length *= ratio
+        self._work_after *= ratio
+        if self._stage == WORK:
+            work, due = self._stage_left * ratio + self._work_after, self._stage_left + self._unused
+            self._stage_left = due if self._interval and due < work - window(self.length) else work
+            self._work_after, self._unused = work - self._stage_left, due - self._stage_left
+        if is_running:
+            self._set_timer()
 
     def checkpoint(self, then: Callback) -> bool:
         if self._job.spec.checkpoint is None:
@@ -115,7 +131,7 @@ class TimedRun(Execution):
                 self._save(1)
             self._pass_whole_periods(now)
             work = self._interval if self._checkpoints_in(self._work_after) else self._work_after
-            self._work_after -= work
+            self._work_after, self._unused = self._work_after - work, self._interval - work
             self._turn_to(WORK, work)
         self._stage_left = max(0.0, self._stage_left - (now - self._since))
         self._since = now

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from typing import final
 
-from elastisim_py.core.commands import GpuIds, Requeue, Resize, Start
+from elastisim_py.core.commands import GpuIds, Requeue, Resize, SetFrequency, SetPower, Start
 from elastisim_py.core.job import Job, Plan
 from elastisim_py.core.nodes import SharedNodes
 from elastisim_py.core.resources import FreeResources
@@ -16,6 +16,7 @@ from elastisim_py.model.inventory import covers, deal_tasks
 from elastisim_py.model.job import RESIZABLE, JobState
 from elastisim_py.model.nodes import Allocation, NodeList
 from elastisim_py.model.platform import Health, Platform
+from elastisim_py.model.power import PowerState
 
 
 def refusal(job: Job, what: str) -> SchedulerError:
@@ -87,6 +88,29 @@ class Validator:
                 lack = resources.need_of(job, job.allocation.gpus).lack(shares[rank].tasks, free)
                 raise refusal(job, f"{self._named(node)} again, but {lack}")
 
+    def check_power(self, command: SetPower) -> None:
+        self._check_figures("switched nodes")
+        state = self._state
+        are_idle = state.nodes.free.has_all(command.nodes)
+        if command.on or (are_idle and len(state.placed) == state.running):
+            return
+        for job in state.placed.values():
+            if job.is_suspended or not are_idle:
+                held = {*job.allocation.nodes.numbers(), *job.assigned.nodes.numbers()}
+                for node in sorted(held.intersection(command.nodes.numbers())):
+                    cause = f"{self._named(node)}, which job {job.id} has"
+                    raise SchedulerError(f"the scheduler switched off {cause}")
+
+    def check_frequency(self, command: SetFrequency) -> None:
+        self._check_figures(f"set the frequency of job {command.job.id}")
+        if not 0 < command.frequency < math.inf:
+            raise refusal(command.job, f"the frequency {command.frequency:g}, which is not above 0")
+
+    def _check_figures(self, what: str) -> None:
+        if self._platform.nodes[0].hardware.power is None:
+            hint = "give the setting 'power', or wattage_per_state in the platform"
+            raise SchedulerError(f"the scheduler {what}, but no node has power figures; {hint}")
+
     def check_resize(self, job: Job, allocation: Allocation) -> None:
         self.check_running(job, "a resize")
         self._check_allocation(job, allocation)
@@ -149,14 +173,24 @@ class Validator:
         return Allocation(allocation.nodes, allocation.gpus, shares)
 
     def _check_available(self, job: Job, nodes: NodeList) -> None:
-        if self._state.nodes.can_give(nodes):
+        books = self._state.nodes
+        if books.any_asleep(nodes):
+            raise self._asleep(job, nodes)
+        if books.can_give(nodes):
             return
         self._check_known(job, nodes)
-        books = self._state.nodes
         for node in nodes.numbers():
             if node in books.health:
                 raise self._out_of_service(job, node)
         raise self._taken(job, next(node for node in nodes.numbers() if not books.free.has(node)))
+
+    def _asleep(self, job: Job, nodes: NodeList) -> SchedulerError:
+        for state in PowerState:
+            found = self._state.nodes.in_state(state, nodes)
+            if found.size and state is not PowerState.ON:
+                words = state.value.replace("_", " ")
+                return refusal(job, f"{self._named(found.first)}, which is {words}")
+        raise AssertionError("all of the nodes are on")
 
     def _out_of_service(self, job: Job, node: int) -> SchedulerError:
         return refusal(job, f"{self._named(node)}, which is {self._state.nodes.health[node].value}")

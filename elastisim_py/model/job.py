@@ -104,6 +104,13 @@ class JobSpec(Struct, frozen=True, kw_only=True, gc=False):
         return {RUN_TIME: number_text(self.work), **self.own_arguments}
 
     @property
+    def is_replayed(self) -> bool:
+        """Whether its work is known only as a time, for which the idling in its phases stands."""
+        if isinstance(self.work, float):
+            return True
+        return RUN_TIME in self.own_arguments or "recorded_run_time" in self.attributes
+
+    @property
     def has_totals(self) -> bool:
         """Whether it asks for totals, which its nodes may hold in unequal parts."""
         return self.resources is not None and self.resources.tasks > 0

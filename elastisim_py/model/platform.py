@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from elastisim_py.model.power import Power
 from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, MEMORY, Named
 from elastisim_py.model.zones import Zones
 
@@ -54,6 +55,7 @@ class Hardware(Struct, frozen=True, kw_only=True, cache_hash=True):
     gpu_type: str = ""
     features: tuple[str, ...] = ()
     counts: Named = ()
+    power: Power | None = None  # all compute nodes have it, or none
 
     def resources(self) -> dict[str, float]:
         """What jobs can ask for of it, by name."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from elastisim_py.model.inventory import Inventory
 from elastisim_py.model.locality import localities
 from elastisim_py.model.platform import Hardware
+from elastisim_py.model.power import PowerSeries
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.site_rules import select_nodes
 
@@ -27,6 +28,7 @@ class SiteInfo(NamedTuple):
     settings: dict[str, Any]
     partitions: list[Rule]
     maintenance: list[Rule]
+    series: PowerSeries
 
     @staticmethod
     def of(scenario: Scenario) -> SiteInfo:
@@ -38,7 +40,10 @@ class SiteInfo(NamedTuple):
                 rule["nodes"] = select_nodes(rule["nodes"], numbers)
         hardware, inventory = [node.hardware for node in nodes], scenario.inventory
         find_localities = partial(localities, scenario.platform)
-        return SiteInfo(hardware, inventory, find_localities, settings, partitions, maintenance)
+        series = scenario.settings.of(PowerSeries)
+        return SiteInfo(
+            hardware, inventory, find_localities, settings, partitions, maintenance, series
+        )
 
 
 def renumbered(rules: list[Rule], numbers: list[int]) -> list[Rule]:

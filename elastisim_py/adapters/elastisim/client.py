@@ -19,7 +19,7 @@ from elastisim_py.adapters.elastisim.protocol import (
 from elastisim_py.adapters.elastisim.view import Job, Node
 from elastisim_py.adapters.elastisim.wire import encode, group_nodes
 from elastisim_py.model.host_names import natural_key
-from elastisim_py.model.platform import Health, NodeState
+from elastisim_py.model.platform import NodeState
 
 Schedule = Callable[[list[Job], list[Node], dict[str, Any]], object]
 
@@ -34,6 +34,7 @@ class Client:
         self.nodes: list[Node] = []
         self.decided: set[int] = set()
         self.wait_reasons: dict[int, tuple[str, str]] = {}
+        self.switched: dict[int, bool] = {}
         self.now = 0.0
         self._schedule = schedule
         self._cluster = Cluster(self)
@@ -85,6 +86,10 @@ class Client:
         if self.wait_reasons:
             reply.wait_reasons = tuple((job, *said) for job, said in self.wait_reasons.items())
             self.wait_reasons = {}
+        if self.switched:
+            reply.switch_on = tuple(node for node, on in self.switched.items() if on)
+            reply.switch_off = tuple(node for node, on in self.switched.items() if not on)
+            self.switched = {}
         return reply
 
     def _update_job(self, record: Record) -> Job:
@@ -119,7 +124,7 @@ class Client:
                 node.state = state
                 node._group = condition
             self._cluster._track_nodes(group.ids, free=state is NodeState.FREE)
-            self._cluster._track_health(group.ids, is_up=group.health is Health.UP)
+            self._cluster._track_condition(group)
 
 
 def decode_message(message: bytes) -> Record:

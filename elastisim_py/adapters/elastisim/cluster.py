@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 
-from elastisim_py.adapters.elastisim.protocol import SCHEDULED, Decision, Record, Reply
+from elastisim_py.adapters.elastisim.protocol import SCHEDULED, Decision, NodeGroup, Record, Reply
 from elastisim_py.adapters.elastisim.view import ENDED, Job, Node, Owner
 from elastisim_py.model.job import JobState
+from elastisim_py.model.platform import Health
+from elastisim_py.model.power import PowerState
 
 
 class Cluster:
@@ -26,6 +28,7 @@ class Cluster:
         self._running: dict[int, Job] = {}
         self._suspended: dict[int, Job] = {}
         self._unavailable: set[int] = set()
+        self._asleep: set[int] = set()
         self._is_free = bytearray()
         self._free_count = 0
         self._wake_at: float | None = None
@@ -51,6 +54,11 @@ class Cluster:
     def unavailable_nodes(self) -> list[Node]:
         """A new list of the nodes whose `health` is not "up", lowest id first."""
         return [self._nodes[node] for node in sorted(self._unavailable)]
+
+    @property
+    def sleeping_nodes(self) -> list[Node]:
+        """A new list of the nodes whose `power_state` is not "on", lowest id first."""
+        return [self._nodes[node] for node in sorted(self._asleep)]
 
     @property
     def num_free_nodes(self) -> int:
@@ -108,11 +116,15 @@ class Cluster:
             self._pending.clear()
             self._pending.update(in_order)
 
-    def _track_health(self, ids: Sequence[int], *, is_up: bool) -> None:
-        if not is_up:
-            self._unavailable.update(ids)
+    def _track_condition(self, group: NodeGroup) -> None:
+        if group.health is not Health.UP:
+            self._unavailable.update(group.ids)
         elif self._unavailable:
-            self._unavailable.difference_update(ids)
+            self._unavailable.difference_update(group.ids)
+        if group.power_state is not PowerState.ON:
+            self._asleep.update(group.ids)
+        elif self._asleep:
+            self._asleep.difference_update(group.ids)
 
     def _track_nodes(self, ids: Sequence[int], *, free: bool) -> None:
         is_free = self._is_free

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from elastisim_py.model.platform import Health, NodeState, NodeType
+from elastisim_py.model.power import PowerState
 from elastisim_py.model.request import Named
 
 INVOKE, SCHEDULED, FINALIZE = 0xFFEC4400, 0xFFEC4401, 0xFFEC44FF
@@ -39,6 +40,7 @@ class NodeGroup(NamedTuple):
     free: Named | None = None  # only where jobs ask for resources
     free_gpus: tuple[float, ...] = ()  # by device, and only where they ask for parts of GPUs
     health: Health = Health.UP
+    power_state: PowerState = PowerState.ON
 
 
 class Changes(NamedTuple):
@@ -62,7 +64,7 @@ class Invocation(NamedTuple):
 
 
 class Decision(Struct, gc=False):
-    """Nodes, a GPU count or an accelerator of None leave them as they are."""
+    """Nodes, a GPU count, an accelerator or a frequency of None leave them as they are."""
 
     id: int
     assigned_node_ids: list[int] | None = None
@@ -79,12 +81,14 @@ class Decision(Struct, gc=False):
     requeue_flag: bool = False
     notice: bool | float = False
     preempted: bool = False
+    frequency: float | None = None
 
     @property
     def starts_job(self) -> bool:
         """For a pending job. An empty list of nodes goes with a decision that only prepares it."""
         if self.assigned_node_ids == []:
-            return not self.modified_runtime_args and self.assigned_accelerator is None
+            prepares = self.assigned_accelerator is not None or self.frequency is not None
+            return not (self.modified_runtime_args or prepares)
         return self.assigned_node_ids is not None
 
 
@@ -97,3 +101,5 @@ class Reply(Struct, omit_defaults=True):
     notices: tuple[str, ...] = ()
     forward_io_information: bool = False
     wait_reasons: tuple[tuple[int, str, str], ...] = ()  # a job, the reason, and its detail
+    switch_on: tuple[int, ...] = ()
+    switch_off: tuple[int, ...] = ()

@@ -29,6 +29,8 @@ from elastisim_py.core.commands import (
     Resize,
     Resume,
     SetArguments,
+    SetFrequency,
+    SetPower,
     Start,
     Suspend,
     WakeAt,
@@ -56,13 +58,14 @@ from elastisim_py.model.inventory import ONE
 from elastisim_py.model.job import JobState, JobType
 from elastisim_py.model.nodes import Allocation, NodeList
 from elastisim_py.model.platform import Hardware, Health, NodeState, NodeType, Platform
+from elastisim_py.model.power import PowerSeries, PowerState
 from elastisim_py.model.request import Named
 from elastisim_py.model.settings import Scenario
 from elastisim_py.model.site_info import SiteInfo, renumbered
 from elastisim_py.model.text import as_text
 
 _Occupancy = tuple[JobIds, JobIds]  # the jobs that run on a node, and those that expect it
-_Hardware = tuple[NodeType, tuple[int, ...], Health]  # with the states of its GPUs
+_Hardware = tuple[NodeType, tuple[int, ...], Health, PowerState]  # with the states of its GPUs
 _Free = tuple[Named | None, tuple[float, ...]]  # by resource, and by GPU
 _UNUSED: Final[_Occupancy] = (), ()
 
@@ -112,6 +115,8 @@ class ProtocolServer:
             decided.add(job.id)
             self._changed[job.id] = job
             commands += self._commands_in(job, decision)
+        if reply.switch_on or reply.switch_off:
+            commands += self._switches_in(reply)
         if reply.wake_at is not None:
             commands.append(WakeAt(reply.wake_at))
         if reply.forward_io_information:
@@ -169,6 +174,8 @@ class ProtocolServer:
         }
         if info.inventory is not None:
             site["sharing"] = {"splits_gpus": info.inventory.splits_gpus}
+        if info.series != PowerSeries():
+            site["power_series"] = to_builtins(info.series)
         for extension in self._engine.extensions:
             site.update(extension.site_keys())
         return site
@@ -236,6 +243,8 @@ class ProtocolServer:
         if job.interruptions:
             record["interruptions"], record["is_suspended"] = job.interruptions, job.is_suspended
             record["first_start_time"], record["suspended_time"] = start, job.suspended_time
+        if job.frequency != 1:
+            record["frequency"] = job.frequency
         if job.has_notice:
             record["has_notice"] = True
         if spec.checkpoint is not None:
@@ -289,14 +298,17 @@ class ProtocolServer:
         keys, gpu_ids = asdict(decision), decision.assigned_gpu_ids
         for extension in self._engine.extensions:
             commands += extension.commands_in(job, keys)
+        if decision.frequency is not None:
+            commands.append(SetFrequency(job, decision.frequency))
         interruption = _interruption_in(job, decision)
         if interruption is not None:
             commands.append(interruption)
         leaves_now = decision.requeue_flag and not decision.notice
         if not (job.state is JobState.PENDING or leaves_now):
             allocation = self._allocation_in(job, decision)
-            stays_suspended = job.is_suspended and allocation.equals(job.allocation)
-            if interruption is None and not stays_suspended:
+            is_for_other_things = job.is_suspended or decision.frequency is not None
+            stays = is_for_other_things and gpu_ids is None and allocation.equals(job.assigned)
+            if interruption is None and not stays:
                 commands.append(Resize(job, allocation, gpu_ids))
             elif not allocation.equals(job.assigned):
                 raise refusal(job, "other nodes in the reply that suspends, resumes or notifies it")
@@ -312,6 +324,20 @@ class ProtocolServer:
                     "jobs with job.is_held, or give --dependencies drop"
                 )
         return commands
+
+    def _switches_in(self, reply: Reply) -> list[Command]:
+        count = len(self._numbers)
+        for node in (*reply.switch_on, *reply.switch_off):
+            if not 0 <= node < count:
+                cause = f"the unknown node {node}; the ids run from 0 to {count - 1}"
+                raise SchedulerError(f"the scheduler switched {cause}")
+        for node in sorted(set(reply.switch_on).intersection(reply.switch_off)):
+            raise SchedulerError(f"the scheduler switched node {node} both on and off in one reply")
+        return [
+            SetPower(NodeList.of(sorted({self._numbers[node] for node in ids})), on)
+            for ids, on in ((reply.switch_on, True), (reply.switch_off, False))
+            if ids
+        ]
 
     def _arguments_in(self, job: Job, decision: Decision) -> dict[str, str]:
         if not decision.modified_runtime_args:
@@ -363,7 +389,7 @@ def _interruption_in(job: Job, decision: Decision) -> Command | None:
 
 
 def _kind_record(hardware: Hardware, properties: Iterable[tuple[str, str]]) -> Record:
-    return {
+    record: Record = {
         "speed": hardware.speed,
         "gpu_speed": hardware.gpu_speed,
         "gpu_type": hardware.gpu_type,
@@ -371,6 +397,9 @@ def _kind_record(hardware: Hardware, properties: Iterable[tuple[str, str]]) -> R
         "resources": hardware.resources(),
         "properties": dict(properties),
     }
+    if hardware.power is not None:
+        record["power"] = asdict(hardware.power) | {"pstates": to_builtins(hardware.power.pstates)}
+    return record
 
 
 def _invocation_type(cause: Event) -> InvocationType:
@@ -397,7 +426,7 @@ class _NodeNews(NodeObserver):
         self._resources = resources
         self._ids: list[int] = platform.node_ids
         kinds = {host.hardware: None for host in platform.nodes}
-        idle = {kind: (kind.type, (0,) * kind.num_gpus, Health.UP) for kind in kinds}
+        idle = {kind: (kind.type, (0,) * kind.num_gpus, Health.UP, PowerState.ON) for kind in kinds}
         self._idle: list[_Hardware] = [idle[host.hardware] for host in platform.nodes]
         self._shown = self._idle.copy()
         self._occupancy = [_UNUSED] * len(self._ids)
@@ -414,9 +443,19 @@ class _NodeNews(NodeObserver):
             self._changed.update(dict.fromkeys(nodes.numbers()))
 
     def health_changed(self, node: int, health: Health) -> None:
-        self._idle[node] = self._idle[node][0], self._idle[node][1], health
-        self._shown[node] = self._shown[node][0], self._shown[node][1], health
+        self._set_states(node, health, self._idle[node][3])
+
+    def power_changed(self, nodes: NodeList, state: PowerState) -> None:
+        for node in nodes.numbers():
+            self._set_states(node, self._idle[node][2], state)
+
+    def _set_states(self, node: int, health: Health, power_state: PowerState) -> None:
+        self._idle[node] = self._idle[node][0], self._idle[node][1], health, power_state
+        self._shown[node] = self._shown[node][0], self._shown[node][1], health, power_state
         self._changed[node] = None
+
+    def _can_be_had(self, node: int) -> bool:
+        return self._idle[node][2] is Health.UP and self._idle[node][3] is PowerState.ON
 
     def tell_again(self, nodes: NodeList) -> None:
         self._changed.update(dict.fromkeys(nodes.numbers()))
@@ -432,7 +471,8 @@ class _NodeNews(NodeObserver):
             self._changed[node] = None
         for node, states in busy.items():
             if self._busy_gpus.get(node) != states:
-                self._shown[node] = self._idle[node][0], states, self._idle[node][2]
+                kind, _, health, power_state = self._idle[node]
+                self._shown[node] = kind, states, health, power_state
                 self._changed[node] = None
         self._busy_gpus = busy
 
@@ -441,13 +481,15 @@ class _NodeNews(NodeObserver):
         groups, users = [], set[int]()
         for (running, expected), alike in groupby(self._changed, self._occupancy.__getitem__):
             users.update(running, expected)
-            for (kind, gpus, health), numbers in groupby(alike, self._shown.__getitem__):
+            for (kind, gpus, health, power), numbers in groupby(alike, self._shown.__getitem__):
                 state = state_of(running, expected)
-                if state is NodeState.FREE and health is not Health.UP:
+                if state is NodeState.FREE and not (health is Health.UP and power is PowerState.ON):
                     state = NodeState.RESERVED  # ElastiSim has no other word for "not to be had"
                 for (free, free_gpus), same in self._by_what_is_free(numbers):
                     ids = list(map(self._ids.__getitem__, same))
-                    group = NodeGroup(ids, kind, state, running, gpus, free, free_gpus, health)
+                    group = NodeGroup(
+                        ids, kind, state, running, gpus, free, free_gpus, health, power
+                    )
                     groups.append(group)
         self._changed = {}
         return groups, users
@@ -460,7 +502,7 @@ class _NodeNews(NodeObserver):
     def _free_on(self, node: int) -> _Free:
         assert self._resources is not None
         inventory, free = self._resources.inventory, self._resources.on_node[node]
-        if free[0] <= 0 or self._idle[node][2] is not Health.UP:
+        if free[0] <= 0 or not self._can_be_had(node):
             free = [0] * len(free)  # a job has the node alone, or none can have it
         devices = free[inventory.first_gpu :][: inventory.hardware[node].num_gpus]
         by_device = [part / ONE for part in devices] if inventory.splits_gpus else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from copy import copy
 from enum import Enum
@@ -27,6 +28,7 @@ _PLAIN_KIND: Record = {
     "features": (),
     "resources": {},
     "properties": {},
+    "power": None,
 }
 
 
@@ -37,6 +39,7 @@ class Owner(Protocol):
     nodes: list[Node]
     decided: set[int]
     wait_reasons: dict[int, tuple[str, str]]
+    switched: dict[int, bool]  # by node, whether on
     now: float
 
     def observe_progress(self, job: Job) -> None: ...
@@ -64,6 +67,7 @@ class Job:
     _interruption = ""
     _notice: bool | float = False
     _is_preempted = False
+    _new_frequency: float | None = None
 
     def __init__(self, record: Record, owner: Owner) -> None:
         self._owner = owner
@@ -106,6 +110,7 @@ class Job:
         self.runtime_arguments: dict[str, str] = dict(record.get("runtime_arguments", ()))
         self._service: Sequence[float] = record.get("service", _NO_SERVICE)
         self._first_start_time = self.start_time
+        self._frequency: float = record.get("frequency", 1.0)
         if "interruptions" in record:
             self.interruptions, self.is_suspended = record["interruptions"], record["is_suspended"]
             self.suspended_time = record["suspended_time"]
@@ -125,6 +130,8 @@ class Job:
         """What it has had so far. A script may still set its own attributes of these names."""
         if name == "first_start_time":
             return self._first_start_time
+        if name == "frequency":
+            return self._frequency
         if name not in ("node_seconds", "gpu_seconds", "attained_service"):
             raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
         node_seconds, gpu_seconds, since, nodes, gpus = self._service
@@ -251,6 +258,13 @@ class Job:
         self.assigned_accelerator = self._chosen_accelerator = index(accelerator)
         self.modified = True
 
+    def set_frequency(self, frequency: float) -> None:
+        """From now on its cores run at that part of their speed, or at the next lower they have."""
+        if not 0 < frequency < math.inf:
+            raise ValueError(f"the frequency of job {self.identifier} must be above 0")
+        self._frequency = self._new_frequency = float(frequency)
+        self.modified = True
+
     def update_runtime_argument(self, key: str, value: object) -> None:
         self.runtime_arguments[key] = str(value)
         self.modified = self.modified_runtime_args = True
@@ -271,6 +285,7 @@ class Job:
         tasks, gpu_ids, self._tasks, self._gpu_ids = self._tasks, self._gpu_ids, None, None
         self.modified_runtime_args, self._chosen_accelerator = False, None
         interruption, self._interruption = self._interruption, ""
+        frequency, self._new_frequency = self._new_frequency, None
         return Decision(
             self.identifier,
             list(map(_identifier, self.assigned_nodes)),
@@ -287,6 +302,7 @@ class Job:
             interruption == "requeue",
             interruption == "requeue" and self._notice,
             self._is_preempted,
+            frequency,
         )
 
     def __eq__(self, other: object) -> bool:
@@ -351,11 +367,21 @@ class Node:
             return self._free()
         if name == "health":
             return self._group.health.value
+        if name == "power_state":
+            return self._group.power_state.value
         if name == "free_gpus":
             return list(self._group.free_gpus)
         if name not in _PLAIN_KIND:
             raise AttributeError(f"'{type(self).__name__}' object has no attribute '{name}'")
         return copy(self._kind.get(name, _PLAIN_KIND[name]))
+
+    def switch_off(self) -> None:
+        """Shuts down a node that has no job. A call follows, unless that takes no time."""
+        self._owner.switched[self.identifier] = False
+
+    def switch_on(self) -> None:
+        """Boots the node. A call follows, unless that takes no time and it can be had at once."""
+        self._owner.switched[self.identifier] = True
 
     def _free(self) -> dict[str, float]:
         if self._group.free is not None:

@@ -20,6 +20,7 @@ from elastisim_py.adapters.elastisim.protocol import (
 )
 from elastisim_py.model.errors import SchedulerError
 from elastisim_py.model.platform import Health, NodeState, NodeType
+from elastisim_py.model.power import PowerState
 from elastisim_py.model.request import Named
 
 encode = msgspec.json.Encoder().encode
@@ -63,6 +64,7 @@ def _encode_condition(
     free: Named | None,
     free_gpus: tuple[float, ...],
     health: Health,
+    power_state: PowerState,
 ) -> bytes:
     """The part of a node's record that follows its id."""
     gpus = [{"id": gpu, "state": gpu_state} for gpu, gpu_state in enumerate(gpu_states)]
@@ -73,19 +75,21 @@ def _encode_condition(
         record["free_gpus"] = free_gpus
     if health is not Health.UP:
         record["health"] = health
+    if power_state is not PowerState.ON:
+        record["power_state"] = power_state
     return b"," + encode(record)[1:]
 
 
 def _condition(record: Record) -> tuple[Any, ...]:
-    added = record.get("free"), record.get("free_gpus", ()), record.get("health", "up")
-    return *_ELASTISIM_KEYS(record), *added
+    free = record.get("free"), record.get("free_gpus", ())
+    states = record.get("health", "up"), record.get("power_state", "on")
+    return *_ELASTISIM_KEYS(record), *free, *states
 
 
 def group_nodes(records: list[Record]) -> list[NodeGroup]:
     groups = []
-    for (node_type, state, jobs, gpus, free, free_gpus, health), alike in groupby(
-        records, _condition
-    ):
+    for condition, alike in groupby(records, _condition):
+        node_type, state, jobs, gpus, free, free_gpus, health, power_state = condition
         group = NodeGroup(
             [record["id"] for record in alike],
             NodeType(node_type),
@@ -95,6 +99,7 @@ def group_nodes(records: list[Record]) -> list[NodeGroup]:
             free and tuple(free.items()),
             tuple(free_gpus),
             Health(health),
+            PowerState(power_state),
         )
         groups.append(group)
     return groups

@@ -6,6 +6,8 @@ import math
 from operator import attrgetter
 from typing import Any
 
+from msgspec import convert
+
 from elastisim_py.adapters.elastisim import view
 from elastisim_py.adapters.elastisim.cluster import Cluster
 from elastisim_py.adapters.elastisim.protocol import InvocationType
@@ -17,6 +19,8 @@ from elastisim_py.core.commands import (
     Requeue,
     Resize,
     Resume,
+    SetFrequency,
+    SetPower,
     Start,
     Suspend,
     WakeAt,
@@ -33,6 +37,7 @@ from elastisim_py.model.iterations import IterationIndex
 from elastisim_py.model.job import JobSpec, JobState
 from elastisim_py.model.nodes import Allocation, NodeList
 from elastisim_py.model.platform import Hardware, Health
+from elastisim_py.model.power import Power, PowerSeries, PowerState
 from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, MEMORY, Request, named
 from elastisim_py.model.site_info import SiteInfo, renumbered
 
@@ -60,6 +65,7 @@ class Replica:
             settings,
             renumbered(cluster.site.get("partitions", []), numbers),
             renumbered(cluster.site.get("maintenance", []), numbers),
+            convert(cluster.site.get("power_series", {}), PowerSeries),
         )
         may_share = sharing or settings.get("allow_oversubscription", True)
         self.state = ClusterState((SharedNodes if may_share else Nodes)(len(nodes)))
@@ -73,6 +79,7 @@ class Replica:
         health = {node.position: Health(node.health) for node in self.cluster.unavailable_nodes}
         for node in sorted(health.keys() | self.state.nodes.health.keys()):
             self.state.nodes.set_health(node, health.get(node, Health.UP))
+        self._follow_power()
         for seen in sorted(self.cluster.changed_jobs):
             self._follow(seen)
         # A function that wraps the policy may just have killed waiting jobs.
@@ -111,10 +118,29 @@ class Replica:
                 self.views[command.job.id].reject(command.reason)
             elif isinstance(command, Explain):
                 self.views[command.job.id].explain(command.reason, command.detail)
+            elif isinstance(command, SetFrequency):
+                command.job.frequency = command.frequency
+                self.views[command.job.id].set_frequency(command.frequency)
+            elif isinstance(command, SetPower):
+                for node in map(self.nodes.__getitem__, command.nodes):
+                    if command.on:
+                        node.switch_on()
+                    else:
+                        node.switch_off()
             elif isinstance(command, WakeAt):
                 self.cluster.wake_at(command.time)
             elif isinstance(command, WatchIo):
                 self.cluster.watch_io()
+
+    def _follow_power(self) -> None:
+        books = self.state.nodes
+        if books.asleep.size:
+            books.set_power(books.asleep.in_order(), PowerState.ON)
+        by_state: dict[str, list[int]] = {}
+        for node in self.cluster.sleeping_nodes:
+            by_state.setdefault(node.power_state, []).append(node.position)
+        for state, numbers in by_state.items():
+            books.set_power(NodeList.of(sorted(numbers)), PowerState(state))
 
     def _follow(self, seen: view.Job) -> None:
         if seen.identifier >= self.state.submitted:
@@ -233,6 +259,7 @@ def _hardware_of(node: view.Node) -> Hardware:
         counts=named(counts),
         gpu_type=node._kind.get("gpu_type", ""),
         features=tuple(node._kind.get("features", ())),
+        power=convert(node._kind.get("power"), Power | None),
     )
 
 
