@@ -47,6 +47,7 @@ TIME = Dimension(
     {"w": 604800, "d": 86400, "h": 3600, "m": 60, "s": 1}
     | {"ms": 1e-3, "us": 1e-6, "ns": 1e-9, "ps": 1e-12},
 )
+POWER = Dimension("watts, such as 200 or 1.5kW", _scaled("W", 1, _DECIMAL[:4]))
 SIZE = Dimension(
     "a size such as 40GiB",
     _scaled("B", 1, _DECIMAL) | _scaled("B", 1, _BINARY, 1024),

@@ -34,6 +34,8 @@ class _Loader(_Base):
                 if key.value in seen and node not in self.merged:
                     raise _at(key.start_mark, f"the key '{key.value}' stands twice")
                 seen.add(key.value)
+                if key.value.lower() in ("on", "off"):  # as a key, it is a word and not a flag
+                    key.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
     def flatten_mapping(self, node: yaml.MappingNode) -> None:

@@ -8,6 +8,7 @@ and each part of it is loaded only by the command that needs it.
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 from importlib import import_module
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _PACKAGE = "elastisim_py.features"
+_QUANTITY = re.compile(r"(?i)\s*[-+]?\d*\.?\d+(e[-+]?\d+)?\s*[a-z]*\s*")
 
 
 class Command(NamedTuple):
@@ -41,7 +43,10 @@ class Feature(NamedTuple):
     settings_faults: str = ""
     # Those of its keys that name an input file, with dots. Projects copy such files.
     file_keys: tuple[str, ...] = ()
+    # The same for keys whose value may also be a number, with or without a unit.
+    number_or_file_keys: tuple[str, ...] = ()
     # `(settings, inputs)`: the settings with what it takes from those files and the other inputs.
+    # It may also replace `inputs.platform`.
     complete_settings: str = ""
     # `(settings)`: the mean time between the failures that it gives a node, or 0.
     node_mtbf: str = ""
@@ -83,12 +88,16 @@ def features() -> list[Feature]:
 def named_files(keys: Mapping[str, Any]) -> dict[str, str]:
     """The files that the features' keys in a configuration name, by those keys."""
     found = {}
-    for dotted in (key for feature in features() for key in feature.file_keys):
-        value: Any = keys
-        for key in dotted.split("."):
-            value = value.get(key) if isinstance(value, Mapping) else None
-        if value and isinstance(value, str | int | float | os.PathLike):
-            found[dotted] = str(value)
+    for feature in features():
+        for dotted in feature.file_keys + feature.number_or_file_keys:
+            value: Any = keys
+            for key in dotted.split("."):
+                value = value.get(key) if isinstance(value, Mapping) else None
+            if not (value and isinstance(value, str | int | float | os.PathLike)):
+                continue
+            is_number = isinstance(value, int | float) or _QUANTITY.fullmatch(str(value))
+            if dotted in feature.file_keys or not is_number:
+                found[dotted] = str(value)
     return found
 
 

@@ -59,10 +59,10 @@ class Project(Struct, frozen=True):
 def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     """Raises `InputError`."""
     inputs = Inputs(request)
-    findings, platform, workload = inputs.findings, inputs.platform, inputs.workload
     settings = inputs.configuration.settings
     for complete_settings in hooks("complete_settings"):
         settings = complete_settings(settings, inputs)
+    findings, platform, workload = inputs.findings, inputs.platform, inputs.workload
     jobs, source, origin = (
         (workload.jobs, workload.source, workload.origin) if workload else ([], "", {})
     )

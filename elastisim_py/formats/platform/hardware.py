@@ -7,6 +7,7 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from elastisim_py.formats.platform.elements import Element
+from elastisim_py.formats.platform.power import POWER_PROPERTIES, read_power
 from elastisim_py.formats.resources import OTHER_KEYS
 from elastisim_py.formats.units import (
     BANDWIDTH,
@@ -27,6 +28,7 @@ PROPERTIES = [
     *("batch_system", "pfs_host", "pfs_targets", "num_gpus", "flops_per_gpu", "gpu_to_gpu_bw"),
     *("node_local_bb", "bb_read_bw", "bb_write_bw", "wide_striping", "flops_per_byte"),
     *("accelerator", "gpu_memory", "role", "memory", "gpu_type", "bb_capacity", "features"),
+    *POWER_PROPERTIES,
 ]
 # What jobs call a resource that a host states in another way.
 _STATED_AS = {
@@ -51,7 +53,8 @@ _BATSIMS_ROLES = {"master": Role.MASTER, "storage": Role.STORAGE, "compute_node"
 def read_hardware(element: Element) -> tuple[Role, Hardware]:
     """What each host of a `<host>`, `<cluster>`, `<cabinet>` or `<peer>` is."""
     properties = _Properties(element)
-    speed = _speed(element)
+    pstate = _pstate(element)
+    speed = SPEED.parse(element["speed"].split(",")[pstate] or "0") if pstate is not None else 0.0
     if properties.flag("accelerator"):
         for other in filter(properties.flag, ("batch_system", "pfs_host")):
             element.refuse(f"an accelerator cannot also have {other}=true")
@@ -67,7 +70,8 @@ def read_hardware(element: Element) -> tuple[Role, Hardware]:
     has_disk = properties.flag("node_local_bb")
     striped = has_disk and properties.flag("wide_striping")
     disk_type = NodeType.COMPUTE_NODE_WIDE_STRIPED_BB if striped else NodeType.COMPUTE_NODE_WITH_BB
-    cores = element["core"]
+    is_count = re.fullmatch("[0-9]{1,99}", element["core"])  # the schema names a fault
+    cores = int(element["core"]) if is_count else 1
     gpu_speed = SPEED._replace(may_be_zero=False)
     return Role.COMPUTE, Hardware(
         speed=speed,
@@ -88,7 +92,7 @@ def read_hardware(element: Element) -> tuple[Role, Hardware]:
             "flops_per_byte", SPEED, striped and bool(properties.text("flops_per_byte"))
         ),
         pfs_targets=split_names(properties.text("pfs_targets")),
-        cores=int(cores) if re.fullmatch("[0-9]{1,99}", cores) else 1,  # the schema names a fault
+        cores=cores,
         memory=properties.size("memory"),
         burst_buffer_capacity=(
             properties.size("bb_capacity")
@@ -100,6 +104,7 @@ def read_hardware(element: Element) -> tuple[Role, Hardware]:
         else "",
         features=tuple(sorted(set(split_names(properties.text("features"))))),
         counts=properties.counts(),
+        power=read_power(element, pstate or 0, cores or 1),
     )
 
 
@@ -120,12 +125,12 @@ def _batsims_role(element: Element, properties: _Properties) -> Role:
     return _BATSIMS_ROLES.get(name, Role.COMPUTE)
 
 
-def _speed(element: Element) -> float:
+def _pstate(element: Element) -> int | None:
     speeds, state = element["speed"].split(","), element["pstate"] or "0"
     if not re.fullmatch(r"[0-9]{1,9}(\.0*)?", state) or int(float(state)) >= len(speeds):
         element.refuse(f"pstate: {state!r} is not the index of one of its {len(speeds)} speed(s)")
-        return 0.0
-    return SPEED.parse(speeds[int(float(state))] or "0")
+        return None
+    return int(float(state))
 
 
 class _Properties:

@@ -1,0 +1,112 @@
+"""Applies the setting `power` to a run's other inputs."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+from itertools import pairwise
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from elastisim_py.features.energy.figures import HOW_TO_STATE, with_figures
+from elastisim_py.features.energy.settings import EnergySettings, PowerKeys
+from elastisim_py.formats.fields import Fields, as_number, is_list, shown
+from elastisim_py.formats.structs import read_closed_struct
+from elastisim_py.formats.units import POWER
+from elastisim_py.model.bounds import Amount, Seconds
+from elastisim_py.model.power import PowerSeries, Series
+from elastisim_py.model.settings import Settings
+from elastisim_py.project.inputs import Inputs
+
+_MOST_VALUE = 1e15
+
+
+class _CapStep(Struct, frozen=True, forbid_unknown_fields=True):
+    time: Seconds
+    watts: Amount
+
+
+def complete_settings(settings: Settings, inputs: Inputs) -> Settings:
+    """It also gives `inputs.platform` its figures. Faults go to the findings of `inputs`."""
+    stated, platform = settings.of(EnergySettings).power, inputs.platform
+    if not platform or inputs.findings.error_count:
+        return settings
+    if stated is None and not any(node.hardware.power for node in platform.nodes):
+        return settings
+    keys, place = stated or PowerKeys(), inputs.place("power")
+    parts = _parts_of_a_node(keys, inputs)
+    inputs.platform = with_figures(platform, keys, parts, place, inputs.findings)
+    if stated is None:
+        return settings
+    if not any(node.hardware.power for node in inputs.platform.nodes):
+        inputs.findings.error(place, f"no node has power figures; {HOW_TO_STATE}")
+    fields = Fields(msgspec.structs.asdict(keys), inputs.place(), "power", inputs.findings)
+    series = {key: _read_series(fields, key) for key in ("cap", "carbon", "price")}
+    plain = {key: _as_recorded(key, each) for key, each in series.items() if each}
+    settings = settings.including(EnergySettings(power=replace(keys, **plain)))
+    return settings.including(PowerSeries(**series))
+
+
+def _parts_of_a_node(keys: PowerKeys, inputs: Inputs) -> int:
+    """The setting's watts are those of a real node, of which a simulated one may be a part."""
+    unit = inputs.workload.origin.get("unit") if inputs.workload else None
+    counts = {"core": keys.cores_per_node, "gpu": keys.gpus_per_node}
+    for other, count in counts.items():
+        if count and other != unit:
+            place = inputs.place(f"power.{other}s_per_node")
+            inputs.findings.note(place, f"it is ignored without --unit {other}")
+    if unit not in counts:
+        return 1
+    key = f"{unit}s_per_node"
+    count = counts[unit] or getattr(inputs.options.log, key)
+    if keys.idle is not None and not count:
+        inputs.findings.error(
+            inputs.place("power"),
+            f"its watts are those of a node, but each simulated node is one {unit}. Give "
+            f"power.{key} to divide them (1 if they are those of one {unit}), or see --unit",
+        )
+    elif keys.idle is not None:
+        inputs.keys["power"] = {**inputs.keys["power"], key: count}  # for a project
+    return count or 1
+
+
+def _read_series(fields: Fields, key: str) -> Series | None:
+    value = fields.get(key)
+    if value is None:
+        return None
+    if key == "cap" and is_list(value):
+        return _read_cap_steps(fields)
+    try:
+        number = POWER.parse(value) if key == "cap" and isinstance(value, str) else as_number(value)
+    except ValueError:
+        number = math.nan
+    if not (-_MOST_VALUE if key == "price" else 0) <= number <= _MOST_VALUE:
+        expected = "a number" if key == "price" else "a number of at least 0"
+        fields.refuse(f"expected {expected} or a file, found {shown(value)}", key)
+        return None
+    return Series((0.0,), (number,))
+
+
+def _read_cap_steps(fields: Fields) -> Series | None:
+    refusals = fields.findings.refusals
+    entries = (read_closed_struct(_CapStep, entry) for _, entry in fields.children("cap"))
+    steps = list(filter(None, entries))
+    refuse = partial(fields.refuse, key="cap")
+    if fields.findings.refusals > refusals:
+        return None
+    if not steps or steps[0].time:
+        refuse("its first step must have the time 0; for no cap at first, give it many watts")
+    elif any(step.time >= later.time for step, later in pairwise(steps)):
+        refuse("the times of its steps must rise")
+    else:
+        return Series(tuple(step.time for step in steps), tuple(step.watts for step in steps))
+    return None
+
+
+def _as_recorded(key: str, series: Series) -> object:
+    """The key's value in a run's summary, whatever types a program gave."""
+    if len(series.times) == 1:
+        return series.values[0]
+    return [{"time": t, "watts": w} for t, w in zip(series.times, series.values, strict=True)]
