@@ -10,7 +10,7 @@ from elastisim_py.core.job import Execution, Job
 from elastisim_py.core.job_control import Applications
 from elastisim_py.core.simulation import Simulation
 from elastisim_py.execution.application import ApplicationRun
-from elastisim_py.execution.extension import Extension
+from elastisim_py.execution.extension import Extension, JobColumns
 from elastisim_py.execution.monitor import Monitor
 from elastisim_py.execution.ranks import Context
 from elastisim_py.execution.task_log import TaskLog
@@ -42,6 +42,9 @@ class Engine(Applications):
         self._machine = Machine(self.simulation.kernel, scenario, uses_simgrid=with_simgrid)
         self._running: dict[int, ApplicationRun] = {}
 
+    def job_columns(self) -> JobColumns:
+        return {k: v for each in self.extensions for k, v in each.job_columns().items()}
+
     def open(self, sink: Sink) -> None:
         """Must be called once, before the first step."""
         simulation, settings, machine = self.simulation, self._settings, self._machine
@@ -51,6 +54,8 @@ class Engine(Applications):
         self.monitor = Monitor(self._context, self._running)
         for extension in self.extensions:
             extension.attach(machine, sink)
+            if (observer := extension.node_observer()) is not None:
+                simulation.state.nodes.observers.append(observer)
             simulation.outages.follow(extension.outages())
         simulation.jobs.applications = self
         simulation.state.observers += [each for each in self.extensions if each.observes]

@@ -10,6 +10,7 @@ from mypy_extensions import mypyc_attr
 from elastisim_py.core.commands import Command
 from elastisim_py.core.events import Observer
 from elastisim_py.core.job import Job
+from elastisim_py.core.nodes import NodeObserver
 from elastisim_py.core.outages import Outage
 from elastisim_py.execution.layout import RankLayout
 from elastisim_py.model.records import Sink
@@ -22,6 +23,8 @@ from elastisim_py.resources.operations import Action
 
 # What the ranks do for one iteration of a task of some type.
 ActionMaker = Callable[[Any, RankLayout, Scope], Action]
+# By the name of an optional column of `job_details`: its value for a job that has just ended.
+JobColumns = dict[str, Callable[[Job], float]]
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -39,6 +42,17 @@ class Extension(Observer):
 
     def attach(self, machine: Machine, sink: Sink) -> None:
         """Called once, before the first event."""
+
+    def node_observer(self) -> NodeObserver | None:
+        """Asked for after `attach`."""
+        return None
+
+    def job_columns(self) -> JobColumns:
+        return {}
+
+    def notices(self) -> list[str]:
+        """What the user should know. Asked for after `close`."""
+        return []
 
     def outages(self) -> Iterator[Outage]:
         """When nodes are down or drain, in the order of the starts. There may be no end to it."""

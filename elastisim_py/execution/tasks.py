@@ -48,7 +48,10 @@ def _idle(task: tasks.Idle, layout: RankLayout, scope: Scope) -> Action:
         speed = 1.0
 
     def sleep(cohort: Cohort, delay: float) -> list[Operation]:
-        return [FixedWork(delay / speed)]
+        seconds = delay / speed
+        if spec.is_replayed and cohort.host.hardware.power is not None:
+            return [FixedWork(seconds, (Load(Resource.ALL_HELD, 0.0, seconds, 1.0, cohort.nodes),))]
+        return [FixedWork(seconds)]
 
     return Action(_per_cohort(task.delay, layout, scope, sleep))
 

@@ -101,7 +101,7 @@ class Run:
         if self._order.only_load:
             return
         self._scheduler = self._connect(engine)
-        engine.open(self._files.open(scenario))
+        engine.open(self._files.open(scenario, engine.job_columns()))
         covered = as_period(self._project.origin.get("covered"))
         self._files.record(scenario, engine.simulation, covered)
         self._engine = engine
@@ -159,6 +159,9 @@ class Run:
         project, totals = self._project, engine.simulation.totals
         nodes = project.scenario.platform.nodes
         metrics = engine.close()
+        for extension in engine.extensions:
+            for notice in extension.notices():
+                self._notify(notice)
         return {
             "format_version": FORMAT_VERSION,
             "simulator": f"elastisim-py {VERSION}",

@@ -75,6 +75,10 @@ def read_result_table(table: str, path: Path, stream: IO[bytes] | None = None) -
     for column in _NEWER_COLUMNS.get(table, ()):
         if not any(column in line for line in _head(path, stream)):
             kinds.pop(column, None)
+    if optional := TABLES[table].optional:
+        rows = (set(map(column_key, re.split(r"[,;|\t]", line))) for line in _head(path, stream))
+        header = next((keys for keys in rows if _needed_keys(table) <= keys), set())
+        kinds |= {name: kind for name, kind in optional.items() if column_key(name) in header}
     pieces = pa.Table.from_batches(table_pieces(path, table, kinds, stream), _schema(kinds))
     frame: pd.DataFrame = pieces.combine_chunks().to_pandas(use_threads=False)
     for column, kind in kinds.items():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import final
 
 from elastisim_py.formats.tables import TABLES, any_cell, text_cell
@@ -25,14 +25,20 @@ Write = Callable[[str], object]
 
 @final
 class TableWriter:
-    """A `model.records.Sink`. `files` has the `write` of each table that this run has."""
+    """A `model.records.Sink`. `files` has the `write` of each table that this run has.
 
-    def __init__(self, files: Mapping[str, Write], platform: Platform) -> None:
+    It has those of the `optional` columns that are named.
+    """
+
+    def __init__(
+        self, files: Mapping[str, Write], platform: Platform, optional: Collection[str] = ()
+    ) -> None:
         self._files = dict(files)
         self._platform = platform
         self._names = [text_cell(node.name) for node in platform.nodes]
         for name, write in files.items():
             columns = list(TABLES[name].columns)
+            columns += [column for column in TABLES[name].optional if column in optional]
             if TABLES[name].per_node:
                 columns += [self._names[node] for node in platform.nodes_by_id]
             write(",".join(columns) + "\n")

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from elastisim_py.model.formula import Formula
 from elastisim_py.model.patterns import SharePattern, Shares
-from elastisim_py.model.tasks import Idle, Resource, Task, walk
+from elastisim_py.model.tasks import Idle, Resource, Sequence, Task, walk
 
 EVENT_PHASES = ("on_init", "on_reconfiguration", "on_expansion", "on_checkpoint", "on_restart")
 
@@ -50,6 +50,10 @@ class Application(Struct, frozen=True, eq=False, dict=True):
     @cached_property
     def tasks(self) -> list[Task]:
         return [task for phase in self.all_phases for task in walk(phase.tasks)]
+
+    @cached_property
+    def only_idles(self) -> bool:
+        return all(isinstance(task, Idle | Sequence) for task in self.tasks)
 
     def stands_for_gpu_work(self, idle: Task) -> bool:
         """Without `gpu` tasks, the work is the idling in its phases, as in a replayed job."""

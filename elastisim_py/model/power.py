@@ -10,6 +10,7 @@ from enum import Enum
 from msgspec import Struct
 
 WATTS = "watts_per_node"  # the attribute with what a replayed job's log recorded
+CPU_LOAD = "cpu_load"  # or with the part of its cores and GPUs that it keeps busy, if not all
 
 
 class PowerState(Enum):

@@ -14,12 +14,16 @@ class Table(NamedTuple):
     """A result table. A column holds `int`, `float` or `str`.
 
     A cell that is None stays empty; no `int` may be. With `per_node`, a column of floats follows
-    for each node, in the order of their ids.
+    for each node, in the order of their ids. Only some runs have the `optional` ones, at the end.
     """
 
     name: str
     columns: Mapping[str, type]
     per_node: bool = False
+    optional: Mapping[str, type] = {}
+
+
+ENERGY = "Energy"
 
 
 JOB_STATISTICS = Table(
@@ -57,6 +61,7 @@ JOB_DETAILS = Table(
         "Recorded run time": float,
         "Eligible time": float,
     },
+    optional={ENERGY: float},
 )
 ATTEMPTS = Table(
     "attempts",

@@ -26,6 +26,7 @@ class Resource(StrEnum):
     PFS = "pfs"
     BURST_BUFFER = "burst buffer"
     ACCELERATOR = "accelerator"
+    ALL_HELD = "all held"  # only in loads: the cores and GPUs of a replayed job at its work
 
 
 class TaskFields(Protocol):

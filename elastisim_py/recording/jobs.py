@@ -7,6 +7,7 @@ from typing import final
 from elastisim_py.core.events import Ended, JobEvent, LeftNodes, Observer, Resized
 from elastisim_py.core.job import UNKNOWN, Attempt, Job
 from elastisim_py.core.state import ClusterState
+from elastisim_py.execution.extension import JobColumns
 from elastisim_py.formats.table_writer import TableWriter
 from elastisim_py.formats.tables import text_cell
 from elastisim_py.model.host_names import HostLists
@@ -22,7 +23,10 @@ class JobRecorder(Observer):
     A job's rows wait only until all earlier jobs have ended, so memory stays small.
     """
 
-    def __init__(self, writer: TableWriter, host_lists: HostLists, state: ClusterState) -> None:
+    def __init__(
+        self, writer: TableWriter, host_lists: HostLists, state: ClusterState, columns: JobColumns
+    ) -> None:
+        self._more_details = [columns[name] for name in JOB_DETAILS.optional if name in columns]
         self._state = state
         self._writer = writer
         self._host_lists = host_lists
@@ -61,7 +65,10 @@ class JobRecorder(Observer):
         return {}
 
     def _add_job(self, job: Job) -> None:
-        self._waiting[job.id] = _statistics_row(job), _details_row(job)
+        more = ""
+        for figure_of in self._more_details:
+            more += f",{number_text(figure_of(job))}"
+        self._waiting[job.id] = _statistics_row(job), _details_row(job, more)
         while self._next_job in self._waiting:
             self._write_job(self._waiting.pop(self._next_job))
             self._next_job += 1
@@ -96,7 +103,7 @@ def _statistics_row(job: Job) -> str:
     )
 
 
-def _details_row(job: Job) -> str:
+def _details_row(job: Job, more: str) -> str:
     spec, first = job.spec, job.first_allocation
     known: dict[str, str] = spec.attributes
     walltime: float = spec.walltime
@@ -111,7 +118,7 @@ def _details_row(job: Job) -> str:
         f"{text_cell(job.partition or known.get('queue') or known.get('partition', ''))},"
         f"{_figure(known.get('requested_cores'))},{_figure(known.get('recorded_wait'))},"
         f"{_figure(known.get('recorded_run_time'))},"
-        f"{number_text(job.ready_time) if is_delayed else ''}\n"
+        f"{number_text(job.ready_time) if is_delayed else ''}{more}\n"
     )
 
 

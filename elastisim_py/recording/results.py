@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from elastisim_py.core.simulation import Simulation
+from elastisim_py.execution.extension import JobColumns
 from elastisim_py.formats.staged_file import (
     StagedFile,
     clean_up_after_crashes,
@@ -53,7 +54,7 @@ class ResultFiles:
     def would_replace_any(self) -> bool:
         return any(path.is_file() for path in (*self._tables.values(), self._summary))
 
-    def open(self, scenario: Scenario) -> TableWriter:
+    def open(self, scenario: Scenario, job_columns: JobColumns) -> TableWriter:
         for path in (*self._tables.values(), self._summary):
             path.parent.mkdir(parents=True, exist_ok=True)
         clean_up(self._tables, self._summary)
@@ -61,7 +62,8 @@ class ResultFiles:
             for path in (*self._tables.values(), self._summary):
                 self._files.append(StagedFile(path, self._token))
         writes = {name: file.write for name, file in zip(self._tables, self._files, strict=False)}
-        self._writer = TableWriter(writes, scenario.platform)
+        self._writer = TableWriter(writes, scenario.platform, job_columns)
+        self._job_columns = job_columns
         return self._writer
 
     def record(
@@ -72,7 +74,7 @@ class ResultFiles:
         host_lists = HostLists([node.name for node in platform.nodes])
         count = len(platform.nodes)
         self.node_names = host_lists.text(NodeList([(0, count)], count))
-        recorder = JobRecorder(self._writer, host_lists, simulation.state)
+        recorder = JobRecorder(self._writer, host_lists, simulation.state, self._job_columns)
         simulation.state.observers[:0] = [Headline(scenario, simulation, covered), recorder]
         kept_by = None
         if SHARES.name in self._tables and (inventory := scenario.inventory):

@@ -21,6 +21,7 @@ from elastisim_py.core.kernel import Activity, Kernel
 from elastisim_py.resources.work_clock import WorkClock
 
 Transfer = tuple[int, int, float]  # sender, receiver and bytes
+RateWatcher = Callable[[float, float], None]  # gets a flow's rate, and from when it holds
 
 _MANY_USERS: Final = 24  # too many to compare
 
@@ -124,6 +125,7 @@ class Demand:
         self.latency = latency
         self.bound = math.inf
         self.computing_time = 0.0
+        self.core_seconds: list[tuple[str, float]] = []  # by host, if a meter watches
         self.copies = 1
         self.uses: list[Use] = []
         self.rate_alone = math.inf

@@ -16,7 +16,7 @@ from typing import Final, cast, final
 from mypy_extensions import i64
 
 from elastisim_py.core.kernel import Activity, Kernel, Timer
-from elastisim_py.resources.demands import Constraint, Demand, Use, Variable
+from elastisim_py.resources.demands import Constraint, Demand, RateWatcher, Use, Variable
 from elastisim_py.resources.fair_bottleneck import solve
 
 _THROUGH_BELOW: Final = 1e-14  # of a flow, as in SimGrid
@@ -57,6 +57,7 @@ class Flow(Variable):
         self.bottleneck: _Bottleneck | None = None
         self.use: Use | None = None
         self.mark = 0.0
+        self.watcher: RateWatcher | None = None
 
     def cancel(self) -> None:
         self.solver.cancel(self)
@@ -103,6 +104,7 @@ class _Bottleneck:
         self._updated = self._kernel.now
         self._marks: list[tuple[float, int, Flow]] = []  # a heap; some may have left
         self._flows = 0
+        self._watched: dict[Flow, RateWatcher] = {}
         self._copies = 0.0
         # The least and the most bytes/s that a flow's other limits have allowed.
         self._least = math.inf
@@ -135,6 +137,8 @@ class _Bottleneck:
         heappush(self._marks, (flow.mark, flow.order, flow))
         self._flows += 1
         self._copies += use.count
+        if flow.watcher is not None:
+            self._watched[flow] = flow.watcher
 
     def remove(self, flow: Flow) -> None:
         assert flow.use is not None
@@ -142,6 +146,8 @@ class _Bottleneck:
         flow.bottleneck, flow.updated = None, self._kernel.now
         self._flows -= 1
         self._copies -= flow.use.count
+        if flow.watcher is not None:
+            del self._watched[flow]
 
     def share_equally(self) -> bool:
         """False if the shares are no longer equal, or the flows few."""
@@ -155,6 +161,8 @@ class _Bottleneck:
         self.end = self._kernel.now + max(0.0, self.first().mark - served) / self.share
         self._kernel.cancel(self._timer)
         self._timer = self._kernel.at(self.end, self._end_first)
+        for flow, watcher in self._watched.items():
+            watcher(rate_of(flow), self._kernel.now)
         return True
 
     def dissolve(self) -> list[Flow]:
@@ -308,6 +316,8 @@ class FlowSolver:
     def _leave(self, flow: Flow) -> None:
         flow.left, flow.rate, flow.order = self.left_of(flow), 0.0, 0
         flow.demand.flows.remove(flow)
+        if flow.watcher is not None:
+            flow.watcher(0.0, self.kernel.now)
         group, flow.group = flow.group, None
         if group is not None and group.timer is not None:
             self._dissolve(group)
@@ -393,6 +403,8 @@ class FlowSolver:
         self._groups[formed] = None
         for flow in flows:
             flow.group = formed
+            if flow.watcher is not None:
+                flow.watcher(flow.rate, now)
 
     def _set_rates(self, flows: list[Flow], constraints: list[Constraint]) -> None:
         is_costly = len(constraints) >= _MANY_CONSTRAINTS

@@ -8,7 +8,7 @@ so looking at a fold never interrupts it.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Final, final
 
 from elastisim_py.core.kernel import Activity, Timer
@@ -237,6 +237,7 @@ class Fold(Activity):
         self.cut = -1
         self._timer: Timer | None = None
         self._end = 0.0
+        self.watcher: Callable[[bool], None] | None = None  # is told when it stops or goes on
         self._end_at(self.repeat.end)
 
     def shorten(self, count: int) -> None:
@@ -257,14 +258,25 @@ class Fold(Activity):
         if not self.clock.is_paused:
             self._timer = kernel.at(max(self.clock.kernel_time(time), kernel.now), self.finish)
 
+    def finish(self) -> None:
+        super().finish()
+        self._tell(False)
+        self.watcher = None  # without the cycle, the memory is free at once
+
     def cancel(self) -> None:
         self.kernel.cancel(self._timer)
+        self._tell(False)
 
     def pause(self) -> None:
         self.cancel()
 
     def resume(self) -> None:
         self._end_at(self._end)
+        self._tell(True)
+
+    def _tell(self, runs: bool) -> None:
+        if self.watcher is not None:
+            self.watcher(runs)
 
     def part_done(self) -> tuple[float, float]:
         return self.repeat.work.part_done(self.clock.now - self.repeat.offset)

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 
 from elastisim_py.core.kernel import Activity, Kernel, Priority, Timer
+
+# Gets a GPU, the job that it serves or has served, and whether it does now.
+GpuWatcher = Callable[[object, int, bool], None]
 
 
 class Tally:
@@ -27,7 +31,10 @@ class Device:
     As in ElastiSim, it turns true when any request ends, even if a queued one then takes over.
     """
 
-    def __init__(self, kernel: Kernel, tallies: dict[int, list[Tally]]) -> None:
+    def __init__(
+        self, kernel: Kernel, tallies: dict[int, list[Tally]], watcher: GpuWatcher | None = None
+    ) -> None:
+        self._watcher = watcher
         self.looks_free = True
         self._tallies = tallies
         self._counted_until = 0.0
@@ -72,6 +79,8 @@ class Device:
         if self._queue:
             self._serving_since = self._counted_until = self._kernel.now
             self._timer = self._kernel.at(self._kernel.now + self._queue[0][1], self._served)
+            if self._watcher:
+                self._watcher(self, self._queue[0][0].job, True)
 
     def _served(self) -> None:
         self._queue[0][0].part_served()
@@ -79,7 +88,9 @@ class Device:
 
     def _release(self) -> None:
         self.count_work(self._kernel.now)
-        self._queue.popleft()
+        request, _ = self._queue.popleft()
+        if self._watcher:
+            self._watcher(self, request.job, False)
         self.looks_free = True
         self._serve_next()
 
@@ -148,7 +159,7 @@ class Request(Activity):
 class NodeGpus:
     """`tallies` has each metered job's GPUs, which it numbers from 0 whichever devices serve it."""
 
-    def __init__(self, kernel: Kernel, count: int) -> None:
+    def __init__(self, kernel: Kernel, count: int, watcher: GpuWatcher | None) -> None:
         self.tallies: dict[int, list[Tally]] = {}
-        self.gpus = [Device(kernel, self.tallies) for _ in range(count)]
+        self.gpus = [Device(kernel, self.tallies, watcher) for _ in range(count)]
         self.link = [Device(kernel, {})]

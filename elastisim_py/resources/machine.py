@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 
 from elastisim_py.core.kernel import Kernel
 from elastisim_py.model.application import Application
@@ -66,6 +66,9 @@ class Machine:
 
     `simgrid`, `network` and `file_system` exist only if `uses_simgrid`. Loading a large platform
     into SimGrid takes seconds, which jobs that only compute need not pay.
+
+    `on_load` is for a meter. It hears of the loads that are neither folds nor flows: what has
+    them, for which job, on which node, and how many cores or GPUs it keeps busy from now on.
     """
 
     simgrid: SimGrid
@@ -78,6 +81,7 @@ class Machine:
         self.hosts = platform.nodes
         self.inventory = scenario.inventory
         self.gpus: dict[int, NodeGpus] = {}
+        self.on_load: Callable[[object, int, int, Resource, float], None] | None = None
         self.uses_simgrid = uses_simgrid
         settings = scenario.settings
         self.shortcuts = settings.shortcuts
@@ -178,5 +182,10 @@ class Machine:
 
     def gpus_of(self, node: int) -> NodeGpus:
         if node not in self.gpus:
-            self.gpus[node] = NodeGpus(self.kernel, self.hosts[node].hardware.num_gpus)
+            watcher = partial(self._gpu_changed, node) if self.on_load else None
+            self.gpus[node] = NodeGpus(self.kernel, self.hosts[node].hardware.num_gpus, watcher)
         return self.gpus[node]
+
+    def _gpu_changed(self, node: int, gpu: object, job: int, is_busy: bool) -> None:
+        assert self.on_load is not None
+        self.on_load(gpu, job, node, Resource.GPU, float(is_busy))

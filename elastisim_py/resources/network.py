@@ -16,7 +16,15 @@ from elastisim_py.core.kernel import Activity, window
 from elastisim_py.model.patterns import Messages, TrafficPattern
 from elastisim_py.model.platform import Cluster, Host
 from elastisim_py.model.settings import Scenario
-from elastisim_py.resources.demands import Constraint, Demand, Tenant, Transfer, Use, solvable
+from elastisim_py.resources.demands import (
+    Constraint,
+    Demand,
+    RateWatcher,
+    Tenant,
+    Transfer,
+    Use,
+    solvable,
+)
 from elastisim_py.resources.flow_solver import Flow, FlowSolver, load_on, rate_of
 from elastisim_py.resources.operations import CannotRunError
 from elastisim_py.resources.own_cores import OwnCores
@@ -49,13 +57,14 @@ class Network:
     """`obstacle`, if not empty, is why the closed forms hold nowhere on this platform.
 
     `time_lost` has, for each job that others have slowed, by how many seconds. `on_start` is for
-    a meter, and is told of each flow.
+    a meter, and is told of each flow. So is `watch_computing`, for each that computes.
     """
 
     def __init__(self, scenario: Scenario, simgrid: SimGrid) -> None:
         self.simgrid = simgrid
         self.time_lost: dict[int, float] = {}
         self.on_start: Callable[[Demand, Activity], None] | None = None
+        self.watch_computing: Callable[[Demand], RateWatcher] | None = None
         self._kernel = simgrid.kernel
         self._platform = platform = scenario.platform
         settings = scenario.settings
@@ -66,6 +75,7 @@ class Network:
         self._cpus: dict[str, Constraint] = {}
         self._routes = Routes(platform, self._look_up)
         self._demands = 0
+        self._follows_model = _is_usual(scenario)
         self.obstacle = ""
         if not _keeps_model(scenario):
             self.obstacle = "a SimGrid option changes the model"
@@ -219,6 +229,8 @@ class Network:
                 demand.limit_to(rate)
                 demand.computing_time = max(demand.computing_time, 1 / rate)
                 demand.add(self._cpu(tenant, host), solvable(amount))
+                if self.watch_computing is not None:
+                    demand.core_seconds.append((host.name, amount / host.hardware.speed))
         demand.usual_time = demand.latency + demand.duration
         return demand
 
@@ -255,9 +267,13 @@ class Network:
         demand.under_way += 1
         # By the tenant's clock, and as if the part that is left out had taken its usual time.
         since = demand.tenant.clock.at(started) - (1 - part) * (demand.usual_time - demand.latency)
+        watcher = None
+        if demand.core_seconds and self.watch_computing is not None:
+            watcher = self.watch_computing(demand)
         activity: Activity
         if self._solver is not None:
             activity = flow = Flow(self._solver, demand, since, part)
+            flow.watcher = watcher
             self._solver.move_from(flow, started + demand.latency)
         else:
             assert demand.for_simgrid is not None
@@ -267,6 +283,9 @@ class Network:
             ended = partial(self._ended, demand, since)
             task = demand.for_simgrid()
             activity = self.simgrid.start(task, part, ended, demand.latency, least_time)
+            if watcher is not None:
+                most = demand.rate_alone if self._follows_model else math.inf
+                self.simgrid.watch_rate(activity, watcher, demand.rate_alone, most)
         if self.on_start is not None:
             self.on_start(demand, activity)
         return activity
@@ -327,8 +346,11 @@ class Network:
 
 def is_solved_by_simgrid(scenario: Scenario) -> bool:
     """Whether SimGrid runs the flows, and not our own solver."""
-    is_usual = _keeps_model(scenario) and not scenario.platform.has_profiles
-    return not (scenario.settings.shortcuts and is_usual)
+    return not (scenario.settings.shortcuts and _is_usual(scenario))
+
+
+def _is_usual(scenario: Scenario) -> bool:
+    return _keeps_model(scenario) and not scenario.platform.has_profiles
 
 
 def _keeps_model(scenario: Scenario) -> bool:

@@ -14,13 +14,14 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from heapq import heappop, heappush
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from elastisim_py.core.kernel import Activity, Kernel, Timer
+from elastisim_py.core.kernel import Activity, Kernel, Timer, window
 from elastisim_py.model.errors import InputError, SimulationError
 from elastisim_py.model.platform import Platform
-from elastisim_py.resources.demands import Transfer, solvable
+from elastisim_py.resources.demands import RateWatcher, Transfer, solvable
 
 SPARE_SPEED = 2.0**30
 _PLENTY_OF_CORES = "1000000"
@@ -45,6 +46,16 @@ class ParallelTask(NamedTuple):
     matrix: list[float]
 
 
+class _Gauge:
+    """For a task's `watcher`: its latest `rate`, its highest, and what was `left` of it."""
+
+    def __init__(self, watcher: RateWatcher, rate: float, most: float) -> None:
+        self.watcher = watcher
+        self.rate = rate
+        self.most = most
+        self.left = 0.0
+
+
 class _Running(Activity):
     """A `part` of a parallel task in SimGrid."""
 
@@ -58,6 +69,7 @@ class _Running(Activity):
         self.part = part
         self.left = 0.0  # while it does not run
         self.least_time = 0.0
+        self.gauge: _Gauge | None = None
         self.started = self.moves_from = self._paused_at = self.kernel.now
         self._is_suspended = False
         self._suspension: Timer | None = None
@@ -141,6 +153,7 @@ class SimGrid:
         self._links: dict[str, Link] = {}
         self._waited_for = simgrid.ActivitySet()
         self._running: dict[Any, _Running] = {}
+        self._gauges: dict[_Running, _Gauge] = {}  # those of them that have a watcher
         # A heap, by the time before which each cannot end. It may hold some that have ended.
         self._soonest: list[tuple[float, int, _Running]] = []
         self._sequence = count()
@@ -278,6 +291,36 @@ class SimGrid:
         if len(self._soonest) > 2 * len(self._running) + 64:
             self._soonest = sorted(e for e in self._soonest if e[2].handle in self._running)
         self._watch(activity, soonest)
+        self._begin_measuring(activity)
+
+    def watch_rate(
+        self, activity: Activity, watcher: RateWatcher, usual: float, most: float
+    ) -> None:
+        """SimGrid tells no rates. A task has the `usual` one until time passes and shows it."""
+        assert isinstance(activity, _Running)
+        activity.gauge = _Gauge(watcher, usual, most)
+        self._begin_measuring(activity)
+
+    def _begin_measuring(self, activity: _Running) -> None:
+        if (gauge := activity.gauge) is not None:
+            self._gauges[activity], gauge.left = gauge, self.left_of(activity)
+            if activity.moves_from <= self.kernel.now:
+                gauge.watcher(gauge.rate, self.kernel.now)
+
+    def _measure(self, start: float, end: float) -> None:
+        """Tells the watchers the mean rates between two times, in the order of time."""
+        news = []
+        for activity, gauge in list(self._gauges.items()):
+            since, before = max(start, activity.moves_from), gauge.left
+            gauge.left = self.left_of(activity)
+            if end - since > window(end):
+                gauge.rate = min(gauge.most, (before - gauge.left) / (end - since))
+            if since <= end:
+                news.append((since, gauge.watcher, gauge.rate))
+            if activity.done:
+                news.append((end, self._gauges.pop(activity).watcher, 0.0))
+        for time, watcher, rate in sorted(news, key=itemgetter(0)):
+            watcher(rate, time)
 
     def _watch(self, activity: _Running, soonest: float) -> None:
         heappush(self._soonest, (soonest, next(self._sequence), activity))
@@ -287,6 +330,8 @@ class SimGrid:
         activity.left = self.left_of(activity)
         if self._running.pop(activity.handle, None):
             self._waited_for.erase(activity.handle)
+        if gauge := self._gauges.pop(activity, None):
+            gauge.watcher(0.0, self.kernel.now)
 
     def left_of(self, activity: Activity) -> float:
         assert isinstance(activity, _Running)
@@ -298,6 +343,12 @@ class SimGrid:
         return bool(self._running)
 
     def advance(self, until: float) -> float:
+        reached = self._run_until(until)
+        if self._gauges:
+            self._measure(self.kernel.now, max(self.kernel.now, reached))
+        return reached
+
+    def _run_until(self, until: float) -> float:
         timeout = -1.0 if until == math.inf else max(0.0, until - self._engine.clock)
         try:
             handle = self._waited_for.wait_any_for(timeout)

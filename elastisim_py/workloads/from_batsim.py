@@ -11,6 +11,7 @@ from elastisim_py.formats.batsim import NotModelledError, Profiles
 from elastisim_py.formats.fields import Fields
 from elastisim_py.formats.logs.tally import Tally
 from elastisim_py.model.application import Application
+from elastisim_py.model.power import CPU_LOAD
 from elastisim_py.workloads.replay import replay_job
 from elastisim_py.workloads.target import TOO_WIDE, Target
 from elastisim_py.workloads.workload import Workload
@@ -47,6 +48,8 @@ def workload_of_batsim(document: Fields, target: Target) -> Workload:
         seconds = profile.seconds or 0.0
         if walltime and math.isclose(seconds, walltime, rel_tol=1e-12):
             seconds += _PAST_THE_WALLTIME
+        if profile.seconds is not None:
+            attributes[CPU_LOAD] = "0"  # as in Batsim, a delay draws idle power
         job = replay_job(position, submit, size, seconds, attributes=attributes)
         job = structs.replace(job, walltime=walltime)
         if profile.seconds is None:

@@ -70,6 +70,7 @@ class Client:
         self._cluster._track_jobs(map(self._update_job, changes.jobs))
         system["invocation_type"] = _TRIGGERS[system["invocation_type"]]
         system["cluster"] = self._cluster
+        self._cluster.power = system.get("power")
         if "job_id" in system:
             system["job"] = self.jobs[system["job_id"]]
         time = self.now = system["time"]

@@ -16,11 +16,13 @@ class Cluster:
 
     `changed_jobs` holds the jobs that this call brings news of. `site` is the key of that name
     in the first message: node names, locality, settings, partitions and maintenance windows.
+    `power` is the watts that all nodes draw at this call; None if they have no figures.
     """
 
     def __init__(self, owner: Owner) -> None:
         self.changed_jobs: list[Job] = []
         self.site: Record = {}
+        self.power: float | None = None
         self._watches_io = False
         self._owner = owner
         self._nodes = owner.nodes

@@ -5,22 +5,26 @@ from __future__ import annotations
 import math
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 
-import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from elastisim_py.features.energy.figures import HOW_TO_STATE, with_figures
+from elastisim_py.features.energy.results import has_figures
 from elastisim_py.features.energy.settings import EnergySettings, PowerKeys
 from elastisim_py.formats.fields import Fields, as_number, is_list, shown
 from elastisim_py.formats.structs import read_closed_struct
 from elastisim_py.formats.units import POWER
 from elastisim_py.model.bounds import Amount, Seconds
-from elastisim_py.model.power import PowerSeries, Series
+from elastisim_py.model.errors import InputError
+from elastisim_py.model.power import CPU_LOAD, WATTS, PowerSeries, Series
 from elastisim_py.model.settings import Settings
 from elastisim_py.project.inputs import Inputs
 
+_SERIES = ("cap", "carbon", "price")
 _MOST_VALUE = 1e15
+_MOST_ROWS = 100_000_000
 
 
 class _CapStep(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,15 +42,62 @@ def complete_settings(settings: Settings, inputs: Inputs) -> Settings:
     keys, place = stated or PowerKeys(), inputs.place("power")
     parts = _parts_of_a_node(keys, inputs)
     inputs.platform = with_figures(platform, keys, parts, place, inputs.findings)
+    if not has_figures(inputs.platform):
+        if stated is not None and not inputs.findings.error_count:
+            inputs.findings.error(place, f"no node has power figures; {HOW_TO_STATE}")
+        return settings
+    _check_jobs(inputs, keys)
     if stated is None:
         return settings
-    if not any(node.hardware.power for node in inputs.platform.nodes):
-        inputs.findings.error(place, f"no node has power figures; {HOW_TO_STATE}")
-    fields = Fields(msgspec.structs.asdict(keys), inputs.place(), "power", inputs.findings)
-    series = {key: _read_series(fields, key) for key in ("cap", "carbon", "price")}
-    plain = {key: _as_recorded(key, each) for key, each in series.items() if each}
+    fields = Fields(asdict(keys), inputs.place(), "power", inputs.findings)
+    paths = {key: path for key in _SERIES if (path := inputs.named_files.get(f"power.{key}"))}
+    series = {key: _read_series(fields, key) for key in _SERIES if key not in paths}
+    plain = {key: _as_recorded(each) for key, each in series.items() if each}
+    plain |= {key: str(fields.get(key)) for key in paths}
+    if (price := series.get("price")) and keys.price_unit == "mwh":
+        series["price"] = replace(price, values=(price.values[0] / 1000,))
+    _note_unused(keys, paths, inputs)
+    if keys.start:  # YAML may have made a date of it, which a project could not write
+        inputs.keys["power"] = {**inputs.keys["power"], "start": keys.start}
+    if paths and inputs.workload:
+        from elastisim_py.features.energy.alignment import series_in  # it imports pandas
+
+        try:
+            series |= series_in(paths, keys, inputs)
+        except InputError as error:
+            inputs.findings.add(error)
     settings = settings.including(EnergySettings(power=replace(keys, **plain)))
     return settings.including(PowerSeries(**series))
+
+
+def _check_jobs(inputs: Inputs, keys: PowerKeys) -> None:
+    if not (inputs.workload and (jobs := inputs.workload.jobs)):
+        return
+    for key, most in (WATTS, _MOST_VALUE), (CPU_LOAD, 1):
+        for job in [job for job in jobs if key in job.attributes]:
+            place = f"{inputs.workload.source}: jobs[{job.position}].attributes.{key}"
+            if not job.is_replayed:
+                inputs.findings.note(place, "it is ignored, since the job's tasks set its power")
+            elif not 0 <= as_number(job.attributes[key]) <= most:
+                found = shown(job.attributes[key])
+                inputs.findings.error(place, f"expected a number from 0 to {most:g}, found {found}")
+    if keys.interval and not all(isinstance(job.work, float) for job in jobs):
+        submits = [job.submit_time for job in jobs]
+        if (max(submits) - min(submits)) / keys.interval > _MOST_ROWS:
+            cause = f"the table 'power_draw' could have more than {_MOST_ROWS:,} rows; lengthen it"
+            inputs.findings.error(inputs.place("power.interval"), cause)
+
+
+def _note_unused(keys: PowerKeys, paths: dict[str, Path], inputs: Inputs) -> None:
+    needs = {
+        "carbon_column": ("carbon" in paths, "a file as power.carbon"),
+        "price_column": ("price" in paths, "a file as power.price"),
+        "price_unit": (keys.price is not None, "power.price"),
+        **dict.fromkeys(["start", "zone"], (bool(paths), "a series in a file")),
+    }
+    for key, (is_used, needed) in needs.items():
+        if getattr(keys, key) and not is_used:
+            inputs.findings.note(inputs.place(f"power.{key}"), f"it is ignored without {needed}")
 
 
 def _parts_of_a_node(keys: PowerKeys, inputs: Inputs) -> int:
@@ -105,7 +156,7 @@ def _read_cap_steps(fields: Fields) -> Series | None:
     return None
 
 
-def _as_recorded(key: str, series: Series) -> object:
+def _as_recorded(series: Series) -> object:
     """The key's value in a run's summary, whatever types a program gave."""
     if len(series.times) == 1:
         return series.values[0]

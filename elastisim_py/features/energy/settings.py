@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
-from elastisim_py.model.bounds import Amount, FieldError, PositiveCount, Seconds
+from elastisim_py.model.bounds import Amount, FieldError, PositiveCount, Seconds, Text
 
 _FREQUENCIES = 0.001, 1000
 _MOST_WATTS = 1e12
+_LEAST_INTERVAL = 0.001
 WATTS_KEYS = ("idle", "busy", "off", "boot", "shutdown", "gpu_idle", "gpu_busy")
 
 
@@ -48,6 +50,12 @@ class PowerKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, o
     cap: Any = None
     carbon: Any = None
     price: Any = None
+    carbon_column: Text = ""
+    price_column: Text = ""
+    price_unit: Literal["kwh", "mwh"] | None = None
+    start: Text = ""
+    zone: Text = ""
+    interval: Seconds | None = None
 
     def __post_init__(self) -> None:
         for key in WATTS_KEYS:
@@ -63,6 +71,13 @@ class PowerKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, o
             raise FieldError("it is a part of a job's time, from 0 to 1", "cpu_bound")
         if self.pue is not None and not 1 <= self.pue <= 100:
             raise FieldError("it is the facility's energy over the nodes', from 1 to 100", "pue")
+        if self.interval is not None and self.interval < _LEAST_INTERVAL:
+            raise FieldError(f"it must be at least {_LEAST_INTERVAL} s", "interval")
+        try:
+            if self.zone:
+                ZoneInfo(self.zone)
+        except (LookupError, ValueError, OSError):
+            raise FieldError("expected a time zone such as UTC or Europe/Berlin", "zone") from None
         steps = [each.frequency for each in self.frequencies if each is not None]
         if len(set(steps)) < len(steps):
             raise FieldError("two of them have one frequency", "frequencies")

@@ -7,7 +7,7 @@ instant would not do: a year into a run it is 30 µs, which is longer than a ver
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count
@@ -83,6 +83,7 @@ class GraphRun(TimedWork):
         self.speeds = layout.speeds()
         self.horizon = self.kernel.now
         self._layout = layout
+        self._nodes = layout.nodes.numbers()
         self._network = machine.network
         self._cpu_is_shared = Resource.CPU in layout.shared
         self._recorder = recorder
@@ -108,6 +109,7 @@ class GraphRun(TimedWork):
 
         def end() -> None:
             self._timed_ranks.discard(rank)
+            self._tell_meter([rank], is_busy=False)
             flight.steps_left -= 1
             self._recorder.step_ran(flight.number, step, rank, now, self.kernel.now)
             then()
@@ -116,6 +118,7 @@ class GraphRun(TimedWork):
             self._await(self._start([rank], (), [seconds * speed]), end)
         else:
             self._timed_ranks.add(rank)
+            self._tell_meter([rank], is_busy=True)
             self._at(now + seconds, end)
 
     def send(self, sender: int, receiver: int, size: float, then: Callback, kind: str) -> None:
@@ -165,9 +168,17 @@ class GraphRun(TimedWork):
             self._set_timer(ticket, max(now, time + pause), then)
         for activity in self._under_way():
             activity.resume()
+        self._tell_meter(self._timed_ranks, is_busy=True)
         self._try_closing(now)
 
+    def _tell_meter(self, ranks: Iterable[int], *, is_busy: bool) -> None:
+        if on_load := self._layout.machine.on_load:
+            for rank in ranks:
+                cores = self._layout.cores_of(rank) if is_busy else 0.0
+                on_load((self, rank), self._layout.job, self._nodes[rank], Resource.CPU, cores)
+
     def _cancel_timers(self) -> None:
+        self._tell_meter(self._timed_ranks, is_busy=False)
         self.kernel.cancel(self._closing)
         for _, _, timer in self._timers.values():
             self.kernel.cancel(timer)
@@ -177,9 +188,10 @@ class GraphRun(TimedWork):
 
     def loads(self) -> Iterator[Load]:
         layout, now = self._layout, self.kernel.now
-        numbers = layout.nodes.numbers()
         for rank in self._timed_ranks:
-            yield Load(Resource.CPU, now, now, layout.cores_of(rank), NodeList.of([numbers[rank]]))
+            yield Load(
+                Resource.CPU, now, now, layout.cores_of(rank), NodeList.of([self._nodes[rank]])
+            )
 
     def _start(
         self, ranks: Sequence[int], transfers: Sequence[Transfer], flops: Sequence[float]
