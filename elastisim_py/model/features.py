@@ -105,8 +105,9 @@ def with_values(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str
     """A copy of nested mappings, with other values at some dotted keys."""
     changed = dict(keys)
     for dotted, value in changes.items():
-        key, _, inner = dotted.partition(".")
-        changed[key] = with_values(changed[key], {inner: value}) if inner else value
+        key, _, inner = str(dotted).partition(".")
+        former = changed[key] if isinstance(changed.get(key), Mapping) else {}
+        changed[key] = with_values(former, {inner: value}) if inner else value
     return changed
 
 

@@ -19,7 +19,7 @@ from elastisim_py.formats.files import InputFiles
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.platform import crossbar_platform, crossbar_xml, read_platform
 from elastisim_py.model.errors import InputError
-from elastisim_py.model.features import hooks, named_files
+from elastisim_py.model.features import hooks, named_files, with_values
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.request import CORES, GPUS, MEMORY
 from elastisim_py.model.site_rules import Maintenance
@@ -110,11 +110,11 @@ class Inputs:
         return dict(document.values)
 
     def _configure(self, of_machine: Mapping[str, Any]) -> Configuration:
-        self.keys |= {**of_machine, **self.request.settings}
+        self.keys = with_values({**self.keys, **of_machine}, self.request.settings)
         fields = Fields(self.keys, self.place(), "", self.findings)
         fields.allow("workload")
         configuration = read_configuration(fields)
-        fields.refuse_unknown_keys(self.request.settings)
+        fields.refuse_unknown_keys(str(key).partition(".")[0] for key in self.request.settings)
         fields.note_unknown_keys()
         return configuration
 

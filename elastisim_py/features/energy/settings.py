@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from typing import Any, Literal
-from zoneinfo import ZoneInfo
 
 from msgspec import Struct
 
+from elastisim_py.formats.logs.options import is_zone
 from elastisim_py.model.bounds import Amount, FieldError, PositiveCount, Seconds, Text
 
 _FREQUENCIES = 0.001, 1000
@@ -73,11 +73,8 @@ class PowerKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, o
             raise FieldError("it is the facility's energy over the nodes', from 1 to 100", "pue")
         if self.interval is not None and self.interval < _LEAST_INTERVAL:
             raise FieldError(f"it must be at least {_LEAST_INTERVAL} s", "interval")
-        try:
-            if self.zone:
-                ZoneInfo(self.zone)
-        except (LookupError, ValueError, OSError):
-            raise FieldError("expected a time zone such as UTC or Europe/Berlin", "zone") from None
+        if self.zone and not is_zone(self.zone):
+            raise FieldError("expected a time zone such as UTC or Europe/Berlin", "zone")
         steps = [each.frequency for each in self.frequencies if each is not None]
         if len(set(steps)) < len(steps):
             raise FieldError("two of them have one frequency", "frequencies")
