@@ -20,7 +20,7 @@ SLOWDOWN_BOUND = 10.0
 
 
 class Metric(NamedTuple):
-    """`unit` is "s", "share" (from 0 to 1), "count", "node-s", or "" for a plain ratio."""
+    """`unit` is "s", "share" (from 0 to 1), "count", "node-s", a physical unit, or "" for none."""
 
     label: str
     unit: str

@@ -158,7 +158,9 @@ def test_a_replay_that_was_made_malleable_stays_busy():
         workload={"malleable": 1},
     )
     assert len(results.resizes)
-    assert list(results.job_details["Energy"]) == pytest.approx(results.job_details["Node seconds"] * 200)
+    assert list(results.job_details["Energy"]) == pytest.approx(
+        results.job_details["Node seconds"] * 200
+    )
 
 
 def test_a_replay_is_not_busy_in_its_traffic(run_both):
@@ -231,7 +233,9 @@ def test_the_command_prints_the_figures(tmp_path):
     )
     keys = PLAIN | {"pue": 1.5, "carbon": 400, "price": -20, "price_unit": "MWh", "cap": "0.8kW"}
     sets = [word for key, value in keys.items() for word in ("--set", f"power.{key}={value}")]
-    result = elastisim("run", "--jobs", "jobs.json", "--nodes", 5, "--scheduler", "first.py", *sets, cwd=tmp_path)
+    result = elastisim(
+        "run", "--jobs", "jobs.json", "--nodes", 5, "--scheduler", "first.py", *sets, cwd=tmp_path
+    )
     printed = " ".join(result.stdout.split())
     assert "Energy 2.25 kWh (8.1 MJ), 11.1% of it idle Peak power 900 W" in printed
     assert "Power cap exceeded for 9,000 s Emissions 1.35 kg CO2e Cost -0.0675" in printed

@@ -46,7 +46,11 @@ def test_pstates_are_relative_to_the_hosts_own_and_sleep_states_are_none(run):
     speeds = "1Gf,4Gf,2Gf,1e-9f,0.2f,0.01f,0f"
     host = (f'speed="{speeds}" pstate="2"', watts | {"sleep_pstates": "3:4:5"}, LINK)
     power = read_platform(star_xml([host]), "p.xml", None, Findings()).nodes[0].hardware.power
-    assert [(each.frequency, each.busy) for each in power.pstates] == [(2, 200), (1, 170), (0.5, 150)]
+    assert [(each.frequency, each.busy) for each in power.pstates] == [
+        (2, 200),
+        (1, 170),
+        (0.5, 150),
+    ]
     assert (power.off, power.shutdown, power.shutdown_time) == (9, 110, 5)
     assert (power.boot, power.boot_time) == (120, 100)
 
@@ -106,7 +110,7 @@ def test_a_wrong_recorded_power_is_named(run):
 def test_by_core_a_nodes_watts_are_divided(tmp_path):
     (tmp_path / "log.swf").write_text("; MaxProcs: 8\n1 0 0 10 2 -1 -1 2 10 -1 1 1 1 1 1 1 -1 -1\n")
     given = {"jobs": tmp_path / "log.swf", "settings": {"power.idle": 100, "power.busy": 300}}
-    with pytest.raises(InputError, match="Give power.cores_per_node"):
+    with pytest.raises(InputError, match=r"Give power\.cores_per_node"):
         simulate(**given)
     given["settings"]["power.cores_per_node"] = 4
     assert simulate(**given).summary["metrics"]["energy"] == 10 * (200 + 100)
@@ -156,7 +160,7 @@ def test_prices_may_be_negative_and_need_a_unit(measure):
     assert measure("price", hourly("time,EUR/MWh", values))[0]["cost"] == pytest.approx(-0.02)
     plain = hourly("time,price", values)
     assert measure("price", plain, price_unit="kWh", pue=2)[0]["cost"] == pytest.approx(-40)
-    with pytest.raises(InputError, match="Set power.price_unit"):
+    with pytest.raises(InputError, match=r"Set power\.price_unit"):
         measure("price", plain)
 
 
@@ -226,7 +230,7 @@ def test_the_hour_that_the_clocks_repeat_counts_twice(measure):
     rows = [f"2024-10-27 0{hour}:00,{n + 1}000" for n, hour in enumerate([1, 2, 2, 3])]
     text = "\n".join(["time,g", *rows])
     assert measure("carbon", text, hours=4, zone="Europe/Berlin")[0]["emissions"] == 10
-    with pytest.raises(InputError, match="if the clocks were put back then, set power.zone"):
+    with pytest.raises(InputError, match=r"if the clocks were put back then, set power\.zone"):
         measure("carbon", text)
 
 
@@ -251,7 +255,8 @@ def test_a_project_keeps_its_series_and_a_sweep_shows_the_figures(tmp_path):
         "vary:\n  settings.power.busy: [1000, 2000]\n"
     )
     result = elastisim("sweep", "sweep.yaml", "--out", "swept", cwd=tmp_path)
-    assert re.search(r"(?s)Energy.*Emissions.*\b0\.4\b", result.stdout), result.stderr
+    assert "has the lowest energy, 1 kWh" in result.stdout, result.stderr
+    assert re.search(r"2000,emissions,.*\b0\.4\b", (tmp_path / "swept" / "table.csv").read_text())
     sets = "--set", "power=" + json.dumps(KILOWATT | {"carbon": "grid.csv", "start": "1h"})
     made = elastisim("import", "jobs.json", "--nodes", 1, *sets, "--out", "project", cwd=tmp_path)
     assert made.returncode == 0, made.stderr

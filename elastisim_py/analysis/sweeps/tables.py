@@ -94,7 +94,8 @@ def case_table(sweep: SweepData, metrics: Sequence[str] = ()) -> pd.DataFrame:
         measured = measured_metrics(sweep)
         differing = differing_metrics(sweep)
         losses = [name for name in ("goodput", *LOST_JOBS) if name in differing]
-        metrics = [name for name in (*MAIN_METRICS, *losses) if name in measured] or measured[:4]
+        wanted = (*MAIN_METRICS, "energy", "emissions", "cost", *losses)
+        metrics = [name for name in wanted if name in measured] or measured[:4]
     columns: dict[str, list[str]] = {}
     for metric in metrics:
         rows = sweep.table[sweep.table["metric"] == metric]

@@ -26,6 +26,7 @@ from elastisim_py.analysis.sweeps.ranking import is_more_better
 from elastisim_py.formats.sweeps.folder import describe, label_text
 
 _LOSSES = {"rejected": "rejects", "killed": "kills", "failed": "fails"}
+_LARGER_UNITS = {"J": {"kWh": 3.6e6, "MWh": 3.6e9, "GWh": 3.6e12}, "W": {"kW": 1e3, "MW": 1e6}}
 
 
 class Scale(NamedTuple):
@@ -51,6 +52,10 @@ def scale_of(metric: str, values: Iterable[float | None] = ()) -> Scale:
     if kind == "node-s":
         unit, seconds = common_time_unit(values)
         return Scale(label, f"node-{unit}", seconds)
+    if kind in _LARGER_UNITS:
+        most = max((abs(value) for value in values if value), default=0.0)
+        fitting = [(unit, size) for unit, size in _LARGER_UNITS[kind].items() if size <= most]
+        return Scale(label, *(fitting[-1] if fitting else (kind, 1.0)))
     if kind == "share":
         return Scale(label, "%", 0.01)
     return Scale(label, "" if kind == "count" else kind, 1.0)
