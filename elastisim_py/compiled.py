@@ -22,6 +22,7 @@ _MODULES = (
     "execution/application",
     "execution/checkpoints",
     "execution/engine",
+    "execution/frequency",
     "execution/layout",
     "execution/phase_walk",
     "execution/program",

@@ -20,3 +20,6 @@ class Totals:
         self.folded_task_runs = 0
         self.unfolded_task_runs: dict[str, int] = {}
         self.fold_breaks: dict[str, int] = {}
+
+    def note_fold_break(self, reason: str) -> None:
+        self.fold_breaks[reason] = self.fold_breaks.get(reason, 0) + 1

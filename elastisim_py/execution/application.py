@@ -9,6 +9,7 @@ from elastisim_py.core.kernel import Activity, Callback, Steps
 from elastisim_py.core.progress import ON_INIT, Position
 from elastisim_py.core.simulation import Simulation
 from elastisim_py.execution.checkpoints import Checkpoints, Saving
+from elastisim_py.execution.frequency import follow_frequency
 from elastisim_py.execution.layout import RankLayout
 from elastisim_py.execution.phase_walk import PhaseWalk, Stops
 from elastisim_py.execution.places import Place, is_inside, start_in
@@ -62,7 +63,7 @@ class ApplicationRun(Execution, Stops, Saving):
         if added is not None and added.size and self._application.on_expansion:
             self._gather_newcomers(added)
         apart = self._expansion_of.get if self._expansion_of else None
-        layout = RankLayout(context.machine, job.id, job.spec, job.allocation, apart)
+        layout = RankLayout(context.machine, job, job.allocation, apart)
         self._ranks = RankSet(context, layout)
         self._walk: PhaseWalk | None = PhaseWalk(
             self._ranks, job.spec, job.iterations, self.position, self._scope_of(layout), self
@@ -85,7 +86,7 @@ class ApplicationRun(Execution, Stops, Saving):
         if job.allocation.shares is not None:
             shares = dict(zip(job.allocation.nodes.numbers(), job.allocation.shares, strict=True))
             allocation.shares = [shares[node] for node in nodes.numbers()]
-        layout = RankLayout(context.machine, job.id, job.spec, allocation)
+        layout = RankLayout(context.machine, job, allocation)
         self._newcomers = RankSet(context, layout)
         # Without a barrier after on_expansion, each rank goes on when it is through with it.
         if not job.iterations.locate(self.position)[0].barrier:
@@ -113,8 +114,13 @@ class ApplicationRun(Execution, Stops, Saving):
     def resume(self) -> None:
         for ranks in self._ranks_in_turn():
             ranks.resume()
+        self.change_speed()
         if self._checkpoints is not None:
             self._checkpoints.resume()
+
+    def change_speed(self) -> None:
+        for ranks in self._all_ranks():
+            follow_frequency(ranks, self._job)
 
     def checkpoint(self, then: Callback) -> bool:
         return self._checkpoints is not None and self._checkpoints.write_last(then)
@@ -172,11 +178,12 @@ class ApplicationRun(Execution, Stops, Saving):
         self._is_working = True
         for ranks in self._ranks_in_turn():
             ranks.resume()
+        self.change_speed()
 
     def run_phase(self, phase: Phase, then: AtBarrier) -> None:
         job, context = self._job, self._context
         if self._writers is None:
-            layout = RankLayout(context.machine, job.id, job.spec, job.allocation)
+            layout = RankLayout(context.machine, job, job.allocation)
             self._writers = RankSet(context, layout)
         if phase.place not in self._written:
             self._written[phase.place] = self._bind_once(phase, self._writers)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from typing import final
 
+from elastisim_py.core.job import Job
 from elastisim_py.model.application import Application
 from elastisim_py.model.inventory import ALONE
 from elastisim_py.model.job import JobSpec
@@ -22,7 +23,8 @@ from elastisim_py.resources.work_clock import WorkClock
 class Cohort:
     """Ranks that do the same at the same time, whatever the amounts. `host` is the first one's.
 
-    Each computes on so many `cores` and `gpus`. `speed` is that of those cores together.
+    Each computes on so many `cores` and `gpus`. `speed` is that of those cores together, at the
+    frequency 1.
     """
 
     def __init__(
@@ -42,25 +44,31 @@ class RankLayout:
 
     `shared` says which resources are not the job's own, and why. `apart`, if given, keeps nodes for
     which it differs in different cohorts.
+
+    `frequency` and `slowdown` are the job's, as far as the ranks have taken them on. They have done
+    so `speed_changes` times, last at the time `speed_changed_at` of their clock.
     """
 
     def __init__(
         self,
         machine: Machine,
-        job: int,
-        spec: JobSpec,
+        job: Job,
         allocation: Allocation,
         apart: Callable[[int], Hashable] | None = None,
     ) -> None:
         self.machine = machine
-        self.job = job
-        self.spec = spec
+        self.job: int = job.id
+        self.spec: JobSpec = job.spec
+        self.frequency: float = job.frequency
+        self.slowdown: float = job.slowdown
+        self.speed_changes = 0
+        self.speed_changed_at = -1.0
         self.allocation = allocation
         self.nodes = allocation.nodes
         self.size = Size.of(allocation)
         self._hosts: list[Host] = []
         self.tenant = self._new_tenant()
-        application: Application = spec.application
+        application: Application = self.spec.application
         self.shared = machine.shared_resources(application, self.nodes, self.tenant)
         self.cohorts = self._form_cohorts(application, apart)
 
@@ -124,8 +132,18 @@ class RankLayout:
         return 1.0 if shares is None else shares[rank].cores or 1.0
 
     def speeds(self) -> list[float]:
-        """The flop/s of each rank."""
-        return [host.hardware.speed * self.cores_of(rank) for rank, host in enumerate(self.hosts)]
+        """The flop/s of each rank, at the present frequency."""
+        return [
+            host.hardware.speed * self.cores_of(rank) * self.frequency_on(host)
+            for rank, host in enumerate(self.hosts)
+        ]
+
+    def frequency_on(self, host: Host) -> float:
+        """The part of their speed at which the job's cores on that node run."""
+        power = host.hardware.power
+        if self.frequency == 1 or power is None:
+            return 1.0
+        return power.pstate(self.frequency).frequency
 
     @property
     def hosts(self) -> list[Host]:

@@ -84,6 +84,7 @@ class PhaseWalk:
         self._iterations = iterations
         self._stops = stops
         self._settings = ranks.context.settings
+        self._totals = ranks.context.totals
         self._bindings = [(first, _Bindings(ranks, scope))]
         self._positions = [_Position(first) for _ in ranks.cohorts]
         self._begun = first
@@ -109,7 +110,7 @@ class PhaseWalk:
             if at.fold is not None:
                 at.fold.shorten(unbegun - at.index)
         if has_folds:
-            self._note_break("the scheduler decided on the job")
+            self._totals.note_fold_break("the scheduler decided on the job")
         bindings = self._bindings
         bound = bindings[-1][1] if scope is None else _Bindings(self._ranks, scope)
         if bindings[-1][0] == unbegun:
@@ -153,23 +154,22 @@ class PhaseWalk:
                 count = self._foldable(at.index, min(end, limit), phase, has_points)
                 at.fold = fold = cohort.start_fold(steady_state, count)
                 yield fold
-                cohort.end_fold(fold)
+                cut = cohort.end_fold(fold)
                 repeat, at.fold = fold.repeat, None
                 self._begun = max(self._begun, at.index + repeat.count)
-                if fold.cut < 0:
+                if cut is None:
                     at.index, at.duration = at.index + repeat.count, repeat.work.length
                     continue
                 if repeat.count > 1:
                     at.index, at.duration = at.index + repeat.count - 1, repeat.work.length
-                yield from cohort.resume(body, repeat, fold.cut, 0.0)
-                began = repeat.offset + (repeat.count - 1) * repeat.period
-                at.index, at.duration = at.index + 1, clock.now - began
+                yield from cohort.resume(body, repeat.work, repeat.last_start, cut)
+                at.index, at.duration = at.index + 1, clock.now - repeat.last_start
             else:
                 began = clock.now
                 yield from cohort.run_once(body)
                 at.index, at.duration = at.index + 1, clock.now - began
                 if body.meets and not always_meets:
-                    learnt = body, body.find_steady_state()
+                    learnt = body, body.find_steady_state(self._ranks.meetings)
 
     def _bindings_at(self, index: int) -> tuple[_Bindings, int]:
         """An iteration's bindings, and the iteration before which a fold from there must end."""
@@ -227,7 +227,7 @@ class PhaseWalk:
     def _foldable(self, index: int, end: int, phase: Phase, has_points: bool) -> int:
         """How many iterations from `index` can run without a stop between them."""
         if has_points and self._settings.schedule_on_scheduling_point:
-            self._note_break("the scheduler is called at each scheduling point")
+            self._totals.note_fold_break("the scheduler is called at each scheduling point")
             return 1
         if has_points and self._stops.has_decision:
             return 1
@@ -239,7 +239,7 @@ class PhaseWalk:
         last = min(end, index + (_MOST_REQUESTS_FORESEEN if varies else 2))
         stop = next(filter(self._may_ask, range(index + 1, last)), None)
         if stop is not None:
-            self._note_break("the job makes an evolving request")
+            self._totals.note_fold_break("the job makes an evolving request")
         return (stop or (last if varies else end)) - index
 
     def _may_ask(self, index: int) -> bool:
@@ -247,7 +247,3 @@ class PhaseWalk:
             return self._request(index) != len(self._ranks.layout.nodes)
         except BindError:
             return True  # it is raised again when the job gets there
-
-    def _note_break(self, reason: str) -> None:
-        breaks = self._ranks.context.totals.fold_breaks
-        breaks[reason] = breaks.get(reason, 0) + 1

@@ -9,6 +9,8 @@ fold as soon as they are known to have reached a `SteadyState`, which holds
   tell, since they then know when all of them entered.
 
 A `JointTransfer` is traced as if the job were alone on its links. Whoever folds it must check that.
+
+After a change of the job's frequency, a body takes on the new speed when it is next used.
 """
 
 from __future__ import annotations
@@ -52,8 +54,9 @@ class Body:
     """
 
     def __init__(
-        self, cohorts: int, obstacle: str, meets: bool, demands: list[Demand], task_runs: int
+        self, layout: RankLayout, obstacle: str, meets: bool, demands: list[Demand], task_runs: int
     ) -> None:
+        cohorts = len(layout.cohorts)
         self.task_runs = task_runs
         self.demands = demands
         self.obstacle = obstacle
@@ -61,7 +64,19 @@ class Body:
         self._entries = [0.0] * cohorts
         self._known: dict[bool, SteadyState | None] = {}
         self._learnt: SteadyState | None = None
-        self._learners = 0
+        self._learnt_after = -1  # meetings
+        self._layout = layout
+        self._speed_changes = layout.speed_changes
+
+    def update_speed(self) -> None:
+        """Forgets all that held only at an earlier frequency."""
+        if self._speed_changes != self._layout.speed_changes:
+            self._speed_changes = self._layout.speed_changes
+            self._known, self._learnt = {}, None
+            self._remake()
+
+    def _remake(self) -> None:
+        raise NotImplementedError
 
     def trace(self, entries: Sequence[float]) -> list[FixedWork] | None:
         """Each cohort's work, from its own entry. None if a loop in it finds no steady state."""
@@ -71,6 +86,7 @@ class Body:
         """The steady state, if it is known before any iteration has run."""
         if self.obstacle or (self.meets and not synchronized):
             return None
+        self.update_speed()
         if synchronized not in self._known:
             works = self.trace([0.0] * len(self._entries))
             periods = [work.length for work in works or ()]
@@ -82,20 +98,28 @@ class Body:
     def enter(self, cohort: int, time: float) -> None:
         self._entries[cohort] = time
 
-    def find_steady_state(self) -> SteadyState | None:
-        """Every cohort asks after the same unfolded iteration, and gets the first one's answer."""
+    def find_steady_state(self, meetings: int) -> SteadyState | None:
+        """Cohorts ask after an unfolded iteration, and all get the first one's answer.
+
+        The number of the ranks' `meetings` so far tells one iteration from the next.
+        """
         if self.obstacle or not self.meets:
             return None
-        if not self._learners:
+        self.update_speed()
+        if meetings != self._learnt_after:
             first = min(self._entries)
             entries = [entry - first for entry in self._entries]
-            is_as_traced = all(demand.shared_at < first for demand in self.demands)
+            is_alone = all(demand.shared_at < first for demand in self.demands)
+            is_as_traced = is_alone and self._layout.speed_changed_at < first
             works = self.trace(entries) if is_as_traced else None
             exits = [entry + work.length for entry, work in zip(entries, works or (), strict=False)]
             self._learnt = _if_steady(self.trace(exits)) if works else None
-            self._learners = len(entries)
-        self._learners -= 1
+            self._learnt_after = meetings
         return self._learnt
+
+    def learn_nothing(self, meetings: int) -> None:
+        """In place of `find_steady_state`, for a cohort that ran part of the iteration folded."""
+        self._learnt, self._learnt_after = None, meetings
 
 
 def _if_steady(works: list[FixedWork] | None) -> SteadyState | None:
@@ -140,14 +164,22 @@ class TaskBody(Body):
         obstacle = next((work.reason for work in operations if isinstance(work, SharedWork)), "")
         if not layout.machine.shortcuts:
             obstacle = SHORTCUTS_OFF
-        demands = [action.joint.demand] if isinstance(action.joint, JointTransfer) else []
-        super().__init__(len(layout.cohorts), obstacle, action.joint is not None, demands, 1)
-        self.action = action
+        super().__init__(layout, obstacle, action.joint is not None, [], 1)
         self.asynchronous = asynchronous
+        self._make_action = action.remake
+        self._take(action)
+
+    def _take(self, action: Action) -> None:
+        self.action = action
         self.own = action.own
         if isinstance(action.joint, JointTransfer):
+            self.demands = [action.joint.demand]
             least = action.joint.alone.length
             self.own = [[work for work in own if _matters(work, least)] for own in action.own]
+
+    def _remake(self) -> None:
+        if self._make_action is not None:
+            self._take(self._make_action())
 
     def trace(self, entries: Sequence[float]) -> list[FixedWork]:
         joint, release = self.action.joint, max(entries)
@@ -194,8 +226,13 @@ class ListBody(Body):
         meets = any(step.synchronized or step.body.meets for step in steps)
         demands = [demand for step in steps for demand in step.body.demands]
         task_runs = sum([step.count * step.body.task_runs for step in steps])
-        super().__init__(len(layout.cohorts), obstacle, meets, demands, task_runs)
+        super().__init__(layout, obstacle, meets, demands, task_runs)
         self.steps = steps
+
+    def _remake(self) -> None:
+        for step in self.steps:
+            step.body.update_speed()
+        self.demands = [demand for step in self.steps for demand in step.body.demands]
 
     def trace(self, entries: Sequence[float]) -> list[FixedWork] | None:
         builders = [_WorkBuilder(entry) for entry in entries]

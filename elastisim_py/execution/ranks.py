@@ -25,7 +25,7 @@ from elastisim_py.execution.tasks import ACTIONS
 from elastisim_py.model.scope import Scope
 from elastisim_py.model.settings import Settings
 from elastisim_py.resources.demands import Demand
-from elastisim_py.resources.folding import NOTHING, FixedWork, Fold, Load, Repeat
+from elastisim_py.resources.folding import NOTHING, Cut, FixedWork, Fold, Load, Repeat
 from elastisim_py.resources.machine import Machine
 from elastisim_py.resources.operations import JointTransfer, Operation, SharedWork, TimedWork
 from elastisim_py.resources.work_clock import WorkClock
@@ -60,7 +60,10 @@ class Context:
 
 @final
 class RankSet:
-    """The ranks of one layout, with their barrier."""
+    """The ranks of one layout, with their barrier, which has opened for so many `meetings`.
+
+    `joint` is what the last of those started; if that is an operation, it is that of `joint_task`.
+    """
 
     def __init__(self, context: Context, layout: RankLayout) -> None:
         self.context = context
@@ -70,7 +73,10 @@ class RankSet:
         self._processes: list[Process] = []
         self._gate = Activity(context.kernel)
         self._arrived = 0
+        self.meetings = 0
         self.joint: Activity | None = None
+        self.joint_task: TaskBody | None = None
+        self.is_unfolded = False  # for a change of speed
         self._withdrawn: list[Demand] = []  # for a pause
         # Joint transfers are numbered as they run.
         self.cut = -1  # the one before which folds must end
@@ -106,6 +112,8 @@ class RankSet:
         self._arrived += 1
         if self._arrived == len(self.cohorts):
             self._gate, self._arrived = Activity(gate.kernel), 0
+            self.meetings += 1
+            self.joint_task = None
             self.joint = then() if then else None
             if self.joint:
                 self.joint.waiters.append(gate.finish)
@@ -113,11 +121,20 @@ class RankSet:
                 gate.finish()
         return gate
 
-    def meet_for(self, joint: Operation | JointTransfer, done: float, length: float) -> Activity:
+    def meet_for(self, task: TaskBody, done: float, length: float) -> Activity:
         if len(self.cohorts) > 1:
-            return self.meet(partial(self.start, joint, done, length))
-        activity = self.joint = self.start(joint, done, length)
+            return self.meet(partial(self._start_joint, task, done, length))
+        activity = self.joint = self._start_joint(task, done, length)
         return activity
+
+    def _start_joint(self, task: TaskBody, done: float, length: float) -> Activity:
+        joint, self.joint_task = task.action.joint, task
+        assert joint is not None
+        return self.start(joint, done, length)
+
+    def joint_under_way(self) -> Activity | None:
+        """Whoever has waited for `joint` asks, since a change of speed may have replaced it."""
+        return None if self.joint is None or self.joint.done else self.joint
 
     def start(self, operation: Operation | JointTransfer, done: float, length: float) -> Activity:
         """At a restart, so much of the operation's `length` is `done` already."""
@@ -131,12 +148,19 @@ class RankSet:
         self.context.totals.timers += 1
         return self.announce(Fold(self.clock, work, started))
 
-    def take_over(self, transfer: JointTransfer) -> Activity:
+    def take_over(self, task: TaskBody) -> Activity:
+        """Goes on with a joint operation that the folds have run since the `latest_arrival`."""
+        joint, self.joint_task = task.action.joint, task
+        if isinstance(joint, FixedWork):
+            return self.start_fixed(joint, self.latest_arrival)
+        assert isinstance(joint, JointTransfer)
         started = self.clock.kernel_time(self.latest_arrival)
-        return self.context.machine.network.take_over(transfer.demand, started)
+        return self.context.machine.network.take_over(joint.demand, started)
 
     def may_fold(self, body: Body, transfer: int) -> bool:
         """Cohorts that ask before the same transfer get the first one's answer."""
+        if self.is_unfolded:
+            return False
         if not body.demands:
             return True
         if len(self.cohorts) == 1:
@@ -146,6 +170,11 @@ class RankSet:
         if body not in self._answers:
             self._answers[body] = _is_alone(body)
         return self._answers[body]
+
+    def allow_folds(self) -> None:
+        """After `is_unfolded`. The demands may be others now, so no earlier answer holds."""
+        self.is_unfolded, self._asked_before = False, -1
+        self.layout.tenant.withdraw_idle_demands()
 
     def cut_folds(self) -> None:
         """Makes the solver run the next joint transfer, or the rest of the one under way."""
@@ -217,7 +246,7 @@ class RankSet:
         self.layout.tenant.withdraw_idle_demands()
         self.layout.tenant.on_arrival = None
         # Without the cycles, the memory is free at once.
-        self.cohorts, self._processes, self.joint = [], [], None
+        self.cohorts, self._processes, self.joint, self.joint_task = [], [], None, None
 
     def _unfinished(self) -> list[Activity]:
         unfinished = [self.joint] if self.joint and not self.joint.done else []
@@ -241,6 +270,7 @@ def _is_alone(body: Body) -> bool:
 class CohortProcess:
     """Runs one cohort. `started` holds its activities that it has not yet waited for.
 
+    `sources` has, by position in `started`, the task and the number of each own operation.
     `transfers` counts the joint transfers that it has come to, without those of its present fold.
     `_task_runs` counts likewise the runs of tasks that it has begun since it last `enter`ed a body.
     """
@@ -249,11 +279,12 @@ class CohortProcess:
         self.ranks = ranks
         self.index = index
         self.started: list[Activity] = []
+        self.sources: dict[int, tuple[TaskBody, int]] = {}
+        self.fold: Fold | None = None
         self.transfers = 0
         self._context = ranks.context
         self._nodes = ranks.layout.cohorts[index].nodes
         self._clock: WorkClock = ranks.clock
-        self._fold: Fold | None = None
         self._iteration = 0
         self._body: ListBody | None = None
         self._task_runs = 0
@@ -267,8 +298,8 @@ class CohortProcess:
         """The first run of a task that is not over. None if it has entered no body."""
         if self._body is None:
             return None
-        if self._fold is not None:
-            places = [self._place_in(self._fold, self._body)]
+        if self.fold is not None:
+            places = [self._place_in(self.fold, self._body)]
         else:
             under_way = [
                 each for each in (*self.started, self.ranks.joint) if each and not each.done
@@ -294,7 +325,18 @@ class CohortProcess:
         started = self.started
         while len(started) > kept:
             yield started[-1]
-            started.pop()
+            if started[-1].done:  # or else a change of speed has replaced it
+                started.pop()
+
+    def replace(self, position: int, activity: Activity) -> None:
+        """Puts another activity in the place of one of `started`."""
+        old, self.started[position] = self.started[position], activity
+        if old in self._asynchronous:
+            self._note_asynchronous(activity, self._asynchronous[old])
+
+    def _note_asynchronous(self, activity: Activity, start: Place) -> None:
+        self._asynchronous[activity] = start
+        activity.waiters.append(partial(self._asynchronous.pop, activity))
 
     def run_step(self, step: Step) -> Steps:
         return self._run_rest(step, step.count, self._clock.now)
@@ -323,25 +365,25 @@ class CohortProcess:
 
     def _run_rest(self, step: Step, left: int, began: float) -> Steps:
         kernel, body = self._context.kernel, step.body
-        known = steady_state = body.steady_state(synchronized=step.synchronized)
+        learnt: SteadyState | None = None
         while left:
             if step.synchronized:
                 yield self.ranks.meet()
+            steady_state, learnt = learnt or body.steady_state(synchronized=step.synchronized), None
             if steady_state and self.ranks.may_fold(body, self.transfers):
                 fold = self.start_fold(steady_state, left)
                 yield fold
-                self.end_fold(fold)
-                if fold.cut >= 0:
-                    yield from self.resume(body, fold.repeat, fold.cut, 0.0)
-                left, steady_state = left - fold.repeat.count, known
+                if cut := self.end_fold(fold):
+                    yield from self.resume(body, fold.repeat.work, fold.repeat.last_start, cut)
+                left -= fold.repeat.count
                 continue
             kept = len(self.started)
             yield from self.run_once(body)
             if step.awaits_io and isinstance(body, ListBody):
                 yield from self.await_started(kept)
             left -= 1
-            if left and not step.synchronized and not known:
-                steady_state = body.find_steady_state()
+            if left and not step.synchronized:
+                learnt = body.find_steady_state(self.ranks.meetings)
         if step.name is not None and (log := self._context.task_log):
             job = self.ranks.layout.job
             log.write(kernel.now, job, self._nodes, step.name, self._clock.now - began)
@@ -357,84 +399,89 @@ class CohortProcess:
                     continue
                 kept = len(started)
                 joint = self._begin_task(task, 0.0, 1.0)
-                if joint is not None:
+                while joint is not None:
                     yield joint
+                    joint = self.ranks.joint_under_way()
                 while len(started) > kept and not task.asynchronous:
                     yield started[-1]
-                    started.pop()
+                    if started[-1].done:
+                        started.pop()
         elif isinstance(body, TaskBody):
             yield from self._run_task(body, 0.0, 1.0)
 
     def _run_task(self, body: TaskBody, done: float, length: float) -> Steps:
         kept = len(self.started)
         joint = self._begin_task(body, done, length)
-        if joint is not None:
+        while joint is not None:
             yield joint
+            joint = self.ranks.joint_under_way()
         if not body.asynchronous:
             yield from self.await_started(kept)
 
     def _begin_task(self, body: TaskBody, done: float, length: float) -> Activity | None:
         """Starts the cohort's own operations. Returns what to wait for, if there is a joint one."""
-        self._count_run(body.obstacle or (_SHARED_LINKS if body.demands else ""))
-        self.transfers += len(body.demands)
-        for operation in body.own[self.index]:
+        body.update_speed()
+        self._count_run(body)
+        for number, operation in enumerate(body.own[self.index]):
             activity = self.ranks.start(operation, done, length)
+            self.sources[len(self.started)] = body, number
             self.started.append(activity)
             if body.asynchronous and self._body is not None:
                 place = Place(self._iteration, self._body, self._task_runs, NO_PART)
-                self._asynchronous[activity] = place
-                activity.waiters.append(partial(self._asynchronous.pop, activity))
+                self._note_asynchronous(activity, place)
         self._task_runs += 1
-        joint = body.action.joint
-        return None if joint is None else self.ranks.meet_for(joint, done, length)
+        return None if body.action.joint is None else self.ranks.meet_for(body, done, length)
 
-    def resume(self, body: Body, repeat: Repeat, transfer: int, origin: float) -> Steps:
-        """Runs the rest of the iteration that has this transfer, from the task that has it on.
-
-        The times of `repeat` count from `origin`.
-        """
-        run, transfer = divmod(transfer, repeat.work.transfers)
-        origin += repeat.offset + run * repeat.period
+    def resume(self, body: Body, work: FixedWork, origin: float, cut: Cut) -> Steps:
+        """Runs the rest of the iteration with the cut, which was `work` from the time `origin`."""
         body.enter(self.index, origin)
         if isinstance(body, TaskBody):
-            yield from self._resume_task(body, min(origin, self._clock.now))
-            return
-        assert isinstance(body, ListBody)
-        parts = iter([part for part in repeat.work.parts if isinstance(part, Repeat)])
-        elapsed = 0.0
-        for step in body.steps:
-            left, began = step.count, origin + elapsed
-            while left and transfer >= 0:
-                part = next(parts)
-                in_part = part.count * part.work.transfers
-                if transfer < in_part:
-                    yield from self.resume(step.body, part, transfer, origin)
-                    left -= transfer // part.work.transfers + 1
-                    yield from self._run_rest(step, left, began)
-                    left, transfer = 0, -1
-                else:
-                    left, transfer, elapsed = left - part.count, transfer - in_part, part.end
-            if left:
-                yield from self.run_step(step)
+            has_joint = body.action.joint is not None and cut.time < origin + work.joint_end
+            yield from self._resume_task(body, min(origin, self._clock.now), has_joint)
+        elif isinstance(body, ListBody):
+            yield from self._resume_steps(body, work, origin, cut)
+        body.learn_nothing(self.ranks.meetings)
 
-    def _resume_task(self, body: TaskBody, arrived: float) -> Steps:
-        ranks, kept, joint = self.ranks, len(self.started), body.action.joint
-        assert isinstance(joint, JointTransfer)
-        self._count_run(_SHARED_LINKS)
-        self.transfers += 1
+    def _resume_steps(self, body: ListBody, work: FixedWork, origin: float, cut: Cut) -> Steps:
+        parts = iter([part for part in work.parts if isinstance(part, Repeat)])
+        elapsed, is_before_cut = 0.0, True
+        for step in body.steps:
+            if not is_before_cut:
+                yield from self.run_step(step)
+                continue
+            left, began = step.count, origin + elapsed
+            while left and is_before_cut:
+                part = next(parts)
+                ended, is_inside = cut.runs_of(part, origin, self.transfers)
+                self._count_folded(part.work, ended)
+                left, elapsed, is_before_cut = left - ended, part.end, ended == part.count
+                if is_inside:
+                    start = origin + (part.offset + ended * part.period)
+                    yield from self.resume(step.body, part.work, start, cut)
+                    left -= 1
+            if not is_before_cut:
+                yield from self._run_rest(step, left, began)
+
+    def _resume_task(self, body: TaskBody, arrived: float, has_joint: bool) -> Steps:
+        ranks, kept = self.ranks, len(self.started)
+        self._count_run(body)
         self._task_runs += 1
-        for work in body.own[self.index]:
+        for number, work in enumerate(body.own[self.index]):
             assert isinstance(work, FixedWork)
             if arrived + work.length > self._clock.now:
+                self.sources[len(self.started)] = body, number
                 self.started.append(ranks.start_fixed(work, arrived))
-        ranks.latest_arrival = max(ranks.latest_arrival, arrived)
-        yield ranks.meet(partial(ranks.take_over, joint))
+        if has_joint:
+            ranks.latest_arrival = max(ranks.latest_arrival, arrived)
+            yield ranks.meet(partial(ranks.take_over, body))
+            while joint := ranks.joint_under_way():
+                yield joint
         yield from self.await_started(kept)
 
     def start_fold(self, steady_state: SteadyState, count: int) -> Fold:
         work, context = steady_state.works[self.index], self._context
         clock, period = self._clock, steady_state.periods[self.index]
-        fold = self._fold = Fold(clock, work, clock.now, period, count)
+        fold = self.fold = Fold(clock, work, clock.now, period, count)
         self.apply_cut()
         self.started.append(self.ranks.announce(fold))
         context.totals.timers += 1
@@ -443,10 +490,10 @@ class CohortProcess:
         return fold
 
     def next_transfer(self, time: float) -> int:
-        return self.transfers + (self._fold.repeat.transfers_ended_by(time) if self._fold else 0)
+        return self.transfers + (self.fold.repeat.transfers_ended_by(time) if self.fold else 0)
 
     def apply_cut(self) -> None:
-        fold, transfer = self._fold, self.ranks.cut - self.transfers
+        fold, transfer = self.fold, self.ranks.cut - self.transfers
         if (
             fold
             and not fold.done
@@ -454,21 +501,21 @@ class CohortProcess:
         ):
             fold.cut_before(transfer)
 
-    def end_fold(self, fold: Fold) -> None:
-        """If the fold was cut, `resume` must follow."""
+    def end_fold(self, fold: Fold) -> Cut | None:
+        """If the fold has ended inside its last run, `resume` must follow."""
         self.started.pop()
-        if fold.cut < 0:
-            self.transfers += fold.repeat.count * fold.repeat.work.transfers
-            self._task_runs += fold.repeat.count * fold.repeat.work.task_runs
-            self.close_fold(math.inf)
-        else:
-            self.transfers += fold.cut
-            began, task, before = fold.repeat.task_of(fold.cut)
-            self._task_runs += before
-            self.close_fold(began + task.joint_end / 2)
+        cut, until = None, fold.stopped_at
+        if fold.cut >= 0:
+            began, task, _ = fold.repeat.task_of(fold.cut)
+            cut, until = Cut(self.transfers + fold.cut, -math.inf), began + task.joint_end / 2
+        elif until < math.inf:
+            cut = Cut(-1, until)
+        self._count_folded(fold.repeat.work, fold.repeat.count - (1 if cut else 0))
+        self.close_fold(until)
+        return cut
 
     def close_fold(self, until: float) -> None:
-        fold, self._fold = self._fold, None
+        fold, self.fold = self.fold, None
         if fold:
             context, repeat = self._context, fold.repeat
             task_runs = repeat.ended_by(until) * repeat.work.task_runs
@@ -476,9 +523,14 @@ class CohortProcess:
             if context.task_log:
                 context.task_log.close(fold, context.kernel.now, until)
 
-    def _count_run(self, obstacle: str) -> None:
+    def _count_folded(self, work: FixedWork, runs: int) -> None:
+        self.transfers += runs * work.transfers
+        self._task_runs += runs * work.task_runs
+
+    def _count_run(self, task: TaskBody) -> None:
         totals, ranks = self._context.totals, self._nodes.size
-        if obstacle:
+        self.transfers += len(task.demands)
+        if obstacle := task.obstacle or (_SHARED_LINKS if task.demands else ""):
             totals.unfolded_task_runs[obstacle] = totals.unfolded_task_runs.get(obstacle, 0) + ranks
         else:
             totals.folded_task_runs += ranks

@@ -1,4 +1,8 @@
-"""What the ranks do for each task type, and whether that is known in advance and so may fold."""
+"""What the ranks do for each task type, and whether that is known in advance and so may fold.
+
+At a lower frequency, a task has more flops instead of slower cores. So jobs that share a node each
+keep their own frequency, and a load is still a number of busy cores.
+"""
 
 from __future__ import annotations
 
@@ -46,14 +50,17 @@ def _idle(task: tasks.Idle, layout: RankLayout, scope: Scope) -> Action:
     speed = 1.0 if inventory is None else inventory.speed_of(spec, layout.nodes)
     if speed != 1 and not spec.application.stands_for_gpu_work(task):
         speed = 1.0
+    is_slowed = layout.slowdown != 1 and spec.is_replayed and spec.application.is_in_phases(task)
+    slowdown = layout.slowdown if is_slowed else 1.0
 
     def sleep(cohort: Cohort, delay: float) -> list[Operation]:
-        seconds = delay / speed
+        seconds = delay / speed * slowdown
         if spec.is_replayed and cohort.host.hardware.power is not None:
             return [FixedWork(seconds, (Load(Resource.ALL_HELD, 0.0, seconds, 1.0, cohort.nodes),))]
         return [FixedWork(seconds)]
 
-    return Action(_per_cohort(task.delay, layout, scope, sleep))
+    remake = partial(_idle, task, layout, scope) if spec.is_replayed else None
+    return Action(_per_cohort(task.delay, layout, scope, sleep), None, remake)
 
 
 def _busy_wait(task: tasks.BusyWait, layout: RankLayout, scope: Scope) -> Action:
@@ -65,17 +72,26 @@ def _busy_wait(task: tasks.BusyWait, layout: RankLayout, scope: Scope) -> Action
 
 
 def _cpu(task: tasks.Cpu, layout: RankLayout, scope: Scope) -> Action:
-    def compute(cohort: Cohort, flops: float) -> list[Operation]:
-        return [_computation(layout, cohort, flops, _time_alone(cohort, flops))]
+    messages = None if task.traffic is None else task.traffic.among_nodes(len(layout.nodes), scope)
+    if messages is not None and task.coupled and task.flops:
+        coupled = _exchange(layout, messages, _flops(task, layout, scope))
+        return Action([()] * len(layout.cohorts), coupled, partial(_cpu, task, layout, scope))
+    own = _computations(task, layout, scope)
+    joint = None if messages is None else _exchange(layout, messages)
+    return Action(own, joint, lambda: Action(_computations(task, layout, scope), joint))
 
-    if task.traffic is None:
-        return Action(_per_cohort(task.flops, layout, scope, compute, Resource.CPU))
-    messages = task.traffic.among_nodes(len(layout.nodes), scope)
-    if task.coupled and task.flops:
-        joint = _exchange(layout, messages, layout.amounts(task.flops, scope, Resource.CPU))
-        return Action([()] * len(layout.cohorts), joint)
-    own = _per_cohort(task.flops, layout, scope, compute, Resource.CPU)
-    return Action(own, _exchange(layout, messages))
+
+def _flops(task: tasks.Cpu, layout: RankLayout, scope: Scope) -> list[float]:
+    """Of each rank of each cohort, at the job's frequency."""
+    amounts, cohorts = layout.amounts(task.flops, scope, Resource.CPU), layout.cohorts
+    return [flops / layout.frequency_on(cohorts[i].host) for i, flops in enumerate(amounts)]
+
+
+def _computations(task: tasks.Cpu, layout: RankLayout, scope: Scope) -> list[Sequence[Operation]]:
+    return [
+        [_computation(layout, cohort, flops, _time_alone(cohort, flops))] if flops else ()
+        for cohort, flops in zip(layout.cohorts, _flops(task, layout, scope), strict=True)
+    ]
 
 
 def _time_alone(cohort: Cohort, flops: float) -> float:
@@ -93,7 +109,7 @@ def _computation(layout: RankLayout, cohort: Cohort, flops: float, alone: float)
 
 
 def _flow(layout: RankLayout, demand: Demand, reason: str) -> SharedWork:
-    return SharedWork(partial(layout.machine.network.start, demand), reason)
+    return SharedWork(partial(layout.machine.network.start, demand), reason, demand)
 
 
 def _exchange(
@@ -227,14 +243,15 @@ def _burst_buffer(task: tasks.BurstBufferIo, layout: RankLayout, scope: Scope) -
 
     own = _per_cohort(task.size, layout, scope, move)
     start_together(demands, layout.nodes.size)
-    return Action(own)
+    computes = any(demand.computing_time for demand in demands)
+    return Action(own, None, partial(_burst_buffer, task, layout, scope) if computes else None)
 
 
 def _stripes_in_transit(layout: RankLayout, rank: int, stripe: float, *, writing: bool) -> Demand:
     network, hosts = layout.machine.network, layout.hosts
     others = (other for other in range(len(hosts)) if other != rank)
     transfers = [(rank, other, stripe) if writing else (other, rank, stripe) for other in others]
-    flops = [host.hardware.flops_per_byte * stripe for host in hosts]
+    flops = [host.hardware.flops_per_byte * stripe / layout.frequency_on(host) for host in hosts]
     for cohort in layout.cohorts:
         _time_alone(cohort, flops[cohort.ranks[0]])
     return network.demand(layout.tenant, hosts, transfers, flops)

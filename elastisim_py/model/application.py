@@ -57,8 +57,11 @@ class Application(Struct, frozen=True, eq=False, dict=True):
 
     def stands_for_gpu_work(self, idle: Task) -> bool:
         """Without `gpu` tasks, the work is the idling in its phases, as in a replayed job."""
-        own = (task for phase in self.phases for task in walk(phase.tasks))
-        return Resource.GPU not in self.resources and any(task is idle for task in own)
+        return Resource.GPU not in self.resources and self.is_in_phases(idle)
+
+    def is_in_phases(self, task: Task) -> bool:
+        """False for the tasks of `on_init` and the like."""
+        return any(each is task for phase in self.phases for each in walk(phase.tasks))
 
     @cached_property
     def resources(self) -> frozenset[Resource]:

@@ -293,7 +293,7 @@ class FlowSolver:
 
     def left_of(self, activity: Activity) -> float:
         flow = cast(Flow, activity)
-        if flow.done:
+        if flow.done and not flow.is_cancelled:
             return 0.0
         if flow.bottleneck is not None and flow.use is not None:
             return max(0.0, flow.mark - flow.bottleneck.served()) / flow.use.weight

@@ -67,14 +67,18 @@ class Repeat:
         self.work = work
 
     @property
+    def last_start(self) -> float:
+        return self.offset + (self.count - 1) * self.period
+
+    @property
     def end(self) -> float:
-        return self.offset + (self.count - 1) * self.period + self.work.length
+        return self.last_start + self.work.length
 
     def begun_by(self, time: float) -> int:
         """How many runs have begun. The quotient only proposes; the runs' own times decide."""
         if time < self.offset:
             return 0
-        if time >= self.offset + (self.count - 1) * self.period:
+        if time >= self.last_start:
             return self.count
         last = int((time - self.offset) / self.period)
         if self.offset + last * self.period > time:
@@ -125,6 +129,11 @@ class Repeat:
                 if task is not NOTHING:
                     return origin + offset, task, task_runs
         return time, NOTHING, task_runs
+
+    def stage_at(self, time: float) -> tuple[int, bool, bool]:
+        """How many tasks are over; whether the next has begun, and ended its joint operation."""
+        began, task, before = self.task_at(time)
+        return before, time >= began, task is NOTHING or time >= began + task.joint_end
 
     def loads_at(self, time: float) -> list[Load]:
         repeat: Repeat | None = self
@@ -221,11 +230,33 @@ NOTHING: Final = FixedWork(0.0)
 
 
 @final
+class Cut:
+    """Where a fold ends inside a run: at the task with the job's `transfer`, or at a `time`."""
+
+    def __init__(self, transfer: int, time: float) -> None:
+        self.transfer = transfer
+        self.time = time
+
+    def runs_of(self, part: Repeat, origin: float, transfers: int) -> tuple[int, bool]:
+        """How many runs of a part are over at the cut, and whether the next one has begun.
+
+        The part's times count from `origin`, and so many `transfers` come before it.
+        """
+        if self.transfer < 0:
+            ended = part.ended_by(self.time - origin)
+            return ended, part.begun_by(self.time - origin) > ended
+        if self.transfer - transfers >= part.count * part.work.transfers:
+            return part.count, False
+        return (self.transfer - transfers) // part.work.transfers, True
+
+
+@final
 class Fold(Activity):
     """Runs of one piece of fixed work, under one timer.
 
     If it has a `cut`, it ends inside its last run, before the task with the transfer of that
-    number. It may have `started` in the past. All its times are by its `clock`.
+    number; and if it was stopped there, at the time `stopped_at`. It may have `started` in the
+    past. All its times are by its `clock`.
     """
 
     def __init__(
@@ -235,6 +266,7 @@ class Fold(Activity):
         self.clock = clock
         self.repeat = Repeat(started, period, count, work)
         self.cut = -1
+        self.stopped_at = math.inf
         self._timer: Timer | None = None
         self._end = 0.0
         self.watcher: Callable[[bool], None] | None = None  # is told when it stops or goes on
@@ -251,6 +283,15 @@ class Fold(Activity):
         self.shorten(transfer // self.repeat.work.transfers + 1)
         self.cut = transfer
         self._end_at(self.repeat.task_of(transfer)[0])
+
+    def stop(self, time: float) -> None:
+        """Ends now, with what is done by a time of the present instant."""
+        self.shorten(max(1, self.repeat.begun_by(time)))
+        self.cut = -1
+        if self.repeat.ended_by(time) < self.repeat.count:
+            self.stopped_at = time
+        self.cancel()
+        self.finish()
 
     def _end_at(self, time: float) -> None:
         kernel, self._end = self.kernel, time

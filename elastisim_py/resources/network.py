@@ -255,18 +255,39 @@ class Network:
 
     def start(self, demand: Demand, part: float = 1.0) -> Activity:
         """Even a `part` of a demand has all of its latency."""
-        return self._start(demand, self._kernel.now, part)
+        # By the tenant's clock, and as if the part that is left out had taken its usual time.
+        since = demand.tenant.clock.at(self._kernel.now)
+        since -= (1 - part) * (demand.usual_time - demand.latency)
+        return self._start(demand, part, since, self._kernel.now, demand.latency)
 
     def take_over(self, demand: Demand, started: float) -> Activity:
         """Goes on with a flow that a fold has run alone since it `started`."""
-        return self._start(demand, started, 1.0)
+        return self._start(demand, 1.0, demand.tenant.clock.at(started), started, demand.latency)
 
-    def _start(self, demand: Demand, started: float, part: float) -> Activity:
+    def replace(self, flow: Activity, old: Demand, new: Demand) -> Activity:
+        """Cancels a flow, and runs what was left of it with other flops on the same hosts."""
+        part, now = self.left_of(flow), self._kernel.now
+        flow.cancel()
+        if isinstance(flow, Flow):
+            since, latency = flow.started, flow.latency_left
+        else:
+            since, latency = self.simgrid.times_of(flow)
+        # The time that it has lost to other jobs so far still counts.
+        since += (1 - part) * (old.usual_time - new.usual_time)
+        new.has_met_other_jobs = new.has_met_other_jobs or old.has_met_other_jobs
+        if self._solver is not None or not new.latency:
+            return self._start(new, part, since, now, latency)
+        links = [use.constraint.name for use in new.uses if use.constraint.is_link]
+        with self.simgrid.latencies_times(latency / new.latency, links):
+            return self._start(new, part, since, now, latency)
+
+    def _start(
+        self, demand: Demand, part: float, since: float, started: float, latency: float
+    ) -> Activity:
+        """`since` is what its delay by other jobs is measured from."""
         if not demand.is_placed:
             demand.place()
         demand.under_way += 1
-        # By the tenant's clock, and as if the part that is left out had taken its usual time.
-        since = demand.tenant.clock.at(started) - (1 - part) * (demand.usual_time - demand.latency)
         watcher = None
         if demand.core_seconds and self.watch_computing is not None:
             watcher = self.watch_computing(demand)
@@ -274,15 +295,15 @@ class Network:
         if self._solver is not None:
             activity = flow = Flow(self._solver, demand, since, part)
             flow.watcher = watcher
-            self._solver.move_from(flow, started + demand.latency)
+            self._solver.move_from(flow, started + latency)
         else:
             assert demand.for_simgrid is not None
             # With profiles, and under other models, nothing is known of its duration.
             is_known = demand.is_for_one_use and not self._platform.has_profiles
             least_time = demand.duration if is_known else 0.0
-            ended = partial(self._ended, demand, since)
+            ended = partial(self._ended, demand)
             task = demand.for_simgrid()
-            activity = self.simgrid.start(task, part, ended, demand.latency, least_time)
+            activity = self.simgrid.start(task, part, since, ended, latency, least_time)
             if watcher is not None:
                 most = demand.rate_alone if self._follows_model else math.inf
                 self.simgrid.watch_rate(activity, watcher, demand.rate_alone, most)

@@ -16,12 +16,15 @@ from elastisim_py.resources.folding import FixedWork, Load
 class SharedWork:
     """Work whose length depends on what else runs. `reason` says why, for `summary.json`.
 
-    `start` is told the part of it to do, which is 1 except at a restart.
+    `start` is told the part of it to do, which is 1 except at a restart. A flow has its `demand`.
     """
 
-    def __init__(self, start: Callable[[float], Activity], reason: str) -> None:
+    def __init__(
+        self, start: Callable[[float], Activity], reason: str, demand: Demand | None = None
+    ) -> None:
         self.start = start
         self.reason = reason
+        self.demand = demand
 
 
 @final
@@ -41,6 +44,10 @@ class TimedWork(Activity):
         """What those timers load at present."""
         raise NotImplementedError
 
+    def change_speed(self) -> None:
+        """The layout of its ranks has another frequency."""
+        raise NotImplementedError
+
 
 Operation = FixedWork | SharedWork
 
@@ -51,13 +58,20 @@ class Action:
 
     Each cohort starts its `own` operations on arrival. If there is a `joint` one, all ranks then
     meet and run it together. A cohort is through when both kinds are.
+
+    If the task depends on the job's frequency, `remake` returns its action at the present one: with
+    as many operations, in the same order. Those that it keeps go on undisturbed.
     """
 
     def __init__(
-        self, own: Sequence[Sequence[Operation]], joint: Operation | JointTransfer | None = None
+        self,
+        own: Sequence[Sequence[Operation]],
+        joint: Operation | JointTransfer | None = None,
+        remake: Callable[[], Action] | None = None,
     ) -> None:
         self.own = own
         self.joint = joint
+        self.remake = remake
 
 
 class CannotRunError(Exception):

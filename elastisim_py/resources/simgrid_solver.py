@@ -10,7 +10,8 @@ from __future__ import annotations
 import math
 import signal
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, partial
 from heapq import heappop, heappush
 from itertools import count
@@ -25,6 +26,9 @@ from elastisim_py.resources.demands import RateWatcher, Transfer, solvable
 
 SPARE_SPEED = 2.0**30
 _PLENTY_OF_CORES = "1000000"
+
+# Gets a task's `since`, and whether it has finished or was cancelled.
+Ended = Callable[[float, bool], None]
 
 
 class Link(NamedTuple):
@@ -57,14 +61,15 @@ class _Gauge:
 
 
 class _Running(Activity):
-    """A `part` of a parallel task in SimGrid."""
+    """A `part` of a parallel task in SimGrid. `since` is only passed on, at its end."""
 
     def __init__(
-        self, simgrid: SimGrid, handle: Any, part: float, ended: Callable[[bool], None]
+        self, simgrid: SimGrid, handle: Any, part: float, since: float, ended: Ended
     ) -> None:
         super().__init__(simgrid.kernel)
         self._simgrid = simgrid
         self.handle = handle
+        self.since = since
         self.ended = ended
         self.part = part
         self.left = 0.0  # while it does not run
@@ -80,7 +85,7 @@ class _Running(Activity):
         self.kernel.cancel(self._resumption)
         self._simgrid.drop(self)
         self.handle.cancel()
-        self.ended(False)
+        self.ended(self.since, False)
 
     def pause(self) -> None:
         """SimGrid's latency runs on in a suspension, and the task then never gets its bound.
@@ -261,11 +266,12 @@ class SimGrid:
         self,
         task: ParallelTask,
         part: float,
-        ended: Callable[[bool], None],
+        since: float,
+        ended: Ended,
         latency: float,
         least_time: float,
     ) -> Activity:
-        """Runs a `part` of a task. `ended` is told whether that has finished or was cancelled.
+        """Runs a `part` of a task.
 
         A caller that knows the least time after the latency spares `may_finish_by` work.
         """
@@ -274,10 +280,28 @@ class SimGrid:
         if part != 1:
             flops, matrix = ([solvable(each * part) for each in given] for given in (flops, matrix))
         handle = self._module.this_actor.exec_init(hosts, flops, matrix).start()
-        activity, now = _Running(self, handle, part, ended), self.kernel.now
+        activity, now = _Running(self, handle, part, since, ended), self.kernel.now
         activity.moves_from, activity.least_time = now + latency, least_time * part
         self.follow(activity, activity.moves_from + activity.least_time if least_time else now)
         return activity
+
+    @contextmanager
+    def latencies_times(self, factor: float, links: Iterable[str]) -> Iterator[None]:
+        """A task takes its latency from the links as it starts, and has no other way to skip it.
+
+        SimGrid sets the TCP windows of all tasks anew when the latencies are put back.
+        """
+        usual = [(link, link.latency) for link in map(self._module.Link.by_name, links)]
+        for link, latency in usual:
+            link.set_latency(latency * factor)
+        yield
+        for link, latency in usual:
+            link.set_latency(latency)
+
+    def times_of(self, activity: Activity) -> tuple[float, float]:
+        """Its `since`, and what is left of its latency."""
+        assert isinstance(activity, _Running)
+        return activity.since, max(0.0, activity.moves_from - self.kernel.now)
 
     def catch_up(self) -> None:
         """SimGrid's clock stands still while it has no work."""
@@ -356,7 +380,8 @@ class SimGrid:
             return until
         while handle is not None:
             activity = self._running.pop(handle)
-            self.kernel.ready.append(partial(activity.ended, True))  # once the clock has moved
+            ended = partial(activity.ended, activity.since, True)
+            self.kernel.ready.append(ended)  # once the clock has moved
             activity.finish()
             handle = self._waited_for.test_any()
         return min(until, float(self._engine.clock))

@@ -94,8 +94,10 @@ class GraphRun(TimedWork):
         self._timers: dict[int, tuple[float, Callback, Timer]] = {}
         self._times: list[float] = []  # a heap, of those timers
         self._closing: Timer | None = None
-        self._in_solver: dict[int, Activity] = {}
+        self._in_solver: dict[int, tuple[Activity, Callback]] = {}
         self._timed_ranks: set[int] = set()
+        self._in_flops: dict[int, int] = {}  # by rank, the ticket of a step whose work is flops
+        self._flops: dict[int, float] = {}  # by rank, those of its step if the solver has that
         self._flows: dict[tuple[int, int], int] = {}
         self._held_back: dict[tuple[int, int], list[_Message]] = {}
         self._unfinished = len(task.arrivals)
@@ -110,16 +112,37 @@ class GraphRun(TimedWork):
         def end() -> None:
             self._timed_ranks.discard(rank)
             self._tell_meter([rank], is_busy=False)
+            self._in_flops.pop(rank, None)
             flight.steps_left -= 1
             self._recorder.step_ran(flight.number, step, rank, now, self.kernel.now)
             then()
 
         if self._cpu_is_shared and seconds and speed:
-            self._await(self._start([rank], (), [seconds * speed]), end)
+            flops = seconds * speed / self._layout.frequency_on(self._layout.hosts[rank])
+            ticket = self._await(self._start_flops(rank, flops), end)
         else:
             self._timed_ranks.add(rank)
             self._tell_meter([rank], is_busy=True)
-            self._at(now + seconds, end)
+            ticket = self._at(now + seconds, end)
+        if flight.graph.in_flops and seconds:
+            self._in_flops[rank] = ticket
+
+    def change_speed(self) -> None:
+        """The steps under way go on at the new speed. A static placement keeps its plan."""
+        old_speeds, self.speeds, now = self.speeds, self._layout.speeds(), self.kernel.now
+        for rank, ticket in self._in_flops.items():
+            ratio = old_speeds[rank] / self.speeds[rank]
+            if ticket in self._timers:
+                time, then, timer = self._timers[ticket]
+                self.kernel.cancel(timer)
+                self._set_timer(ticket, now + (time - now) * ratio, then)
+            elif ticket in self._in_solver:
+                flow, then = self._in_solver[ticket]
+                flops = self._flops[rank] * self._network.left_of(flow) * ratio
+                flow.cancel()
+                flow.finish()
+                self._follow(ticket, self._start_flops(rank, flops), then)
+        self._times = sorted(time for time, _, _ in self._timers.values())
 
     def send(self, sender: int, receiver: int, size: float, then: Callback, kind: str) -> None:
         """A message without data is a control message. Within a node, none is needed."""
@@ -184,7 +207,7 @@ class GraphRun(TimedWork):
             self.kernel.cancel(timer)
 
     def _under_way(self) -> list[Activity]:
-        return [activity for activity in self._in_solver.values() if not activity.done]
+        return [activity for activity, _ in self._in_solver.values() if not activity.done]
 
     def loads(self) -> Iterator[Load]:
         layout, now = self._layout, self.kernel.now
@@ -201,6 +224,10 @@ class GraphRun(TimedWork):
         demand.is_for_one_use = True
         demand.part_of_job = 0.0  # whether any rank waits for it is not known
         return self._network.start(demand)
+
+    def _start_flops(self, rank: int, flops: float) -> Activity:
+        self._flops[rank] = flops
+        return self._start([rank], (), [flops])
 
     def _expect(self, number: int) -> None:
         if number < len(self.task.arrivals):
@@ -227,24 +254,32 @@ class GraphRun(TimedWork):
                 self._recorder.message_arrived(kind, *pair, size, sent, self.kernel.now)
                 then()
 
-    def _at(self, time: float, then: Callback) -> None:
-        self._set_timer(next(self._tickets), time, then)
+    def _at(self, time: float, then: Callback) -> int:
+        ticket = next(self._tickets)
+        self._set_timer(ticket, time, then)
+        return ticket
 
     def _set_timer(self, ticket: int, time: float, then: Callback) -> None:
         timer = self.kernel.at(time, partial(self._has_ended, ticket, then))
         self._timers[ticket] = time, then, timer
         heappush(self._times, time)
 
-    def _await(self, activity: Activity, then: Callback) -> None:
+    def _await(self, activity: Activity, then: Callback) -> int:
         ticket = next(self._tickets)
-        self._in_solver[ticket] = activity
+        self._follow(ticket, activity, then)
+        return ticket
+
+    def _follow(self, ticket: int, activity: Activity, then: Callback) -> None:
+        self._in_solver[ticket] = activity, then
         activity.waiters.append(partial(self._has_ended, ticket, then))
 
     def _has_ended(self, ticket: int, then: Callback) -> None:
         if self._timers.pop(ticket, None):
             heappop(self._times)
-        elif not self._in_solver.pop(ticket, None):
-            return  # cancelled
+        elif ticket in self._in_solver and self._in_solver[ticket][0].done:
+            del self._in_solver[ticket]
+        else:
+            return  # cancelled, or replaced at a change of speed
         now = self.kernel.now
         if not self._due:
             self.horizon = now + 1e-9 + _ROUNDING * now
