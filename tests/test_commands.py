@@ -171,6 +171,8 @@ def test_the_public_names():
         "NodeType pass_algorithm",
         policies: "Arrival Average ByProgress Conservative Easy Fcfs FewestSwitches FirstFit "
         "AttainedService PreemptByOrder PreemptByPartition PreemptByPriority Rounds "
+        "CapByFrequency CapByHolding CapByShrinking IgnoreCap ShiftByCarbon ShiftByPrice "
+        "SleepWhenIdle "
         "Exact F1 Predicted SmallestArea Walltimes Wfp3 WidestFirst "
         "IoGate KeepPref LowestIds Min Multifactor NoResize Pack Policy Pref ShortestFirst "
         "Spread make_policy",

@@ -7,7 +7,7 @@ from typing import final
 from mypy_extensions import mypyc_attr
 
 from elastisim_py.core.job import Plan
-from elastisim_py.model.nodes import NodeList, NodeSet
+from elastisim_py.model.nodes import NO_NODES, NodeList, NodeSet
 from elastisim_py.model.platform import Health, NodeState
 from elastisim_py.model.power import PowerState
 
@@ -91,6 +91,13 @@ class Nodes:
         if state is PowerState.ON:
             return self.asleep.select(nodes.spans, inside=False)
         return self._asleep_by_state[state].select(nodes.spans, inside=True)
+
+    def soonest_on(self, nodes: NodeList) -> NodeList:
+        """The same nodes, with those first that can be on soonest."""
+        ordered = NO_NODES
+        for state in PowerState:
+            ordered = ordered.followed_by(self.in_state(state, nodes))
+        return ordered
 
     def any_asleep(self, nodes: NodeList) -> bool:
         return self.asleep.size > 0 and self.asleep.select(nodes.spans, inside=True).size > 0

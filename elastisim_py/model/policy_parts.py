@@ -316,6 +316,88 @@ class PreemptByOrder(Preempting):
     """A job pre-empts those that the order puts behind it."""
 
 
+class SleepPart:
+    """When nodes are switched off and on."""
+
+
+@dataclass
+class NoSleep(SleepPart):
+    """They stay on."""
+
+
+@dataclass(kw_only=True)
+class SleepWhenIdle(SleepPart):
+    """A node goes off after `idle_time`. It boots for a job, or `boot_ahead` of a reservation."""
+
+    idle_time: float = 600.0
+    boot_ahead: bool = True
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.idle_time < math.inf:
+            raise ValueError("idle_time must be at least 0")
+
+
+class CapPart:
+    """How the run's power cap is kept, if it has one."""
+
+
+@dataclass
+class CapByHolding(CapPart):
+    """Jobs wait until they fit under it."""
+
+
+@dataclass
+class CapByFrequency(CapByHolding):
+    """All jobs run at the highest frequency that fits, and wait only if the lowest does not."""
+
+
+@dataclass(kw_only=True)
+class CapByShrinking(CapByHolding):
+    """Malleable jobs shrink for waiting jobs, and `lead_time` before the cap falls."""
+
+    lead_time: float = 600.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.lead_time < math.inf:
+            raise ValueError("lead_time must be at least 0")
+
+
+@dataclass
+class IgnoreCap(CapPart):
+    """It is not."""
+
+
+class ShiftPart:
+    """Whether work moves to better hours."""
+
+
+@dataclass
+class NoShift(ShiftPart):
+    """It does not."""
+
+
+@dataclass(kw_only=True)
+class Shifting(ShiftPart):
+    """A job is delayed by up to `max_delay`, where that saves the part `min_saving` or more."""
+
+    max_delay: float = 6 * 3600.0
+    min_saving: float = 0.05
+
+    def __post_init__(self) -> None:
+        if not (0 <= self.max_delay < math.inf and self.min_saving >= 0):
+            raise ValueError("max_delay and min_saving must be at least 0")
+
+
+@dataclass(kw_only=True)
+class ShiftByCarbon(Shifting):
+    """To hours of low carbon intensity."""
+
+
+@dataclass(kw_only=True)
+class ShiftByPrice(Shifting):
+    """To hours of low prices."""
+
+
 # Whether a job may start, by its id, the time, and the ids of the jobs that run or are about to.
 Admit = Callable[[int, float, list[int]], bool]
 
@@ -333,3 +415,6 @@ class Parts(NamedTuple):
     preempt: PreemptionPart = NoPreemption()
     estimates: EstimatePart = Walltimes()
     admit: Admit | None = None
+    sleep: SleepPart = NoSleep()
+    cap: CapPart = CapByHolding()
+    shift: ShiftPart = NoShift()

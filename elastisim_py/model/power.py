@@ -14,7 +14,7 @@ CPU_LOAD = "cpu_load"  # or with the part of its cores and GPUs that it keeps bu
 
 
 class PowerState(Enum):
-    """Only a node that is on can have jobs."""
+    """Only a node that is on can have jobs. The others are in the order in which they can be."""
 
     ON = "on"
     BOOTING = "booting"

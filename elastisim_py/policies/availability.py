@@ -56,6 +56,14 @@ class Availability:
         job.is_running = job.is_leaving = False
         job.nodes = job.adding = job.dropping = NO_NODES
 
+    def stretch(self, job: QueuedJob, factor: float, now: float) -> None:
+        """The rest of the job takes so many times as long."""
+        if factor != 1:
+            self.running.remove(job)
+            job.planned_end = now + (job.planned_end - now) * factor
+            self._insert(job)
+            self.revision += 1
+
     def follow_health(self) -> None:
         """Nodes that drain will not be free when their jobs end."""
         self.revision += 1

@@ -10,7 +10,7 @@ from elastisim_py.policies.backfill import StartRule
 from elastisim_py.policies.queue import Queue
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.resize import ResizeRule
-from elastisim_py.policies.scheduling_pass import SchedulingPass, Slot, Timetable
+from elastisim_py.policies.scheduling_pass import POWER_CAP, SchedulingPass, Slot, Timetable
 from elastisim_py.policies.site import slack
 
 
@@ -22,6 +22,7 @@ class ConservativeRule(StartRule):
     def __init__(self, options: Conservative) -> None:
         self._depth: int = options.depth
         self._slots: list[Slot] = []
+        self._booting: list[QueuedJob] = []
         self._revision = -1
 
     def start_jobs(self, queue: Queue, this_pass: SchedulingPass, resize: ResizeRule) -> None:
@@ -35,6 +36,11 @@ class ConservativeRule(StartRule):
         is_broken = is_late or timetable.is_overbooked()  # a job has outlived its estimate
         if is_broken:
             timetable = this_pass.timetable([])
+        planned = {slot.job for slot in former}
+        for job in self._booting:  # its reservation is now
+            if job.key is not None and job not in planned:
+                planned.add(job)
+                self._place(job, timetable, this_pass)
         for slot in sorted(former, key=_start_of):
             is_due = slot.start <= this_pass.now + slack(slot.start)
             if not (is_broken or may_move or is_due):
@@ -43,7 +49,6 @@ class ConservativeRule(StartRule):
             if not is_broken:
                 timetable.release(slot)
             self._place(slot.job, timetable, this_pass)
-        planned = {slot.job for slot in former}
         for job in queue.in_order():
             if job in planned or this_pass.is_at_limit(job):
                 continue
@@ -56,11 +61,12 @@ class ConservativeRule(StartRule):
             self._place(job, timetable, this_pass)
         if self._slots:
             self._follow_up(timetable, this_pass, resize)
+        self._booting = this_pass.booting.copy()
 
     def _place(self, job: QueuedJob, timetable: Timetable, this_pass: SchedulingPass) -> None:
         if not this_pass.may_run(job) or this_pass.try_start(job):
             return
-        if this_pass.may_run(job, later=True):
+        if this_pass.held.get(job) != POWER_CAP and this_pass.may_run(job, later=True):
             slot = timetable.earliest(job)
             if slot.start < math.inf:
                 timetable.book(slot)
@@ -84,7 +90,7 @@ class ConservativeRule(StartRule):
             this_pass.requests.wake_at(start)
         timetable.release(first)
         resize.make_room(first.job, this_pass)
-        if first.job in this_pass.started:
+        if first.job.is_running:
             self._slots.remove(first)
         else:
             timetable.book(first)

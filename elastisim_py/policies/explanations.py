@@ -7,7 +7,7 @@ from typing import final
 from elastisim_py.core.commands import Command, Explain
 from elastisim_py.model.text import number_text
 from elastisim_py.policies.queued_job import QueuedJob
-from elastisim_py.policies.scheduling_pass import SchedulingPass
+from elastisim_py.policies.scheduling_pass import BOOTING, SchedulingPass
 from elastisim_py.policies.site import slack
 
 _Reason = tuple[str, str]  # and its detail
@@ -31,6 +31,9 @@ class Explainer:
         for job in queue:
             if job.job.runs:
                 continue  # its wait ended at its first start
+            if job.is_running:
+                self.say(job, BOOTING, "")
+                continue
             if self._pass.is_at_limit(job):
                 self.say(job, "UserLimit", _limit_of(job))
                 continue

@@ -24,8 +24,34 @@ class Gate:
     def allows(self, job: QueuedJob) -> bool:
         return True
 
+    def reason_for(self, job: QueuedJob) -> str:
+        """Why it does not allow the job."""
+        return self.reason
+
     def passed(self, job: QueuedJob) -> None:
         """The job has just been started or grown."""
+
+
+class TwoGates(Gate):
+    """Is open where both are."""
+
+    def __init__(self, first: Gate, second: Gate) -> None:
+        self._first = first
+        self._second = second
+
+    def look(self, point: DecisionPoint, site: Site, requests: Requests) -> None:
+        self._first.look(point, site, requests)
+        self._second.look(point, site, requests)
+
+    def allows(self, job: QueuedJob) -> bool:
+        return self._first.allows(job) and self._second.allows(job)
+
+    def reason_for(self, job: QueuedJob) -> str:
+        return (self._second if self._first.allows(job) else self._first).reason_for(job)
+
+    def passed(self, job: QueuedJob) -> None:
+        self._first.passed(job)
+        self._second.passed(job)
 
 
 class IoLoadGate(Gate):

@@ -85,7 +85,7 @@ class Preemption:
         if _try_to_run(job, this_pass):
             return True
         if job in this_pass.held:
-            return False  # there is room, but its placement waits for a better one
+            return False  # there is room, but no power, or its placement waits for a better place
         classes = this_pass.classes_for(job)
         vacancy = this_pass.vacancy_for(job, classes, suspends=self._mode == "suspend")
         for other in self._leaving:
@@ -97,13 +97,20 @@ class Preemption:
             first -= 1
             vacancy.count(self._victims[first][3], 1)
         tried, self._victims = self._victims[first:], self._victims[:first]
+        victims = []
         for entry in tried:
             victim = entry[3]
             vacancy.count(victim, -1)
             if vacancy.is_enough():
                 self._victims.append(entry)
-                continue
-            vacancy.count(victim, 1)
+            else:
+                vacancy.count(victim, 1)
+                victims.append(entry)
+        gone = self._leaving + [entry[3] for entry in victims]
+        if this_pass.budget is not None and not this_pass.budget.would_admit(job, gone):
+            self._victims = sorted(self._victims + victims, key=_STANDING_AND_AGE)
+            return False
+        for *_, victim in victims:
             this_pass.preempt(victim, self._mode, self._notice)
             if victim.is_leaving:
                 self._leaving.append(victim)

@@ -87,6 +87,13 @@ class QueuedJob:
         self.service_rate = 0.0
         self.demoted_at = math.inf
 
+        self.boot_delay = 0.0  # while it is tried on nodes that must boot first
+        self.booted_at = 0.0  # when those that it last waited for were to be on
+        self.draws: list[tuple[float, float]] | None = None  # remembered by `Draws.of`
+        self.ignores_later_caps = False  # none of them is high enough for all of its run
+        self.not_before = -1.0  # its best start, once that is known
+        self.delay = 0.0  # by shifting, so far
+
     def count_service(self, time: float) -> None:
         """What the job holds has changed at that time. It counts GPUs, or without any its nodes."""
         self.service += self.service_rate * max(0.0, time - self.service_since)

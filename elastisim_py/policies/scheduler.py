@@ -38,7 +38,7 @@ from elastisim_py.policies.estimates import (
     WalltimeEstimator,
 )
 from elastisim_py.policies.explanations import Explainer
-from elastisim_py.policies.gates import Gate, IoLoadGate, RoundsGate
+from elastisim_py.policies.gates import Gate, IoLoadGate, RoundsGate, TwoGates
 from elastisim_py.policies.job_by_job import KeepPrefRule, MinRule, PrefRule
 from elastisim_py.policies.node_by_node import AverageRule, ProgressRule
 from elastisim_py.policies.orders import (
@@ -61,6 +61,7 @@ from elastisim_py.policies.placements import (
     Placement,
     SpreadPlacement,
 )
+from elastisim_py.policies.power_cap import PowerCap
 from elastisim_py.policies.preemption import Preemption
 from elastisim_py.policies.queue import Dependencies, Queue
 from elastisim_py.policies.queued_job import NotAdmittedError, QueuedJob
@@ -68,7 +69,9 @@ from elastisim_py.policies.requests import Requests
 from elastisim_py.policies.resize import FunctionRule, NoResizeRule, ResizeRule, Resizing
 from elastisim_py.policies.scheduling_pass import SchedulingPass
 from elastisim_py.policies.shared_pass import SharedNodePass
+from elastisim_py.policies.shifting import ShiftGate
 from elastisim_py.policies.site import Site
+from elastisim_py.policies.sleep import IdleShutdown
 from elastisim_py.policies.whole_pass import WholeNodePass
 
 _HEARS_OF_SHRINKS = (
@@ -153,11 +156,16 @@ class Scheduler:
         self._order.open(site)
         self._requests = Requests(notify)
         self._availability = Availability(site, state.nodes)
+        self._shift = _shift_gate(policy.shift, info)
+        if self._shift is not None:
+            self._gate = TwoGates(self._shift, self._gate)
         given = self._availability, placement, self._gate, self._requests
         self._pass: SchedulingPass = (
             SharedNodePass(*given, inventory) if inventory else WholeNodePass(*given)
         )
         self._pass.admit = policy.admit
+        self._sleep = _idle_shutdown(policy.sleep, info)
+        self._cap = self._pass.budget = _power_cap(policy.cap, info, self._pass)
         self._explainer = Explainer(self._pass) if info.settings.get("log_wait_reasons") else None
         self._preemption: Preemption | None = None
         if isinstance(policy.preempt, parts.Preempting):
@@ -175,6 +183,7 @@ class Scheduler:
 
     def decide(self, point: DecisionPoint) -> list[Command]:
         now, cause, this_pass = point.time, point.cause, self._pass
+        cap_has_fallen = self._cap is not None and self._cap.has_fallen_for_good(now)
         has_ends = self._follow(point.events, now)
         if self._health_changes != self._state.nodes.health_changes:
             self._health_changes, has_ends = self._state.nodes.health_changes, True
@@ -190,15 +199,26 @@ class Scheduler:
             is_routine = request is None
         this_pass.begin(now, asking)
         this_pass.is_routine = is_routine and not has_ends
+        if self._cap is not None:
+            self._cap.look()
+        if cap_has_fallen:
+            self._reject_those_over_cap(now)
         self._make_moves(this_pass, request)
 
         commands: list[Command] = []
         if self._explainer is not None:
             self._explainer.explain(self._queue.in_order(), commands)
+        switches: list[Command] = []
+        if self._sleep is not None:
+            self._sleep.switch(this_pass, switches)
+        if self._cap is not None:
+            self._cap.finish(commands, has_jobs=bool(self._jobs))
         if self._rejections:
             commands += [self._rejections[job] for job in sorted(self._rejections)]
             self._rejections = {}
         this_pass.finish(commands)
+        if switches:
+            commands += switches
         self._requests.add_to(commands)
         return commands
 
@@ -220,15 +240,25 @@ class Scheduler:
         if self._under_way:
             self._resume_jobs_under_way(this_pass)
         queue.refresh(this_pass.now)
+        if self._cap is not None:
+            self._cap.shrink_ahead()
+        if self._shift is not None and isinstance(self._resize, Resizing):
+            self._shift.shrink_jobs(this_pass)
         self._resize.prepare(queue.by_key(), this_pass)
         if self._preemption is not None:
             self._preemption.make_way(queue, this_pass)
             for job in this_pass.started:
                 queue.discard(job)
-            for job in this_pass.interrupted:
-                self._charge(job, this_pass.now, this_pass.now)
+        elif this_pass.suspended:
+            for job in this_pass.suspended.copy():
+                if not this_pass.try_resume(job):
+                    this_pass.withhold_for(job)
+        for job in this_pass.interrupted:
+            self._charge(job, this_pass.now, this_pass.now)
         if not queue.is_empty:
             self._start.start_jobs(queue, this_pass, self._resize)
+        if self._cap is not None:
+            self._cap.shrink_for_held_job()
         if this_pass.promised or queue.promised:
             queue.promised = this_pass.promised.copy()
         for job in this_pass.started:
@@ -243,7 +273,7 @@ class Scheduler:
     def _resume_jobs_under_way(self, this_pass: SchedulingPass) -> None:
         """Jobs that ran when a window of a log began go on, whatever their place in the order."""
         for job in self._under_way:
-            if not this_pass.try_start(job):
+            if not this_pass.try_start(job) or job in this_pass.booting:
                 self._queue.add(job, this_pass.now)
                 self._requests.notice(
                     "some jobs that ran when the window began find no room, and wait"
@@ -318,12 +348,22 @@ class Scheduler:
         if job.least < job.most and not job.tasks:
             job.start_least, job.start_most = self._resize.start_sizes(job)
         self._say_what_is_assumed(job)
+        if self._cap is not None and self._is_over_cap(job):
+            return
         if job.attributes.get("carried_over") == "running" and submitted.is_eligible:
             self._under_way.append(job)
             return
         if submitted.parents:
             self._await_parents(job)
         self._queue_if_ready(job, now)
+
+    def _is_over_cap(self, job: QueuedJob) -> bool:
+        """If so, it is rejected."""
+        assert self._cap is not None
+        lack = self._cap.lack_of(job, may_sleep=self._sleep is not None)
+        if lack:
+            self._reject(job.job, lack)
+        return bool(lack)
 
     def _request_of(self, job: Job) -> Request | None:
         """`share_gpus` takes a job of one node without `resources` to ask for just its GPUs."""
@@ -369,6 +409,12 @@ class Scheduler:
         for job, cause in self._dependencies.fail(parent.id):
             if not job.job.has_ended:
                 self._rejections[job.id] = Reject(job.job, _failure_of(cause))
+
+    def _reject_those_over_cap(self, now: float) -> None:
+        for job in self._jobs.values():
+            if not (job.is_running or job.job.has_ended) and self._is_over_cap(job):
+                self._queue.discard(job)
+                self._requests.wake_at(now)  # the nodes of a suspended job are free then
 
     def _forget(self, ended: Job, now: float) -> None:
         job = self._jobs.pop(ended.id, None)
@@ -418,6 +464,36 @@ class Scheduler:
         if self._start.plans_with_walltimes or self._site.window_ends:
             return True
         return self._order.uses_estimates
+
+
+def _idle_shutdown(part: parts.SleepPart, info: SiteInfo) -> IdleShutdown | None:
+    if not isinstance(part, parts.SleepWhenIdle):
+        return None
+    if info.hardware[0].power is None:
+        raise SimulationError("sleep=idle needs the nodes' power figures; see the setting 'power'")
+    return IdleShutdown(part)
+
+
+def _power_cap(part: parts.CapPart, info: SiteInfo, this_pass: SchedulingPass) -> PowerCap | None:
+    cap = info.series.cap
+    if not isinstance(part, parts.CapByHolding):
+        return None
+    if cap is None:
+        if type(part) is not parts.CapByHolding:
+            this_pass.requests.notice("the policy's part 'cap' does nothing without power.cap")
+        return None
+    return PowerCap(part, cap, this_pass)
+
+
+def _shift_gate(part: parts.ShiftPart, info: SiteInfo) -> ShiftGate | None:
+    if not isinstance(part, parts.Shifting):
+        return None
+    by_price = isinstance(part, parts.ShiftByPrice)
+    series = info.series.price if by_price else info.series.carbon
+    if series is None:
+        name = "price" if by_price else "carbon"
+        raise SimulationError(f"shift={name} needs the setting power.{name}")
+    return ShiftGate(part, series)
 
 
 def _job_id(event: JobEvent) -> int:

@@ -16,6 +16,7 @@ from mypy_extensions import trait
 from elastisim_py.core.commands import Command, Kill, Requeue, Resize, Resume, Start, Suspend
 from elastisim_py.model.nodes import NO_NODES, NodeList, NodeSet, Share
 from elastisim_py.model.policy_parts import Admit
+from elastisim_py.model.power import PowerState
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.gates import Gate
 from elastisim_py.policies.placements import Placement
@@ -24,6 +25,8 @@ from elastisim_py.policies.requests import Requests
 from elastisim_py.policies.site import Classes, Counts, slack
 
 BY_ID: Final = attrgetter("id")
+POWER_CAP: Final = "PowerCap"  # reasons for which a job is held
+BOOTING: Final = "Booting"
 
 
 @final
@@ -86,6 +89,29 @@ class Vacancy:
         raise NotImplementedError
 
 
+class PowerBudget:
+    """The watts that are left under a cap."""
+
+    def most_nodes(self, job: QueuedJob, wanted: int, awake: int) -> int:
+        """How many nodes it may add to those that it runs on, if all but so many must boot."""
+        raise NotImplementedError
+
+    def would_admit(self, job: QueuedJob, victims: list[QueuedJob]) -> bool:
+        """If those were gone."""
+        raise NotImplementedError
+
+    def holds(self, job: QueuedJob) -> None:
+        """The job waits for power alone."""
+        raise NotImplementedError
+
+    def reserves(self, job: QueuedJob, start: float) -> None:
+        raise NotImplementedError
+
+    def may_switch(self, nodes: NodeList, *, on: bool) -> NodeList:
+        """Those of the nodes whose boot or shutdown it pays for."""
+        raise NotImplementedError
+
+
 class SchedulingPass:
     """The decisions of one call, and the room that they leave. `begin` starts the next call.
 
@@ -95,6 +121,9 @@ class SchedulingPass:
     a scheduling point or a reconfiguration. No job gets nodes of the `closed` classes.
     `interrupted` has the jobs that this call has pre-empted or resumed. `held` has those that
     it has held back for some other reason than room.
+
+    Sleeping nodes count as free. A job that would start on some is `booting`: it has its nodes for
+    the rest of the call, and then goes on waiting. All nodes that are kept so are `awaited`.
     """
 
     def __init__(
@@ -116,6 +145,10 @@ class SchedulingPass:
         self.interrupted: list[QueuedJob] = []
         self.held: dict[QueuedJob, str] = {}
         self.admit: Admit | None = None
+        self.budget: PowerBudget | None = None
+        self.booting: list[QueuedJob] = []
+        self.awaited = NodeSet([], 0)
+        self._freed: list[NodeList] = []
         self._reserved: list[tuple[QueuedJob, float]] = []
         self.is_blocked = False
         self.is_routine = False
@@ -153,6 +186,7 @@ class SchedulingPass:
     def begin(self, now: float, asking: QueuedJob | None) -> None:
         self.now, self.asking, self.requesting = now, asking, None
         self.is_blocked = False
+        self._freed.clear()
         self._resizable = None
         if self.promised:
             self.promised = []
@@ -166,6 +200,11 @@ class SchedulingPass:
 
     def finish(self, commands: list[Command]) -> None:
         """Adds the commands for all that was decided, in the order of the jobs' ids."""
+        if self.awaited.size:
+            for job in self.booting:
+                self.has_ended(job, self.now)
+                job.boot_delay = 0.0
+            self.booting, self.awaited = [], NodeSet([], 0)
         if self._resized:
             for job in sorted(self._resized.values(), key=BY_ID):
                 commands.append(self._resize_command(job))
@@ -192,7 +231,7 @@ class SchedulingPass:
     def end_of(self, job: QueuedJob) -> float:
         if job.is_running:
             return job.planned_end
-        return self.now + (job.time_left if job.is_suspended else job.estimate)
+        return self.now + (job.time_left if job.is_suspended else job.boot_delay + job.estimate)
 
     def is_at_limit(self, job: QueuedJob) -> bool:
         """Whether its user runs as many jobs as the partition allows."""
@@ -214,7 +253,7 @@ class SchedulingPass:
             running = [other.id for other in self.availability.running]
             if not self.admit(job.id, self.now, running):
                 return self._hold(job, "NotAdmitted")
-        return self.gate.allows(job) or self._hold(job, self.gate.reason)
+        return self.gate.allows(job) or self._hold(job, self.gate.reason_for(job))
 
     def _hold(self, job: QueuedJob, reason: str) -> bool:
         self.held[job] = reason
@@ -226,8 +265,54 @@ class SchedulingPass:
 
     def plan_for(self, job: QueuedJob, start: float) -> None:
         self._reserved.append((job, start))
+        if self.budget is not None:
+            self.budget.reserves(job, start)
         if job.running_limit:
             self._planned.setdefault(job.account, []).append(start)
+
+    # Power.
+
+    def unused_nodes(self) -> NodeSet:
+        """Those that no job has or awaits after this call, whether they sleep or not."""
+        books = self.availability.books
+        unused = books.free.copy()
+        for nodes in self._freed:
+            unused.add(
+                unused.select(self._empty_among(books.in_service(nodes)).spans, inside=False)
+            )
+        for job in (*self.started, *self.interrupted, *self.suspended, *self._resized.values()):
+            unused.remove(unused.select(job.nodes.spans, inside=True))
+        unused.remove(unused.select(self.awaited.in_order().spans, inside=True))
+        return unused
+
+    def _empty_among(self, freed: NodeList) -> NodeList:
+        return freed
+
+    def _most_under_cap(self, job: QueuedJob, wanted: int, awake: int) -> int:
+        return wanted if self.budget is None else self.budget.most_nodes(job, wanted, awake)
+
+    def _powered(self, nodes: NodeList) -> NodeList:
+        """Those that are on or boot already."""
+        books = self.availability.books
+        booting = books.in_state(PowerState.BOOTING, nodes)
+        return books.in_state(PowerState.ON, nodes).followed_by(booting)
+
+    def hold_for_power(self, job: QueuedJob) -> bool:
+        if self.budget is not None:
+            self.budget.holds(job)
+        return self._hold(job, POWER_CAP)
+
+    def _expect_boot(self, job: QueuedJob) -> None:
+        """From here on, the job is planned to end so much later."""
+        books, site = self.availability.books, self.site
+        job.boot_delay = job.booted_at - self.now
+        if job.boot_delay <= slack(self.now):
+            shuts_down = books.in_state(PowerState.SHUTTING_DOWN, books.asleep.in_order()).size
+            job.boot_delay = site.boot_time + (site.shutdown_time if shuts_down else 0.0)
+
+    def _await(self, job: QueuedJob, nodes: NodeList) -> None:
+        self.awaited.add(self.awaited.select(nodes.spans, inside=False))
+        self._hold(job, BOOTING)
 
     # Starts and reservations.
 
@@ -241,6 +326,14 @@ class SchedulingPass:
 
     def try_start(self, job: QueuedJob) -> bool:
         """Starts the job if it fits, delays no reservation, and its placement does not decline."""
+        if job.is_running:
+            return True  # it is booting
+        if self._try_start(job):
+            return True
+        job.boot_delay = 0.0
+        return False
+
+    def _try_start(self, job: QueuedJob) -> bool:
         raise NotImplementedError
 
     def reserve(self, job: QueuedJob) -> None:
@@ -293,11 +386,16 @@ class SchedulingPass:
             )
 
     def try_resume(self, job: QueuedJob) -> bool:
+        if job in self.interrupted:
+            self.requests.wake_at(self.now)  # one reply cannot both suspend and resume it
+            return self._hold(job, POWER_CAP)
         classes = self.site.usable(job.classes, self.now, self.end_of(job))
         if self.site.among(job.nodes, classes).size < job.size:
             return False  # maintenance would begin while it runs
         if not self.vacancy_for(job, classes, suspends=True).is_enough():
             return False
+        if self._most_under_cap(job, job.size, job.size) < job.size:
+            return self.hold_for_power(job)
         nodes, planned_end = job.nodes, self.end_of(job)
         self._take_again(job)
         self.availability.start(job, nodes, planned_end)
@@ -311,7 +409,7 @@ class SchedulingPass:
         raise NotImplementedError
 
     def _evict(self, job: QueuedJob) -> None:
-        self._give_back(job, job.nodes.followed_by(job.dropping))
+        self._free_up(job, job.nodes.followed_by(job.dropping))
         self.has_ended(job, self.now)
 
     def _suspend(self, job: QueuedJob) -> None:
@@ -356,11 +454,24 @@ class SchedulingPass:
 
     def room_for(self, job: QueuedJob) -> int:
         """How many nodes the job could be given now."""
-        raise NotImplementedError
+        return self._room_for(job, self._most_to_add(job, job.most - job.size), boots=True)
+
+    def _most_to_add(self, job: QueuedJob, wanted: int) -> int:
+        most = self._most_under_cap(job, wanted, wanted)
+        if self.budget is None or not self.availability.books.asleep.size:
+            return most
+        awake = self._room_for(job, most, boots=False)
+        return max(awake, self._most_under_cap(job, wanted, 0))
 
     def grow(self, job: QueuedJob, wanted: int) -> int:
         """Returns how many nodes it got."""
-        nodes = self._take_more(job, wanted)
+        books = self.availability.books
+        nodes = self._take_more(job, self._most_to_add(job, wanted))
+        if books.any_asleep(nodes):
+            asleep = books.asleep.select(nodes.spans, inside=True)
+            self._set_aside(job, asleep)
+            self._await(job, asleep)
+            nodes = books.in_state(PowerState.ON, nodes)
         if nodes.size:
             self.availability.grow(job, nodes)
             self.gate.passed(job)
@@ -379,12 +490,17 @@ class SchedulingPass:
             own = useful.without(job.adding)
             held = self.placement.give_up(own, count - reserved.size, job, self.site)
         self.availability.shrink(job, reserved, held)
-        self._give_back(job, reserved)
+        self._free_up(job, reserved)
         self._note_resize(job)
 
     def pass_stop(self, job: QueuedJob) -> None:
         """Frees what the asking job drops."""
-        self._give_back(job, self.availability.pass_stop(job))
+        self._free_up(job, self.availability.pass_stop(job))
+
+    def _free_up(self, job: QueuedJob, nodes: NodeList) -> None:
+        if nodes.size:
+            self._give_back(job, nodes)
+            self._freed.append(nodes)
 
     def _note_resize(self, job: QueuedJob) -> None:
         self._resized[job.id] = job
@@ -394,7 +510,13 @@ class SchedulingPass:
     def _start(self, job: QueuedJob, nodes: NodeList) -> bool:
         if not nodes.size:
             return False
-        self.availability.start(job, nodes, self.now + job.estimate)
+        self.availability.start(job, nodes, self.end_of(job))
+        if self.availability.books.any_asleep(nodes):
+            job.booted_at = self.now + job.boot_delay
+            self.booting.append(job)
+            self._await(job, nodes)
+            return True
+        job.boot_delay = 0.0
         self.gate.passed(job)
         self.started.append(job)
         return True
@@ -402,6 +524,12 @@ class SchedulingPass:
     def _take_more(self, job: QueuedJob, wanted: int) -> NodeList:
         """Up to so many nodes for a running job, if the gate lets it grow."""
         raise NotImplementedError
+
+    def _room_for(self, job: QueuedJob, wanted: int, *, boots: bool) -> int:
+        raise NotImplementedError
+
+    def _set_aside(self, job: QueuedJob, nodes: NodeList) -> None:
+        """Nodes that `_take_more` has given to the job are nobody's for the rest of the call."""
 
     def _give_back(self, job: QueuedJob, nodes: NodeList) -> None:
         raise NotImplementedError

@@ -118,21 +118,51 @@ class SharedNodePass(SchedulingPass):
             return False
         return self.now + job.estimate >= self._refused_after[shape]
 
-    def try_start(self, job: QueuedJob) -> bool:
+    def _try_start(self, job: QueuedJob) -> bool:
         need, until = need_of(job), self.end_of(job)
         if need.of_cluster and not self._cluster_has(need.of_cluster, until):
             return False
         supply = Supply(job.start_least, job.start_most, need.tasks)
-        rooms = self._find(job, supply)
+        rooms = self._find(job, supply, boots=self.availability.books.asleep.size > 0)
         if not supply.is_enough():
             self._note_refusal(job, until)
             return False
+        if self.budget is not None or self.availability.books.asleep.size:
+            rooms, supply = self._with_power(job)
+            if not supply.is_enough():
+                return False
         job.shares = {}
         return self._start(job, self._take(job, rooms, supply, need.of_cluster))
 
+    def _with_power(self, job: QueuedJob) -> tuple[list[Room], Supply]:
+        """Its rooms under the cap. The job waits for a boot only if it gets more so."""
+        rooms, supply = self._under_cap(job, boots=False)
+        if supply.is_all_it_takes() or not self.availability.books.asleep.size:
+            return rooms, supply
+        self._expect_boot(job)
+        more_rooms, more = self._under_cap(job, boots=True)
+        gains = not supply.is_enough() or min(more.nodes, more.most) > supply.nodes
+        of_cluster = need_of(job).of_cluster
+        if gains and (not of_cluster or self._cluster_has(of_cluster, self.end_of(job))):
+            return more_rooms, more
+        job.boot_delay = 0.0
+        return rooms, supply
+
+    def _under_cap(self, job: QueuedJob, *, boots: bool) -> tuple[list[Room], Supply]:
+        awake = job.start_most
+        if boots and self.budget is not None:
+            rooms = self._find(job, Supply(job.start_least, awake, job.tasks), boots=True)
+            awake = self._powered(NodeList.of([room.node for room in rooms])).size
+        most = self._most_under_cap(job, job.start_most, awake)
+        supply = Supply(job.start_least, most, job.tasks)
+        if most < job.start_least:
+            self.hold_for_power(job)
+            return [], supply
+        return self._find(job, supply, boots=boots), supply
+
     def reserve(self, job: QueuedJob) -> None:
         self._unplanned.append(job)
-        if job.running_limit:
+        if job.running_limit or self.budget is not None:
             self._planned_reservations()
 
     def reservations(self) -> list[tuple[QueuedJob, float]]:
@@ -162,8 +192,12 @@ class SharedNodePass(SchedulingPass):
     def _cluster_has(self, wanted: Amounts, until: float) -> bool:
         return covers(self._cluster, wanted) and self._planned_reservations().spares(wanted, until)
 
-    def _find(self, job: QueuedJob, supply: Supply) -> list[Room]:
-        """The rooms that the job may choose from, which it counts in `supply`."""
+    def _find(self, job: QueuedJob, supply: Supply, *, boots: bool) -> list[Room]:
+        """The rooms that the job may choose from, which it counts in `supply`.
+
+        Those on sleeping nodes are among them only if it `boots`.
+        """
+        asleep = self.availability.books.asleep
         need, until, free = need_of(job), self.end_of(job), self._free
         found: list[Room] = []
         reserved: list[Room] = []
@@ -171,7 +205,7 @@ class SharedNodePass(SchedulingPass):
             tree, position = free.trees[number], -1
             while (position := tree.next_with_room(need, position + 1)) >= 0:
                 node = tree.nodes[position]
-                if node in job.shares:
+                if node in job.shares or (asleep.size and not boots and asleep.has(node)):
                     continue
                 room = Room(node, need.room(free.on_node[node]), free.on_node[node])
                 part = self._planned_reservations().unreserved(need, room, until)
@@ -180,7 +214,7 @@ class SharedNodePass(SchedulingPass):
                 if part is not None:
                     found.append(part)
                     supply.change(0, part.tasks)
-                    if self.placement.takes_the_first and supply.is_all_it_takes():
+                    if self.placement.takes_the_first and not boots and supply.is_all_it_takes():
                         return found
         if reserved and not supply.is_all_it_takes():
             self.placement.sort(reserved, need)
@@ -193,7 +227,11 @@ class SharedNodePass(SchedulingPass):
         self, job: QueuedJob, rooms: list[Room], supply: Supply, of_cluster: Amounts
     ) -> NodeList:
         need, placement = need_of(job), self.placement
-        if not placement.takes_the_first:
+        books = self.availability.books
+        if books.asleep.size and any(books.asleep.has(room.node) for room in rooms):
+            by_node = {room.node: room for room in rooms}
+            rooms = [by_node[node] for node in books.soonest_on(NodeList.of(by_node)).numbers()]
+        elif not placement.takes_the_first:
             placement.sort(rooms, need)
             rooms = placement.arrange(rooms, supply.count_to_take(rooms), job, self.site)
             if not rooms:
@@ -385,18 +423,30 @@ class SharedNodePass(SchedulingPass):
         nodes = super().useful_to(takers, job).numbers()
         return NodeList.of([n for n in nodes if any(n not in taker.shares for taker in takers)])
 
-    def room_for(self, job: QueuedJob) -> int:
-        wanted = job.most - job.size
-        return wanted and min(wanted, len(self._find(job, Supply(1, wanted, 0))))
+    def _room_for(self, job: QueuedJob, wanted: int, *, boots: bool) -> int:
+        return min(wanted, len(self._more_for(job, wanted, boots=boots)[0]))
 
     def _take_more(self, job: QueuedJob, wanted: int) -> NodeList:
-        supply = Supply(1, wanted, 0)
-        rooms = self._find(job, supply)
+        rooms, supply = self._more_for(job, wanted, boots=True)
         return self._take(job, rooms, supply, []) if rooms and self.gate.allows(job) else NO_NODES
 
+    def _more_for(self, job: QueuedJob, wanted: int, *, boots: bool) -> tuple[list[Room], Supply]:
+        supply = Supply(1, wanted, 0)
+        rooms = self._find(job, supply, boots=False) if wanted else []
+        if boots and len(rooms) < wanted and self.availability.books.asleep.size:
+            supply = Supply(1, wanted, 0)
+            rooms = self._find(job, supply, boots=True)
+        return rooms, supply
+
+    def _empty_among(self, freed: NodeList) -> NodeList:
+        return NodeList.of([node for node in freed.numbers() if not self._tenants[node]])
+
+    def _set_aside(self, job: QueuedJob, nodes: NodeList) -> None:
+        for node in nodes.numbers():
+            self._withheld.append((node, job.shares.pop(node).amounts))
+            self._tenants[node].remove(job)
+
     def _give_back(self, job: QueuedJob, nodes: NodeList) -> None:
-        if not nodes.size:
-            return
         self._round += 1
         for node in nodes.numbers():
             self._reservations.note_release(node, job.shares[node], job.planned_end)

@@ -81,6 +81,11 @@ class Site:
         self.settings: dict[str, Any] = info.settings
         self.grace_period = float(self.settings.get("job_kill_grace_period", 0))
         self.size = len(info.hardware)
+        self.hardware: list[Hardware] = info.hardware
+        powers = {each.power for each in set(info.hardware) if each.power is not None}
+        self.boot_time: float = max([power.boot_time for power in powers], default=0.0)
+        self.shutdown_time: float = max([power.shutdown_time for power in powers], default=0.0)
+        self.has_instant_boots = any(not power.boot_time for power in powers)
         self._info = info
         self._localities: list[tuple[str, ...]] = []
 

@@ -9,6 +9,7 @@ from typing import final
 from elastisim_py.core.commands import Resize, Start
 from elastisim_py.model.nodes import NO_NODES, Allocation, NodeList, NodeSet
 from elastisim_py.model.platform import Health
+from elastisim_py.model.power import PowerState
 from elastisim_py.policies.availability import Availability
 from elastisim_py.policies.gates import Gate
 from elastisim_py.policies.placements import Placement
@@ -70,13 +71,43 @@ class WholeNodePass(SchedulingPass):
             return True
         return widest is not None and size > widest.extra and job.estimate > self._gap
 
-    def try_start(self, job: QueuedJob) -> bool:
+    def _try_start(self, job: QueuedJob) -> bool:
         if self._room < job.start_least:
             return False
-        counts = self._grant(job, job.start_most)
+        counts = self._grant(job, job.start_most, self._unkept())
         if total(counts) < job.start_least:
             return False
+        if self.budget is not None or self.availability.books.asleep.size:
+            counts = self._with_power(job, total(counts))
+            if total(counts) < job.start_least:
+                return False
         return self._start(job, self._pick(job, counts))
+
+    def _with_power(self, job: QueuedJob, size: int) -> Counts:
+        """Up to so many nodes, under the cap. The job waits for a boot only if it gets more so."""
+        most = self._most_under_cap(job, size, size)
+        counts = self._grant(job, most, self._awake())
+        if total(counts) < most:
+            self._expect_boot(job)
+            least = self._grant(job, job.start_least, self._unkept())
+            powered = self.site.count(self._powered(self._own_free_nodes().in_order()))
+            awake = sum([min(count, powered[number]) for number, count in enumerate(least)])
+            most = self._most_under_cap(job, size, awake)
+            after_boot = self._grant(job, most, self._unkept())
+            if total(after_boot) > total(counts):
+                counts = after_boot
+            else:
+                job.boot_delay = 0.0
+        if max(most, total(counts)) < job.start_least:
+            self.hold_for_power(job)
+        return counts
+
+    def _awake(self) -> Counts:
+        books = self.availability.books
+        if not books.asleep.size:
+            return self._unkept()
+        on = self.site.count(books.in_state(PowerState.ON, self._own_free_nodes().in_order()))
+        return [min(on[number], free) for number, free in enumerate(self._unkept())]
 
     def reserve(self, job: QueuedJob) -> None:
         reservations = self._reservations
@@ -158,8 +189,8 @@ class WholeNodePass(SchedulingPass):
     def on_the_way(self, jobs: Collection[QueuedJob]) -> int:
         return self._supply(self.classes_for(next(iter(jobs))))
 
-    def room_for(self, job: QueuedJob) -> int:
-        return total(self._grant(job, job.most - job.size))
+    def _room_for(self, job: QueuedJob, wanted: int, *, boots: bool) -> int:
+        return total(self._grant(job, wanted, self._unkept() if boots else self._awake()))
 
     def _unkept(self) -> Counts:
         """The free nodes that are not kept for a waiting job. Do not change the list."""
@@ -174,12 +205,14 @@ class WholeNodePass(SchedulingPass):
             found += self._free[number] + self.availability.coming[number] - self._kept[number]
         return found
 
-    def _grant(self, job: QueuedJob, wanted: int) -> Counts:
-        offer = only_in(self._unkept(), self.classes_for(job))
+    def _grant(self, job: QueuedJob, wanted: int, free: Counts) -> Counts:
+        offer = only_in(free, self.classes_for(job))
         return self._reservations.grant(offer, wanted, self.now, self.end_of(job))
 
     def _take_more(self, job: QueuedJob, wanted: int) -> NodeList:
-        counts = self._grant(job, wanted)
+        counts = self._grant(job, wanted, self._awake())
+        if total(counts) < wanted and self.availability.books.asleep.size:
+            counts = self._grant(job, wanted, self._unkept())
         return self._pick(job, counts) if total(counts) and self.gate.allows(job) else NO_NODES
 
     def _pick(self, job: QueuedJob, counts: Counts) -> NodeList:
@@ -191,7 +224,7 @@ class WholeNodePass(SchedulingPass):
                 if len(counts) > 1:
                     spans = self.site.classes[number].nodes.spans
                     in_class = NodeSet.of_spans(free.select(spans, inside=True).spans)
-                chosen = self.placement.choose(in_class, count, job, self.site)
+                chosen = self._choose(in_class, count, job)
                 if not chosen.size:
                     self._hold(job, "Placement")
                     return NO_NODES
@@ -201,6 +234,16 @@ class WholeNodePass(SchedulingPass):
         self._room -= nodes.size
         self._taken = nodes
         return nodes
+
+    def _choose(self, free: NodeSet, count: int, job: QueuedJob) -> NodeList:
+        """The placement sees only the nodes that are on."""
+        books = self.availability.books
+        if books.asleep.size:
+            awake = books.in_state(PowerState.ON, free.in_order())
+            if awake.size < count:
+                return NodeList.of(books.soonest_on(free.in_order()).numbers()[:count])
+            free = NodeSet.of_spans(awake.spans)
+        return self.placement.choose(free, count, job, self.site)
 
     def _give_back(self, job: QueuedJob, nodes: NodeList) -> None:
         nodes = self.availability.books.in_service(nodes)

@@ -61,6 +61,18 @@ _PARTS: dict[str, dict[str, Any]] = {
         "partition": policy_parts.PreemptByPartition,
         "order": policy_parts.PreemptByOrder,
     },
+    "sleep": {"none": policy_parts.NoSleep, "idle": policy_parts.SleepWhenIdle},
+    "cap": {
+        "hold": policy_parts.CapByHolding,
+        "frequency": policy_parts.CapByFrequency,
+        "shrink": policy_parts.CapByShrinking,
+        "ignore": policy_parts.IgnoreCap,
+    },
+    "shift": {
+        "none": policy_parts.NoShift,
+        "carbon": policy_parts.ShiftByCarbon,
+        "price": policy_parts.ShiftByPrice,
+    },
 }
 _COMMON_OPTIONS = {"share_gpus": False, "default_walltime": DEFAULT_WALLTIME}
 
@@ -165,6 +177,9 @@ def describe_policies() -> dict[str, str]:
     lines.append("With start=easy: backfill=order|shortest_first")
     lines.append("With estimates=walltime or exact: estimate_factor=1")
     lines.append("With preempt: preempt_mode=requeue|checkpoint|suspend|cancel, notice=0")
+    lines.append("With sleep=idle: idle_time=600, boot_ahead=true")
+    lines.append("With cap=shrink: lead_time=600")
+    lines.append("With shift: max_delay=21600, min_saving=0.05")
     return described | {"options of all built-in policies": "\n".join(lines)}
 
 

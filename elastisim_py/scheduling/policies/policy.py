@@ -28,6 +28,9 @@ _KINDS: dict[str, type] = {
     "gate": parts.GatePart,
     "preempt": parts.PreemptionPart,
     "estimates": parts.EstimatePart,
+    "sleep": parts.SleepPart,
+    "cap": parts.CapPart,
+    "shift": parts.ShiftPart,
 }
 _EXAMPLES = {
     "order": "a part such as ShortestFirst()",
@@ -37,6 +40,9 @@ _EXAMPLES = {
     "gate": "a part such as IoGate() (a function goes to admit)",
     "preempt": "a part such as PreemptByPriority()",
     "estimates": "a part such as Exact()",
+    "sleep": "a part such as SleepWhenIdle()",
+    "cap": "a part such as CapByFrequency()",
+    "shift": "a part such as ShiftByCarbon()",
 }
 
 
@@ -58,6 +64,9 @@ class Policy:
         preempt: parts.PreemptionPart | None = None,
         estimates: parts.EstimatePart | Function | None = None,
         admit: Function | None = None,
+        sleep: parts.SleepPart | None = None,
+        cap: parts.CapPart | None = None,
+        shift: parts.ShiftPart | None = None,
         share_gpus: bool = False,
         default_walltime: float = DEFAULT_WALLTIME,
     ) -> None:
@@ -75,6 +84,9 @@ class Policy:
             self._checked("preempt", preempt) or parts.NoPreemption(),
             self._checked("estimates", estimates) or parts.Walltimes(),
             self._checked("admit", admit),
+            self._checked("sleep", sleep) or parts.NoSleep(),
+            self._checked("cap", cap) or parts.CapByHolding(),
+            self._checked("shift", shift) or parts.NoShift(),
         )
         self.reservations: dict[Job, float] = {}
         self._run: tuple[Replica, Scheduler] | None = None
