@@ -56,7 +56,7 @@ def replay_job(
 ) -> JobSpec:
     """A rigid job that is never killed. Without a `walltime`, it requests its true run time."""
     walltime = walltime or run_time or _SHORTEST_WALLTIME
-    return JobSpec(
+    job = JobSpec(
         position=position,
         type=JobType.RIGID,
         submit_time=submit_time,
@@ -72,8 +72,9 @@ def replay_job(
         name=name,
         depends_on=depends_on,
         eligible_time=eligible_time,
-        resources=resources,
     )
+    # With a 16th keyword, CPython would build a dict for each of those calls.
+    return job if resources is None else structs.replace(job, resources=resources)
 
 
 def on_each(totals: dict[str, float], nodes: int) -> dict[str, float]:

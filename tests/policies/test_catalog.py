@@ -35,7 +35,7 @@ def last_nodes(fail_at="inf"):
     [
         ("eazy", "no policy 'eazy'; did you mean 'easy'"),
         ("easy:order", "expected key=value"),
-        ("easy:order=random", "none of arrival, shortest_first, multifactor"),
+        ("easy:order=random", "none of arrival, shortest_first, widest_first"),
         ("easy:default_waltime=5", "did you mean 'default_walltime'"),
         ("easy:default_walltime=0", "must be above 0"),
         ("easy:depth=5", "belongs to start=conservative"),
