@@ -172,8 +172,25 @@ class Scheduler:
         self._jobs: dict[int, QueuedJob] = {}
         self._under_way: list[QueuedJob] = []
         self._rejections: dict[int, Reject] = {}  # those of this call
+        self._wanted = 0  # the size that the asking job requests in this call
+
+    @property
+    def this_pass(self) -> SchedulingPass:
+        return self._pass
+
+    @property
+    def queue(self) -> Queue:
+        return self._queue
+
+    def queued(self, job: int) -> QueuedJob | None:
+        return self._jobs.get(job)
 
     def decide(self, point: DecisionPoint) -> list[Command]:
+        self.begin(point)
+        return self.finish(starts_jobs=True)
+
+    def begin(self, point: DecisionPoint) -> None:
+        """A call, up to the waiting jobs' turn. Until `finish`, an agent can make moves."""
         now, cause, this_pass = point.time, point.cause, self._pass
         has_ends = self._follow(point.events, now)
         if self._health_changes != self._state.nodes.health_changes:
@@ -190,7 +207,11 @@ class Scheduler:
             is_routine = request is None
         this_pass.begin(now, asking)
         this_pass.is_routine = is_routine and not has_ends
-        self._make_moves(this_pass, request)
+        self._make_first_moves(this_pass, request)
+
+    def finish(self, *, starts_jobs: bool) -> list[Command]:
+        this_pass = self._pass
+        self._make_last_moves(this_pass, starts_jobs)
 
         commands: list[Command] = []
         if self._explainer is not None:
@@ -206,14 +227,14 @@ class Scheduler:
         """By job, the starts that the last call has planned."""
         return {job.id: start for job, start in self._pass.reservations() if start < math.inf}
 
-    def _make_moves(self, this_pass: SchedulingPass, request: int | None) -> None:
+    def _make_first_moves(self, this_pass: SchedulingPass, request: int | None) -> None:
         asking, queue = this_pass.asking, self._queue
         self._resize.look(this_pass)
-        wanted = 0
+        self._wanted = 0
         if asking is not None:
             if request is not None:
                 this_pass.requesting = asking
-                wanted = max(asking.least, min(request, asking.most))
+                wanted = self._wanted = max(asking.least, min(request, asking.most))
                 if wanted < asking.size:
                     this_pass.shrink(asking, asking.size - wanted, asking.nodes)
             this_pass.pass_stop(asking)
@@ -227,7 +248,10 @@ class Scheduler:
                 queue.discard(job)
             for job in this_pass.interrupted:
                 self._charge(job, this_pass.now, this_pass.now)
-        if not queue.is_empty:
+
+    def _make_last_moves(self, this_pass: SchedulingPass, starts_jobs: bool) -> None:
+        asking, queue, wanted = this_pass.asking, self._queue, self._wanted
+        if starts_jobs and not queue.is_empty:
             self._start.start_jobs(queue, this_pass, self._resize)
         if this_pass.promised or queue.promised:
             queue.promised = this_pass.promised.copy()

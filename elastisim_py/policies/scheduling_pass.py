@@ -243,6 +243,10 @@ class SchedulingPass:
         """Starts the job if it fits, delays no reservation, and its placement does not decline."""
         raise NotImplementedError
 
+    def fits(self, job: QueuedJob) -> bool:
+        """Whether there is room for the job. It holds until the call's first reservation."""
+        raise NotImplementedError
+
     def reserve(self, job: QueuedJob) -> None:
         """No later move of this call will delay the job beyond its earliest possible start."""
         raise NotImplementedError

@@ -135,6 +135,16 @@ class SharedNodePass(SchedulingPass):
         if job.running_limit:
             self._planned_reservations()
 
+    def fits(self, job: QueuedJob) -> bool:
+        need = need_of(job)
+        if self.is_hopeless(job) or not covers(self._cluster, need.of_cluster):
+            return False
+        supply = Supply(job.start_least, job.start_most, need.tasks)
+        self._find(job, supply)
+        if not supply.is_enough():
+            self._note_refusal(job, self.end_of(job))
+        return supply.is_enough()
+
     def reservations(self) -> list[tuple[QueuedJob, float]]:
         self._planned_reservations()
         return super().reservations()

@@ -89,6 +89,10 @@ class WholeNodePass(SchedulingPass):
             self._widest = reservation
             self._gap = reservation.time + 2 * slack(reservation.time) - self.now
 
+    def fits(self, job: QueuedJob) -> bool:
+        size = job.start_least
+        return size <= self._room and size <= total_in(self._unkept(), self.classes_for(job))
+
     def timetable(self, slots: list[Slot]) -> Timetable:
         profile = self._reservations = Profile(self.availability, self._unkept(), self.now, slots)
         return profile
