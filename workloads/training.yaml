@@ -32,13 +32,13 @@ phases:
             computation_pattern: total
             flops: >-
               (1 - overlap) * num_gpus * batch_size * sample_flops
-              * (1 + host_contention * (1 - 1 / num_gpus_per_node) + jitter * sqrt(log(num_gpus)))
+              * (1 + host_contention * (1 - num_nodes / num_gpus) + jitter * sqrt(log(num_gpus)))
           - name: backward pass and all-reduce
             type: gpu
             computation_pattern: total
             flops: >-
               overlap * num_gpus * batch_size * sample_flops
-              * (1 + host_contention * (1 - 1 / num_gpus_per_node) + jitter * sqrt(log(num_gpus)))
+              * (1 + host_contention * (1 - num_nodes / num_gpus) + jitter * sqrt(log(num_gpus)))
             communication_pattern: ring_clockwise
             # Two GPUs get half the bytes, since the simulator books both directions on one link.
             # A ring over several nodes is as slow as its slowest hop, inside a node or between two.
@@ -46,9 +46,9 @@ phases:
               num_nodes == 1
               ? local_bytes * (num_gpus - 1) / (num_gpus == 2 ? 2 : 1)
               : num_gpus * max(
-              local_bytes * (1 - 1 / num_gpus_per_node) / link_ratio,
+              local_bytes * (1 - num_nodes / num_gpus) / link_ratio,
               2 * gradient_bytes * max(num_nodes - 1, connections) / num_nodes
-              * num_gpus_per_node ^ link_contention)
+              * (num_gpus / num_nodes) ^ link_contention)
           - {name: latency, type: idle, delay: latency * log2(num_nodes), pattern: uniform}
           - name: update
             type: gpu

@@ -113,7 +113,7 @@ def test_pollux_is_predicted_and_gives_the_shipped_networks(tmp_path):
     assert np.mean(errors) <= 0.10
     assert len(result.times) + sum(result.left_out.values()) == 7103
     assert summary["unequal"]["rows"] == 5671
-    assert summary["unequal"]["mean_error"] <= 0.12
+    assert summary["unequal"]["mean_error"] <= 0.08
 
     shipped = parse_yaml((ROOT / "workloads/t4_networks.yaml").read_text())["networks"]
     for name, network in result.networks.items():
@@ -135,7 +135,7 @@ def test_the_a100_times_are_predicted(tmp_path):
 def test_unequal_rows_are_simulated_apart_and_change_no_other_figure(tmp_path):
     equal = pd.read_csv(steps_csv(tmp_path / "equal.csv"))
     equal["placement"] = equal.pop("gpus_per_node").astype(str) * equal.pop("nodes")
-    # With the most GPUs of any node, each is as slow as equal nodes, but for the jitter.
+    # Each is as slow as nodes that all have its mean number of GPUs.
     lines = [("net", 32, 2.0, 10000, placement) for placement in ("14", "421", "2212")]
     both = pd.concat([equal, pd.DataFrame(lines, columns=equal.columns)])
     both.to_csv(tmp_path / "both.csv", index=False)
@@ -147,10 +147,8 @@ def test_unequal_rows_are_simulated_apart_and_change_no_other_figure(tmp_path):
     assert second.networks == first.networks
 
     fitted = second.networks["net"].parameters
-    expected = []
-    for nodes, most, gpus in [(2, 4, 5), (3, 4, 7), (4, 2, 7)]:
-        jitter = fitted.jitter * np.sqrt(np.log(gpus) / np.log(nodes * most))
-        expected.append(float(fitted._replace(jitter=jitter).step_time(nodes, most, 32)))
+    sizes = [(2, 5), (3, 7), (4, 7)]
+    expected = [float(fitted.step_time(nodes, gpus / nodes, 32)) for nodes, gpus in sizes]
     rows = pd.read_csv(tmp_path / "both/unequal_times.csv")
     assert list(rows["placement"]) == ["1+4", "4+2+1", "2+2+1+2"]
     assert list(rows["steps"]) == [63, 45, 45]
