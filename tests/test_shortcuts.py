@@ -57,6 +57,11 @@ def test_interruptions_checkpoints_and_failures_give_the_same(run, scenario, kin
     assert_shortcuts_change_nothing(run, with_interruptions(scenario(seed)), interrupting(kind))
 
 
+def test_a_transfer_that_is_stopped_as_it_begins_uses_no_link(run):
+    scenario = with_interruptions(Scenario(51))
+    assert_shortcuts_change_nothing(run, scenario, interrupting(RestlessScheduler))
+
+
 def assert_shortcuts_change_nothing(run, scenario, kind=RestlessScheduler):
     schedulers = kind(scenario), kind(scenario)
     scenario.settings["log_link_loads"] = True

@@ -17,6 +17,8 @@ from elastisim_py.resources.demands import Demand
 from elastisim_py.resources.folding import Fold
 from elastisim_py.resources.machine import Machine
 
+_ROUNDING = 1e-12  # of a transfer that was stopped just as it began
+
 
 class _Account:
     """A job's folds with the time up to which it is counted, and flows, with what was left."""
@@ -106,6 +108,6 @@ class LinkMeter(Extension):
                 account.flows[flow] = demand, left
 
     def _add(self, account: _Account, demand: Demand, runs: float) -> None:
-        if runs > 0:
+        if runs > _ROUNDING:
             account.lost_to_placement += runs * demand.placement_loss
             self._history.add(demand, runs)
