@@ -104,7 +104,8 @@ class RoundsGate(Gate):
         latest = math.floor((now + slack(now)) / self._period)
         self._next = (latest + 1) * self._period
         if now - latest * self._period <= slack(now) or now >= self._awaited:
-            self._opened, self._awaited = now, math.inf
+            self._opened = now
+        self._awaited = math.inf  # a wake-up lapses unless this call asks for it again
 
     def allows(self, job: QueuedJob) -> bool:
         self._awaited = self._next
