@@ -17,7 +17,7 @@ from elastisim_py.model.job import JobSpec
 from elastisim_py.model.patterns import Shares
 from elastisim_py.model.scope import Scope, Size
 from elastisim_py.model.settings import Scenario
-from elastisim_py.model.tasks import Gpu, Resource, Sequence, Task
+from elastisim_py.model.tasks import Gpu, Resource, Sequence, Task, walk
 
 # Each takes from minutes up.
 MANY_CALLS = 5e6
@@ -141,7 +141,8 @@ class _Estimate:
         self._node_seconds += weight * seconds * _whole_nodes(job)
         self.scheduling_points += weight * points
         self.rank_runs += weight * task_runs * job.num_nodes_min
-        if job.application.resources - _LOCAL:
+        tasks = (task for phase in job.application.phases for task in walk(phase.tasks))
+        if any(set(task.resources()) - _LOCAL for task in tasks):
             self.shared_runs += weight * task_runs
 
     def _work(self, tasks: Iterable[Task], scope: Scope, size: Size) -> _Work:
