@@ -97,7 +97,7 @@ def main():
     add("--seeds", metavar="N", type=int, default=5, help="default: 5")
     arguments = parser.parse_args()
     result = sweep(spec_of(arguments), arguments.out)
-    result.write_report()
+    result.write_report(metric="mean_turnaround_time")
     if not result.failures:
         runs = result.runs
         figures = pd.DataFrame({name: runs[key] * unit for key, (name, unit) in FIGURES.items()})

@@ -111,7 +111,7 @@ def main():
     add("--out", metavar="DIR", type=Path, default=Path("results"), help="default: results")
     arguments = parser.parse_args()
     result = sweep(spec_of(arguments.workloads), arguments.out)
-    result.write_report()
+    result.write_report(metric="mean_turnaround_time")
     if not result.failures:
         print(f"{result.title}\nMean completion time (s)")
         parts = result.runs["file"].str.rpartition("/")
