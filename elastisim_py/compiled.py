@@ -16,7 +16,7 @@ from types import ModuleType
 
 PACKAGE_FOLDER = os.path.dirname(os.path.abspath(__file__))
 FOLDER_NAME = "_compiled"
-_PACKAGES = ("core", "policies")
+_PACKAGES = ("core", "policies", "features/slurm/policy")
 _MODULES = (
     "adapters/elastisim/server",
     "execution/application",

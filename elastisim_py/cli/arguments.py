@@ -45,10 +45,12 @@ _COMMANDS: dict[str, _Command | _Group] = {
 
 def _add_features() -> None:
     for feature in features():
-        for (group, name), purpose, module in feature.commands:
-            parent = _COMMANDS[group]
-            assert isinstance(parent, _Group)
-            parent.commands[name] = _Command(purpose, feature.package + module)
+        for words, purpose, module in feature.commands:
+            command = _Command(purpose, feature.package + module)
+            if isinstance(group := _COMMANDS.get(words[0]), _Group):
+                group.commands[words[1]] = command
+            else:
+                _COMMANDS[words[0]] = command
 
 
 _add_features()

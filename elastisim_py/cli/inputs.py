@@ -21,6 +21,7 @@ def add_machine(parser: ArgumentParser) -> None:
     add("--platform", metavar="XML", help="the machine, as a SimGrid platform")
     add("--nodes", metavar="N", type=int, help="or N equal nodes (by core, N cores) on one switch")
     add("--slurm-conf", metavar="FILE", help="or a slurm.conf, with its partitions and priorities")
+    add("--slurm", metavar="DIR", help="or a folder from collect: a Slurm site with its jobs")
     parser.add_argument("--memory-per-node", metavar="SIZE", help="of --nodes, such as 256GiB")
 
 
@@ -30,7 +31,7 @@ def prepare_project(arguments: Namespace, **request: Any) -> Project:
     from elastisim_py.experiments.run import prepare
     from elastisim_py.project.request import Request
 
-    names = ("jobs", "platform", "nodes", "slurm_conf", "out")
+    names = ("jobs", "platform", "nodes", "slurm_conf", "slurm", "out")
     request |= {name: getattr(arguments, name) for name in names}
     request["workload"] = workload_keys(arguments) | request.get("workload", {})
     project = prepare(Request(**request))

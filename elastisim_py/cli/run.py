@@ -87,8 +87,8 @@ def _awaited_url(arguments: Namespace) -> str:
 def prepare_run(arguments: Namespace) -> Project:
     from elastisim_py.formats.configuration import read_overrides
 
-    if arguments.configuration is None and arguments.jobs is None:
-        raise InputError("name a configuration, or give --jobs")
+    if arguments.configuration is None and arguments.jobs is None and arguments.slurm is None:
+        raise InputError("name a configuration, or give --jobs or --slurm")
     settings = read_overrides(arguments.set)
     if arguments.no_shortcuts:
         settings["shortcuts"] = False

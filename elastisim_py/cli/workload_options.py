@@ -28,6 +28,7 @@ _TRANSFORMING = {
     "load": ("X", "scale the arrivals to this offered load, as 0.9"),
     "load_factor": ("X", "or let jobs arrive X times as fast"),
     "jitter": ("S", "delay each submission by up to S seconds, drawn from the seed"),
+    "refused": ("reject|cap", "with --slurm, cap the time limit of a job that a rule refuses"),
     "shape": ("narrow|wide", "a job that no partition admits trades nodes for time, this way"),
     "shape_factor": ("X", "in steps of this factor (default: 2)"),
     "malleable": ("SHARE", "of the rigid jobs to make malleable, 0 to 1"),

@@ -20,6 +20,7 @@ from elastisim_py.core.simulation import Decide
 from elastisim_py.execution.engine import Engine
 from elastisim_py.experiments.pipe import Order
 from elastisim_py.model.errors import InputError, SchedulerError, SimulationError
+from elastisim_py.model.features import offering
 from elastisim_py.model.site_info import SiteInfo
 from elastisim_py.policies.scheduler import Scheduler
 from elastisim_py.scheduling.policies.catalog import make_policy
@@ -70,10 +71,15 @@ class Connection:
 
 
 class NamedPolicy(Connection):
-    """A built-in policy or a plug-in."""
+    """A built-in policy, a feature's, or a plug-in."""
 
     def run(self, step_through: Callable[[Decide], None]) -> None:
-        schedule = make_policy(self._order.project.policy)
+        name = self._order.project.policy
+        if feature := offering(name):
+            make = feature.load(feature.policies[name].make)
+            step_through(make(self._scenario, self._engine.simulation.state).decide)
+            return
+        schedule = make_policy(name)
         client = Client(schedule)
 
         def invoke(invocation: Invocation) -> Reply:

@@ -25,6 +25,13 @@ class Command(NamedTuple):
     module: str
 
 
+class OfferedPolicy(NamedTuple):
+    """A policy that reads the state. `make(scenario, state)` gives an object with `decide`."""
+
+    make: str
+    description: str
+
+
 class Feature(NamedTuple):
     """What a feature adds to the product. Every hook is optional."""
 
@@ -45,6 +52,10 @@ class Feature(NamedTuple):
     complete_settings: str = ""
     # `(settings)`: the mean time between the failures that it gives a node, or 0.
     node_mtbf: str = ""
+    # `(path, changes, files, options)`: the `SiteFolder` that `--slurm` names.
+    site_folder: str = ""
+    # Policies by name. They follow the rules of such a folder, and take no options.
+    policies: Mapping[str, OfferedPolicy] = {}
     commands: tuple[Command, ...] = ()
     # Modules with `generate(spec, context)`, by the name that a spec gives them.
     generators: Mapping[str, str] = {}
@@ -99,6 +110,11 @@ def with_values(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str
         key, _, inner = dotted.partition(".")
         changed[key] = with_values(changed[key], {inner: value}) if inner else value
     return changed
+
+
+def offering(policy: str) -> Feature | None:
+    """The feature that has a policy of this name."""
+    return next((feature for feature in features() if policy in feature.policies), None)
 
 
 def hooks(field: str) -> list[Any]:

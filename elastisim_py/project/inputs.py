@@ -23,8 +23,10 @@ from elastisim_py.model.features import hooks, named_files
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.request import CORES, GPUS, MEMORY
 from elastisim_py.model.site_rules import Maintenance
+from elastisim_py.project import site_folder
 from elastisim_py.project.request import FilePath, Request
 from elastisim_py.project.resource_fit import NOTHING_IS_ASKED
+from elastisim_py.project.site_folder import SiteFolder
 from elastisim_py.workloads import sources
 from elastisim_py.workloads.default_partition import with_default_partition
 from elastisim_py.workloads.options import WorkloadOptions, read_workload_options, transform
@@ -54,6 +56,8 @@ class Inputs:
         self.configuration = self._configure({})
         self.named_files = self._find_named_files()
         self.options = options = self._read_options()
+        self.folder = self._read_folder(options)
+        self.follows_folder = False  # whether the folder's own policy schedules
         site = self._read_site()
         if site and not options.log.cores_per_node:
             log = structs.replace(options.log, cores_per_node=site.cores_per_node)
@@ -66,7 +70,9 @@ class Inputs:
         self.workload: Workload | None = None
         is_crossbar = not site and request.platform is None
         is_crossbar &= request.nodes is not None or not self.configuration.platform_file
-        if site:
+        if self.folder:
+            self._read_folders_machine(self.folder)
+        elif site:
             self._read_slurms_machine(site, source)
         elif is_crossbar:
             self.configuration = self._configure(_CROSSBAR_LINKS)
@@ -74,7 +80,7 @@ class Inputs:
             self._read_platform_file()
         if source:
             self.workload = self._build_workload(source, options, site)
-        if site and self.workload and self._unit == "shared":
+        if site and self.workload and self._unit == "shared" and not self.follows_folder:
             site.note_for_shared_nodes({job.resources for job in self.workload.jobs})
         if self.workload and (outages := self.workload.origin.get("outages")):
             self._add_maintenance(outages)
@@ -112,11 +118,15 @@ class Inputs:
     def _configure(self, of_machine: Mapping[str, Any]) -> Configuration:
         self.keys |= {**of_machine, **self.request.settings}
         fields = Fields(self.keys, self.place(), "", self.findings)
-        fields.allow("workload")
+        fields.allow("workload", site_folder.KEY, *self._changes_of_rules())
         configuration = read_configuration(fields)
         fields.refuse_unknown_keys(self.request.settings)
         fields.note_unknown_keys()
         return configuration
+
+    def _changes_of_rules(self) -> dict[str, Any]:
+        prefix = f"{site_folder.KEY}."
+        return {key: value for key, value in self.keys.items() if str(key).startswith(prefix)}
 
     def _find_named_files(self) -> dict[str, Path]:
         found = {
@@ -135,10 +145,26 @@ class Inputs:
             raise self.findings.failure()
         return options
 
+    def _read_folder(self, options: WorkloadOptions) -> SiteFolder | None:
+        request, changes = self.request, self._changes_of_rules()
+        machines = [request.platform, request.nodes, request.slurm_conf, request.slurm]
+        if machines.count(None) < len(machines) - 1:
+            raise InputError("give only one of --platform, --nodes, --slurm-conf and --slurm")
+        named = self.keys.get(site_folder.KEY) if machines.count(None) == len(machines) else None
+        if request.slurm is None and named is None:
+            for key in [*changes, *(["refused"] if options.caps_limits else [])]:
+                self.findings.error(self.place(key), "it needs --slurm")
+            return None
+        if not (path := self.find(request.slurm, str(named), site_folder.KEY, "--slurm")):
+            raise self.findings.failure()
+        (read,) = hooks("site_folder")
+        folder: SiteFolder = read(path, changes, self.files, options)
+        return folder
+
     def _read_site(self) -> SlurmSite | None:
         request = self.request
-        if [request.platform, request.nodes, request.slurm_conf].count(None) < 2:
-            raise InputError("give only one of --platform, --nodes and --slurm-conf")
+        if self.folder:
+            return self.folder.machine
         if not (
             request.nodes is None or (isinstance(request.nodes, Integral) and request.nodes > 0)
         ):
@@ -161,6 +187,10 @@ class Inputs:
                 values = given if isinstance(given, Mapping) else {"jobs": given}
                 document = Fields(values, "the job list", "", self.findings)
                 return sources.open_document(document, None, options, self.files)
+            if self.folder and given is None and not self.configuration.jobs_file:
+                return sources.open_workload(self.folder.recorded_jobs())
+            if self.folder and not options.log.unit:  # a log replays on the site's real nodes
+                options = structs.replace(options, log=structs.replace(options.log, unit="shared"))
             path = self.find(given, self.configuration.jobs_file, "jobs_file", "--jobs")
             return sources.open_file(path, options, self.files) if path else None
         except InputError as error:
@@ -181,6 +211,27 @@ class Inputs:
             keys["scheduler"] = self.request.scheduler.partition(":")[0]
         self.configuration = self._configure(keys | self.keys if self.path else keys)
         self._read_platform(site.platform_xml(unit), str(self.request.slurm_conf), Path())
+
+    def _read_folders_machine(self, folder: SiteFolder) -> None:
+        """Other policies get the keys that `--slurm-conf` gives. These are never written out."""
+        request, own = self.request, dict(self.keys)
+        name = request.scheduler or self.configuration.scheduler or folder.policy
+        self.follows_folder = name == folder.policy and not request.url
+        keys = folder.machine.configuration("shared") | folder.keys
+        keys["scheduler"] = name.partition(":")[0]
+        if self.follows_folder:
+            del keys["scheduler_options"]
+        else:
+            remark = (
+                f"warning: only the policy {folder.policy} follows its QOS, limits and reservations"
+            )
+            self.findings.note(str(request.slurm or self.place(site_folder.KEY)), remark)
+        self.configuration = self._configure(keys | own)
+        self.keys = {"scheduler": folder.policy} | own
+        self._unit = self._unit or "shared"
+        self._read_platform(
+            folder.machine.platform_xml("shared"), "the nodes of slurm.conf", Path()
+        )
 
     def _read_platform_file(self) -> None:
         named = self.configuration.platform_file
@@ -223,10 +274,21 @@ class Inputs:
         target = self._target(options, site)
         try:
             workload = source.build(target)
-            if self._unit not in ("", unit := workload.origin.get("unit", self._unit)):
+            unit = workload.origin.get("unit", self._unit)
+            if self._unit not in ("", unit) and not (self.folder and unit == "node"):
                 cause = f"its sizes count {unit}s, not {self._unit}s; give --unit {unit}"
                 raise InputError(f"{workload.source}: {cause}, or read its log anew")
-            if not self.findings.error_count:
+            if (
+                self.folder
+                and self.follows_folder
+                and self.platform
+                and not self.findings.error_count
+            ):
+                workload = transform(workload, structs.replace(options, shape=""), target)
+                workload = self.folder.for_its_policy(
+                    workload, self.platform, self.configuration.settings
+                )
+            elif not self.findings.error_count:
                 workload = with_default_partition(workload, target.partitions)
                 workload = transform(workload, options, target)
         except InputError as error:

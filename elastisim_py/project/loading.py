@@ -54,6 +54,7 @@ class Project(Struct, frozen=True):
     policy: str = ""
     script: Path | None = None
     url: str = ""
+    rule_files: tuple[Path, ...] = ()  # of `--slurm`
 
 
 def load_project(request: Request, check_policy: PolicyCheck) -> Project:
@@ -63,6 +64,8 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     settings = inputs.configuration.settings
     for complete_settings in hooks("complete_settings"):
         settings = complete_settings(settings, inputs)
+    if inputs.folder and workload:
+        settings = inputs.folder.with_rules(settings, workload)
     jobs, source, origin = (
         (workload.jobs, workload.source, workload.origin) if workload else ([], "", {})
     )
@@ -71,7 +74,9 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     scheduler = _choose_scheduler(inputs)
     is_built_in = False
     try:
-        is_built_in = "policy" in scheduler and check_policy(scheduler["policy"])
+        is_built_in = inputs.follows_folder or (
+            "policy" in scheduler and check_policy(scheduler["policy"])
+        )
     except InputError as error:
         findings.error("scheduler", str(error))
     names = NameCheck(findings, settings.runtime_arguments, may_be_set_later=not is_built_in)
@@ -90,8 +95,10 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
         requests = requests_of(jobs)
         check_resource_names(platform, settings, requests, inputs.place(), findings)
         platform = without_unused_counts(platform, requests)
-        check_requests(jobs, platform, settings, source, findings)
-        check_fit(jobs, platform, source, findings)
+        # A site's own policy refuses the jobs that are too large, and counts them.
+        sized = with_models(jobs) if inputs.follows_folder else jobs
+        check_requests(sized, platform, settings, source, findings)
+        check_fit(sized, platform, source, findings)
     hashes, tables = inputs.files.hashes, tables_of(jobs, platform, settings)
     outputs = plan_outputs(tables, inputs.configuration, request.out, inputs.path, hashes, findings)
     findings.raise_errors()
@@ -108,6 +115,7 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
         inputs.keys,
         inputs.platform_text,
         inputs.named_files,
+        rule_files=tuple(inputs.folder.rule_files) if inputs.folder else (),
         **scheduler,
     )
 

@@ -25,6 +25,7 @@ class Request(Struct, frozen=True, kw_only=True):
     platform: FilePath | None = None
     nodes: int | None = None
     slurm_conf: FilePath | None = None
+    slurm: FilePath | None = None
     scheduler: str | None = None
     url: str | None = None
     out: FilePath | None = None

@@ -19,6 +19,7 @@ from elastisim_py.formats.tables import TABLES
 from elastisim_py.model.application import Application
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.features import hooks, with_values
+from elastisim_py.project import site_folder
 from elastisim_py.project.loading import Project
 
 CONFIGURATION = "configuration.yaml"
@@ -66,9 +67,16 @@ def _write(project: Project, scratch: Path, folder: Path) -> None:
     origin = {key: value for key, value in project.origin.items() if key != "rows"}
     write_jobs(jobs, models, origin, scratch / "jobs.json")
     # Its declaration may name the encoding that it had before.
-    write("platform.xml", re.sub(r"^<\?xml.*?\?>", '<?xml version="1.0"?>', project.platform_text))
+    platform = re.sub(r"^<\?xml.*?\?>", '<?xml version="1.0"?>', project.platform_text)
     keys = {key: value for key, value in project.keys.items() if key not in _REPLACED_KEYS}
-    files = {"jobs_file": "jobs.json", "platform_file": "platform.xml"}
+    files = {"jobs_file": "jobs.json"}
+    if project.rule_files:  # they describe the machine too
+        for path in project.rule_files:
+            shutil.copyfile(path, scratch / path.name)
+        keys[site_folder.KEY] = "."
+    else:
+        write("platform.xml", platform)
+        files["platform_file"] = "platform.xml"
     for key, path in project.named_files.items():
         name = f"{key.replace('.', '_')}{''.join(path.suffixes[-2:])}"
         shutil.copyfile(path, scratch / name)

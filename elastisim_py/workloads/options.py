@@ -22,6 +22,7 @@ from elastisim_py.workloads.traffic import TrafficShares, read_traffic_shares
 from elastisim_py.workloads.workload import Workload, transformed
 
 _DROPS = {"keep": False, "drop": True}
+_CAPS = {"reject": False, "cap": True}
 _OUTAGES = {"none": False, "recorded": True}
 _FLEXIBILITY = (
     *("malleable", "moldable", "min_factor", "max_factor", "preferred_factor"),
@@ -41,6 +42,7 @@ class WorkloadOptions(Struct, frozen=True, kw_only=True):
     window: str
     load: dict[str, float]
     jitter: float
+    caps_limits: bool
     shape: str
     shape_factor: float
     flexibility: dict[str, float]
@@ -66,6 +68,7 @@ def read_workload_options(fields: Fields) -> WorkloadOptions:
         window=fields.text("window", ""),
         load=numbers({"load": "load", "load_factor": "factor"}),
         jitter=fields.number("jitter", 0.0),
+        caps_limits=bool(fields.choice("refused", _CAPS, required=False)),
         shape=fields.choice("shape", directions, required=False) or "",
         shape_factor=fields.number("shape_factor", 2.0),
         flexibility=numbers({key: key for key in _FLEXIBILITY}),

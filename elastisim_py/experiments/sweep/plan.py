@@ -13,12 +13,12 @@ from elastisim_py.formats.sweeps.axes import MACHINE_KEYS
 from elastisim_py.formats.sweeps.folder import Label
 from elastisim_py.formats.sweeps.spec import SweepSpec
 from elastisim_py.model.errors import InputError
-from elastisim_py.model.features import named_files, with_values
+from elastisim_py.model.features import named_files, offering, with_values
 from elastisim_py.model.text import as_text
 from elastisim_py.project.request import Request
 from elastisim_py.scheduling.policies.catalog import make_policy
 
-_FILE_KEYS = ("configuration", "jobs", "platform", "slurm_conf")
+_FILE_KEYS = ("configuration", "jobs", "platform", "slurm_conf", "slurm")
 
 
 class PlannedRun(NamedTuple):
@@ -66,6 +66,8 @@ class Planner:
                 options.append(f"{inner}={as_text(value)}")
             elif group == "platform" and inner:
                 values = _changed(values, ["platform_changes", inner], as_text(value))
+            elif group == "slurm" and inner:
+                values = _changed(values, ["settings", key], value)
             elif self._has_parent(values, key):
                 values = _changed(values, key.split("."), value)
         for key in _FILE_KEYS:
@@ -76,7 +78,7 @@ class Planner:
         if named := named_files(values.get("settings", {})):
             found = {key: self._find(name, f"settings.{key}") for key, name in named.items()}
             values["settings"] = with_values(values["settings"], found)
-        if "configuration" not in values and "jobs" not in values:
+        if values.keys().isdisjoint(["configuration", "jobs", "slurm"]):
             self._refuse("jobs", "it is missing, and so is 'configuration'")
         if "nodes" in values:
             values["nodes"] = self._whole_nodes(values["nodes"])
@@ -119,8 +121,10 @@ class Planner:
         return name
 
     def _check_policy_once(self, policy: str) -> None:
-        if ":" in policy and self._spec.base.keys() & {"configuration", "slurm_conf"}:
+        if ":" in policy and self._spec.base.keys() & {"configuration", "slurm_conf", "slurm"}:
             policy = policy.partition(":")[0]  # its options may rest on the configured ones
+        if offering(policy):
+            return
         try:
             make_policy(policy)
         except InputError as error:

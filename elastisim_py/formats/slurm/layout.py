@@ -42,6 +42,10 @@ class Layout:
     def size(self, node: str) -> int:
         return self._nodes[node].cores if self.unit == "core" else 1
 
+    def host_name(self, node: str) -> str:
+        """The first simulated node that stands for one of Slurm's."""
+        return f"{self.noun}{self._numbers[node].start}" if self._numbers else node
+
     def host_list(self, names: list[str]) -> str:
         """The simulated nodes that stand for these nodes of Slurm."""
         if not self._numbers:

@@ -15,12 +15,23 @@ from elastisim_py.formats.findings import Findings
 from elastisim_py.model.site_rules import expand_hosts
 
 MOST_INCLUDES = 200
+TIME_FORMS = "minutes, M:S, H:M:S, D-H, D-H:M, D-H:M:S or UNLIMITED"
 
 _PAIR = re.compile(r'\s*([\w.]++)\s*=\s*(?:"([^"]*)"|(\S*))(?=\s|$)')
 _INCLUDE = re.compile(r'include\s+"?([^"]+)"?', re.IGNORECASE)
 _COMMENT = re.compile(r"(?<!\\)#.*")
 _TIME = re.compile(r"(?:([0-9]{1,9})-)?([0-9]{1,9}(?::[0-9]{1,9}){0,2})")
 _UNLIMITED = ("unlimited", "infinite", "-1")
+
+
+def as_seconds(text: str) -> float | None:
+    """A finite time in one of Slurm's forms, or None."""
+    if not (match := _TIME.fullmatch(text)):
+        return None
+    parts = [int(part) for part in match[2].split(":")]
+    units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
+    within_day = sum(part * unit for part, unit in zip(parts, units, strict=False))
+    return int(match[1] or 0) * 86400.0 + within_day
 
 
 class Setting(NamedTuple):
@@ -79,14 +90,10 @@ class Record:
         """A time, which Slurm rounds up to whole minutes."""
         if self._is_unlimited(key):
             return math.inf if key in self else default
-        if not (match := _TIME.fullmatch(self.text(key))):
-            forms = "minutes, M:S, H:M:S, D-H, D-H:M, D-H:M:S or UNLIMITED"
-            self.refuse(key, f"expected {forms}, found {shown(self.text(key))}")
+        if (seconds := as_seconds(self.text(key))) is None:
+            self.refuse(key, f"expected {TIME_FORMS}, found {shown(self.text(key))}")
             return default
-        parts = [int(part) for part in match[2].split(":")]
-        units = (3600, 60, 1) if match[1] or len(parts) == 3 else (60, 1)
-        within_day = sum(part * unit for part, unit in zip(parts, units, strict=False))
-        return int(match[1] or 0) * 86400 + math.ceil(within_day / 60) * 60
+        return math.ceil(seconds / 60) * 60
 
     def hosts(self, key: str) -> list[str]:
         try:

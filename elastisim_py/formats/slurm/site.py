@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -34,7 +34,7 @@ from elastisim_py.formats.slurm.unmodelled import (
 )
 from elastisim_py.model.request import Request
 
-_LINES_OF_THEIR_OWN = ("nodename", "partitionname", "nodeset", "downnodes")
+LINES_OF_THEIR_OWN = ("nodename", "partitionname", "nodeset", "downnodes")
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,12 @@ class SlurmSite:
     """
 
     _nodes: dict[str, Node]
-    _partitions: list[SlurmPartition]
+    partitions: list[SlurmPartition]
     _top: Switch
     _places_by_tree: bool
     _policy: dict[str, Any]
     unmodelled: list[Setting]
-    _settings: Record
+    settings: Record
     _gres_lines: list[Record]
 
     @property
@@ -73,11 +73,20 @@ class SlurmSite:
 
     @cached_property
     def selection(self) -> Selection:
-        return read_selection(self._settings)
+        return read_selection(self.settings)
 
     @cached_property
     def licences(self) -> dict[str, int]:
-        return read_licences(self._settings)
+        return read_licences(self.settings)
+
+    def line_of(self, node: str) -> Record:
+        """The line that defines a node."""
+        return self._nodes[node].line
+
+    def host_names(self) -> dict[str, str]:
+        """For the unit "shared": what the platform calls each node."""
+        layout = self._layout("shared")
+        return {name: layout.host_name(name) for name in self._nodes}
 
     def _layout(self, unit: str) -> Layout:
         if unit == "shared":
@@ -91,7 +100,7 @@ class SlurmSite:
     def note_for_shared_nodes(self, requests: Collection[Request | None]) -> None:
         """Replaces the notes on what is not modelled, for jobs with these `resources`."""
         left_out = on_shared_nodes(self.unmodelled, self.selection, requests)
-        note_unmodelled(left_out, self._settings.findings)
+        note_unmodelled(left_out, self.settings.findings)
 
     def configuration(self, unit: str) -> dict[str, Any]:
         layout = self._layout(unit)
@@ -105,7 +114,7 @@ class SlurmSite:
             **self._policy,
             **({"cluster_resources": licences} if licences else {}),
             "scheduler_options": options,
-            "partitions": [_partition(partition, layout) for partition in self._partitions],
+            "partitions": [_partition(partition, layout) for partition in self.partitions],
             **{key: [link] for key, link in PFS_LINKS.items()},
         }
 
@@ -127,12 +136,14 @@ def _partition(partition: SlurmPartition, layout: Layout) -> dict[str, Any]:
     return {"name": partition.name, "nodes": layout.host_list(partition.nodes), **stated}
 
 
-def read_slurm_conf(path: Path, files: InputFiles) -> SlurmSite | None:
+def read_slurm_conf(
+    path: Path, files: InputFiles, changed: Callable[[list[Record]], list[Record]] = list
+) -> SlurmSite | None:
     """`path` is the file or its folder. None after a fault, which is in `files.findings`."""
     findings = files.findings
     errors_before = findings.error_count
     path = path / "slurm.conf" if os.path.isdir(path) else path
-    lines = read_lines(path, files)
+    lines = changed(read_lines(path, files))
     if findings.error_count > errors_before:
         return None
     gres_lines = _lines_beside(path, "gres.conf", files)
@@ -142,7 +153,7 @@ def read_slurm_conf(path: Path, files: InputFiles) -> SlurmSite | None:
         findings.error(str(path), "it has no NodeName line for a node that can run jobs")
     if findings.error_count > errors_before:
         return None
-    general = (line for line in lines if line.kind not in _LINES_OF_THEIR_OWN)
+    general = (line for line in lines if line.kind not in LINES_OF_THEIR_OWN)
     settings = Record((s for line in general for s in line.settings.values()), findings)
     partitions = read_partitions(lines, defined)
     top = read_tree(_lines_beside(path, "topology.conf", files), nodes, defined)

@@ -43,6 +43,7 @@ _MODELLED = (
     "PriorityWeightPartition PriorityFavorSmall PriorityMaxAge PriorityDecayHalfLife "
     "PriorityCalcPeriod"
 )
+KNOWN_KEYS = " ".join([*_TOPICS.values(), _MODELLED]).split()
 _MODELLED_IF_SHARED = (
     "realmemory memspeclimit tmpdisk corespeccount cpuspeclist feature features gres licenses "
     "selecttype"

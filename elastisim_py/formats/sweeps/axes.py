@@ -11,9 +11,9 @@ from elastisim_py.formats.sweeps.folder import Label
 from elastisim_py.model.errors import closest, did_you_mean, listed
 from elastisim_py.model.text import as_text
 
-PLAIN_KEYS = ("configuration", "jobs", "platform", "nodes", "slurm_conf", "scheduler")
-MACHINE_KEYS = frozenset({"platform", "nodes", "slurm_conf"})
-GROUPS = ("scheduler", "settings", "workload")
+PLAIN_KEYS = ("configuration", "jobs", "platform", "nodes", "slurm_conf", "slurm", "scheduler")
+MACHINE_KEYS = frozenset({"platform", "nodes", "slurm_conf", "slurm"})
+GROUPS = ("scheduler", "settings", "workload", "slurm")
 
 _TABLE_COLUMNS = re.compile(
     r"status|folder|error|metric|seeds?|pairs|(mean|(relative_)?difference)(_low|_high)?"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from elastisim_py.model import policy_parts
 from elastisim_py.model.errors import InputError, did_you_mean
+from elastisim_py.model.features import features, offering
 from elastisim_py.model.text import as_flag
 from elastisim_py.scheduling.policies.policy import DEFAULT_WALLTIME, Policy
 
@@ -131,6 +132,11 @@ _PRESETS = {
 def make_policy(text: str) -> Callable[..., object]:
     """The `schedule` function for `NAME` or `NAME:key=value,...`. Raises `InputError`."""
     name, options = _parse(text)
+    if offering(name):
+        advice = "it takes no options; change a rule with --set slurm.KEY=VALUE"
+        raise InputError(
+            f"policy '{name}': {advice if options else 'it runs only with --slurm DIR'}"
+        )
     try:
         if name.lower() in _PRESETS:
             preset = _PRESETS[name.lower()]
@@ -142,7 +148,7 @@ def make_policy(text: str) -> Callable[..., object]:
 
 def is_built_in(text: str) -> bool:
     """Whether the name is one of ours, and not a plug-in's."""
-    return text.partition(":")[0].strip().lower() in _PRESETS
+    return text.partition(":")[0].strip().lower() in _PRESETS or offering(text) is not None
 
 
 def describe_policies() -> dict[str, str]:
@@ -152,6 +158,8 @@ def describe_policies() -> dict[str, str]:
         own = (f for part, choice in preset.parts.items() for f in fields(_PARTS[part][choice]))
         options = _listed((f.name, preset.options.get(f.name, _default(f))) for f in own)
         described[name] = preset.description + (f"\nOptions: {options}" if options else "")
+    for feature in features():
+        described |= {name: policy.description for name, policy in feature.policies.items()}
     for name, entry_point in _plug_ins().items():
         try:
             described[name] = (entry_point.load().__doc__ or "").strip().partition("\n")[0]

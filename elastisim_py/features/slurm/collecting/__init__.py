@@ -1,0 +1,1 @@
+"""Asks a running Slurm for what a replay needs, and writes a site's folder."""

@@ -1,0 +1,1 @@
+"""The policy `slurm`: the rules of Slurm 22.05. docs/slurm-policy.md describes them."""

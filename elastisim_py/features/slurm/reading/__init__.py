@@ -1,0 +1,1 @@
+"""Reads a site's folder into the values of `model`."""
