@@ -24,7 +24,7 @@ SINGLE_RUNS = [name for name in EXAMPLES if command_of(name).startswith("elastis
 COMMANDS = [
     *("setup", "init", "import", "generate", "check", "run", "schedule", "sweep", "report"),
     *("export", "validate", "validate dl", "analyze", "analyze policy", "analyze gpu"),
-    *("analyze scaling", "analyze graph"),
+    *("analyze scaling", "analyze graph", "collect"),
 ]
 
 
