@@ -336,6 +336,10 @@ class SchedulingPass:
     def _try_start(self, job: QueuedJob) -> bool:
         raise NotImplementedError
 
+    def fits(self, job: QueuedJob) -> bool:
+        """Whether there is room for the job. It holds until the call's first reservation."""
+        raise NotImplementedError
+
     def reserve(self, job: QueuedJob) -> None:
         """No later move of this call will delay the job beyond its earliest possible start."""
         raise NotImplementedError
