@@ -170,7 +170,7 @@ class SharedNodePass(SchedulingPass):
         if self.is_hopeless(job) or not covers(self._cluster, need.of_cluster):
             return False
         supply = Supply(job.start_least, job.start_most, need.tasks)
-        self._find(job, supply)
+        self._find(job, supply, boots=self.availability.books.asleep.size > 0)
         if not supply.is_enough():
             self._note_refusal(job, self.end_of(job))
         return supply.is_enough()
