@@ -127,6 +127,8 @@ class PowerCap(PowerBudget):
         until = this_pass.end_of(job)
         if job.ignores_later_caps and not job.is_running:
             until = this_pass.now
+        if awake < wanted:
+            until = max(until, this_pass.now + this_pass.site.boot_time)
         for time in self._changes_until(until):
             free = self._free_at(time, job) - fixed
             most = _how_many(free, each)
@@ -161,7 +163,9 @@ class PowerCap(PowerBudget):
         if not nodes.size:
             return nodes
         self._for_held = self._for_reserved = None
-        free, allowed = self._free_at(self._pass.now, None), []
+        site, allowed = self._pass.site, []
+        until = self._pass.now + (site.boot_time if on else site.shutdown_time)
+        free = min([self._free_at(time, None) for time in self._changes_until(until)])
         for node in nodes.numbers():
             rise = self._draws.rise_by_switch(node, on=on)
             if rise <= max(0.0, free):
