@@ -166,12 +166,14 @@ def test_changes_for_all_are_a_speed_profile_in_simgrid(run, tmp_path, name, see
 
 
 def with_speed_profile(platform, profile, folder):
+    """SimGrid takes a file or a trace for only one host, so each has a copy."""
     points = "".join(f"{time} {value}\n" for time, value in profile.items())
     cluster = re.search(r'radical="0-(\d+)"', platform)
     if cluster is None:
-        (folder / "speeds.txt").write_text(points)
-        return platform.replace('<host id="n', '<host speed_file="speeds.txt" id="n')
-    traces = "".join(  # SimGrid connects a trace to only one host
+        for host in re.findall(r'<host id="(n\d+)"', platform):
+            (folder / f"{host}.txt").write_text(points)
+        return re.sub(r'<host id="(n\d+)"', r'\g<0> speed_file="\1.txt"', platform)
+    traces = "".join(
         f'<trace id="t{node}" periodicity="-1">\n{points}</trace>'
         f'<trace_connect kind="SPEED" trace="t{node}" element="n{node}"/>'
         for node in range(int(cluster[1]) + 1)
