@@ -1,6 +1,7 @@
 """On random scenarios, energy adds up, and is the same with shortcuts and without."""
 
 import os
+import random
 import re
 
 import numpy as np
@@ -29,12 +30,28 @@ def with_power(scenario):
 
     scenario.platform = re.sub('<prop id="num_gpus"', equip, scenario.platform)
     power = {"gpu_idle": 20, "gpu_busy": 170, "off": 7, "carbon": 360}
+    power["frequencies"] = [{"frequency": 0.7, "busy": 140, "idle": 45}]
     scenario.settings["power"] = power | {"cap": 1700 if "0-7" in scenario.platform else 4900}
     for job in scenario.jobs:
         if rng.random() < 0.25:
             job["arguments"] = {"run_time": 1}
             job["attributes"] = rng.choice([{}, {}, {"watts_per_node": 333}, {"cpu_load": 0.5}])
     return scenario
+
+
+def changing_frequencies(kind):
+    class Changing(kind):
+        def __init__(self, scenario):
+            super().__init__(scenario)
+            self.coin = random.Random(scenario.seed)
+
+        def __call__(self, jobs, nodes, system):
+            super().__call__(jobs, nodes, system)
+            for job in system["cluster"].running_jobs:
+                if self.coin.random() < 0.1:
+                    job.set_frequency(self.coin.choice([0.7, 1]))
+
+    return Changing
 
 
 def joules_by(results, times):
@@ -49,7 +66,7 @@ def joules_by(results, times):
 def test_energy_adds_up_and_needs_no_shortcut(run, kind, is_interrupted, seed):
     make, scheduler = KINDS[kind]
     scenario = with_power(with_interruptions(make(seed)) if is_interrupted else make(seed))
-    scheduler = interrupting(scheduler) if is_interrupted else scheduler
+    scheduler = changing_frequencies(interrupting(scheduler)) if is_interrupted else scheduler
     settings = scenario.settings | {"sensing": False, "log_task_times": False}
     fast, slow = (
         run(scenario.jobs, scenario.platform, scheduler(scenario), shortcuts=shortcuts, **settings)

@@ -191,6 +191,7 @@ def test_a_run_that_outlasts_its_series_gets_no_figure(measure):
         (hourly("time,g", [1, -2]), {}, "series.csv:3: g is '-2'"),
         ("time,g\n0,1\n5,x\n", {}, "series.csv:3: g is 'x', not a number"),
         ("time,g\n0,1\n5,1\n5,2\n", {}, "series.csv:4: .* the times must rise"),
+        ("date,g\n45364.5,1\n45365,2\n", {}, "looks like a spreadsheet's day"),
         ("time,g\n", {}, "series.csv: expected rows"),
         ("just words", {}, "series.csv"),
     ],

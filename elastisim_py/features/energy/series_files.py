@@ -31,6 +31,7 @@ Floats = NDArray[np.float64]
 MOST_VALUE = 1e15
 ANOTHER_ZONE = "Etc/GMT-5"  # a date that means the same there as in UTC names its own zone
 _LEAST_UNIX_TIME = 5e8  # in 1985; no run is 16 years long
+_SPREADSHEET_DAYS = 30_000, 80_000  # from 1982 to 2119
 _TIME_COLUMN = r"time|date|start|from|mtu|^(?:t|hours?|minutes?|seconds?|days?)$"
 _VALUE_COLUMNS = {"carbon": "co2|intensity", "price": "price|cost", "cap": "cap|watt|power"}
 _DATE = r"\d[-/.]\d+[-/.]\d|\d{8}T\d|\d.*[a-zA-Z]{3}.*\d|^(?:19|20)\d{10}(?:\d\d)?$"
@@ -154,6 +155,8 @@ def _seconds(path: Path, cells: pd.Series[str]) -> pd.Series[float]:
     times[has_unit] = cells[has_unit].map(parse_time).astype(float)
     if not (is_sound := times.abs() < MOST_VALUE).all():
         refuse_first(cells[~is_sound], path, "which is no time")
+    if "date" in words and times.between(*_SPREADSHEET_DAYS).all():
+        refuse_first(cells, path, "which looks like a spreadsheet's day; format it as a date")
     return times
 
 
