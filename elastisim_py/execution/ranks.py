@@ -285,6 +285,8 @@ class CohortProcess:
         self._context = ranks.context
         self._nodes = ranks.layout.cohorts[index].nodes
         self._clock: WorkClock = ranks.clock
+        # All nodes have power figures, or none; without them no frequency can be set.
+        self._has_frequency = ranks.layout.cohorts[index].host.hardware.power is not None
         self._iteration = 0
         self._body: ListBody | None = None
         self._task_runs = 0
@@ -420,11 +422,13 @@ class CohortProcess:
 
     def _begin_task(self, body: TaskBody, done: float, length: float) -> Activity | None:
         """Starts the cohort's own operations. Returns what to wait for, if there is a joint one."""
-        body.update_speed()
+        if self._has_frequency:
+            body.update_speed()
+            for number in range(len(body.own[self.index])):
+                self.sources[len(self.started) + number] = body, number
         self._count_run(body)
-        for number, operation in enumerate(body.own[self.index]):
+        for operation in body.own[self.index]:
             activity = self.ranks.start(operation, done, length)
-            self.sources[len(self.started)] = body, number
             self.started.append(activity)
             if body.asynchronous and self._body is not None:
                 place = Place(self._iteration, self._body, self._task_runs, NO_PART)
