@@ -2,7 +2,8 @@
 
 python benchmarks/replays.py [--release COMMIT] [--repeats N] [CASE ...]
 
-The case `cirrus` instead sets a replay on shared nodes beside one by core.
+The case `cirrus` instead sets a replay on shared nodes beside one by core, and `reasons` sets
+one that keeps the reasons for waits beside one that does not.
 """
 
 from __future__ import annotations
@@ -73,11 +74,13 @@ def units_of_cirrus() -> dict[str, list[object]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help="kth, cirrus, 100k or million")
+    parser.add_argument(
+        "cases", nargs="*", metavar="CASE", help="kth, cirrus, reasons, 100k or million"
+    )
     parser.add_argument("--release", default=FIRST_RELEASE, metavar="COMMIT")
     parser.add_argument("--repeats", type=int, default=3, help="of a real log (default: 3)")
     arguments = parser.parse_args()
-    if unknown := set(arguments.cases) - {"kth", "cirrus", *MADE_UP}:
+    if unknown := set(arguments.cases) - {"kth", "cirrus", "reasons", *MADE_UP}:
         parser.error(f"unknown case: {', '.join(sorted(unknown))}")
     if arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
@@ -93,6 +96,10 @@ def main() -> None:
             repeats = 1 if case in MADE_UP else arguments.repeats
             if case == "cirrus":
                 compare(case, units_of_cirrus(), folder, repeats, are_alike=False)
+            elif case == "reasons":
+                run = [*elastisim_in(ROOT), "run", *options_for("kth", folder)]
+                commands = {"without": run, "with": [*run, "--set", "log_wait_reasons=true"]}
+                compare(case, commands, folder, repeats, are_alike=True)
             else:
                 options = options_for(case, folder)
                 commands = {name: [*command, "run", *options] for name, command in versions.items()}

@@ -97,6 +97,10 @@ def test_the_readmes_commands_run(clone):
     assert (clone / "policy-analysis/report.html").exists()
 
 
+def test_the_explanation_of_a_wait_is_what_the_page_shows(clone):
+    follow(ROOT / "docs/explaining.md", clone)
+
+
 def test_the_tutorial_runs_and_prints_what_it_shows(clone):
     follow(TUTORIAL, clone)
     study = clone / "study"

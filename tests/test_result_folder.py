@@ -50,7 +50,7 @@ def schedule(jobs, nodes, system):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
 
 
 @pytest.fixture

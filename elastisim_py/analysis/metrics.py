@@ -114,7 +114,10 @@ def select(table: JobTable, window: Window | str | None) -> Selection:
 
 
 def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, float | None]:
-    """Those of `METRICS`, and two for each resource. What the table cannot tell is None, not 0."""
+    """Those of `METRICS`, two for each resource, and those that the scheduler has recorded.
+
+    What the table cannot tell is None, not 0.
+    """
     jobs, start, end = select(table, window)
     measures = job_measures(jobs)
     of_summary = table.results.summary.get("metrics", {}) if table.results else {}
@@ -142,6 +145,8 @@ def metrics(table: JobTable, window: Window | str | None = None) -> dict[str, fl
         "user_fairness": _fairness(measures["bounded_slowdown"], jobs["user"]),
         **{key: of_summary[key] for key in _OF_SUMMARY if key in of_summary},
     }
+    recorded = table.results.summary.get("recorded", {}) if table.results else {}
+    figures |= {key: value for key, value in recorded.items() if key not in figures}
     return {key: _plain(value, metric_of(key)) for key, value in figures.items()}
 
 

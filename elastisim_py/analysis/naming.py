@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 from elastisim_py.analysis.job_table import JobTable
 from elastisim_py.analysis.pages.quantities import counted
+from elastisim_py.model.scheduler_names import split_script
 
 
 def distinct_labels(tables: Sequence[tuple[Path, JobTable]]) -> list[str]:
@@ -33,8 +34,8 @@ def setup_of(table: JobTable) -> str:
         text = "a real log"
     elif scheduler := table.results.summary.get("scheduler"):
         text = str(scheduler)
-        if text.endswith(".py"):
-            text = PurePath(text).name
+        if script := split_script(text):
+            text = f"{PurePath(script[0]).name}:{script[1]}".removesuffix(":")
     else:
         text = "a run of ElastiSim"
     if table.capacity:

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import io
 import os
+import shutil
+import tempfile
 import weakref
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
-from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary
-from elastisim_py.formats.tables import TABLES
+from elastisim_py.formats.summary import SUMMARY_NAME, Summary, read_summary, write_summary
+from elastisim_py.formats.tables import TABLES, UNKNOWN
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.tables import ATTEMPTS, JOB_STATISTICS, NODE_UTILIZATION, TASK_TIMES
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -42,6 +46,11 @@ class _StoredTable:
 
         return read_result_table(self._name, self._path, self._stream)
 
+    def copy_to(self, path: Path) -> None:
+        self._stream.seek(0)
+        with path.open("wb") as file:
+            shutil.copyfileobj(self._stream, file)
+
 
 class Results:
     """What a run wrote. `summary` is `summary.json`, and `tables` has each table by its name.
@@ -63,6 +72,36 @@ class Results:
     @tables.setter
     def tables(self, tables: dict[str, DataFrame]) -> None:
         self._tables = tables
+
+    @cached_property
+    def metrics(self) -> dict[str, float | None]:
+        """All of docs/metrics.md, as a report or a sweep has them. Raises `InputError`."""
+        from elastisim_py.analysis.job_table import read_job_table
+        from elastisim_py.analysis.metrics import metrics, with_default_window
+
+        if JOB_STATISTICS.name not in self._tables:
+            raise InputError("the metrics need the table job_statistics, which was not kept")
+        # The metrics are read from a folder, and the run's own may be gone or hold another run.
+        with tempfile.TemporaryDirectory(prefix="elastisim-") as folder:
+            self._write_for_metrics(Path(folder))
+            return metrics(*with_default_window(read_job_table(folder), ""))
+
+    def _write_for_metrics(self, folder: Path) -> None:
+        from elastisim_py.formats.frames import write_csv
+
+        unused = {TASK_TIMES.name, *(name for name in TABLES if TABLES[name].per_node)}
+        if ATTEMPTS.name in self._tables:
+            unused.add(NODE_UTILIZATION.name)
+        files = {name: f"{name}.csv" for name in self._tables if name not in unused}
+        for name, file in files.items():
+            table = self._tables[name]
+            if isinstance(table, _StoredTable):
+                table.copy_to(folder / file)
+            else:
+                write_csv(
+                    table.fillna(UNKNOWN) if name == JOB_STATISTICS.name else table, folder / file
+                )
+        write_summary(self.summary | {"tables": files}, folder / SUMMARY_NAME)
 
     def _read(self, name: str) -> DataFrame:
         if isinstance(self._tables[name], _StoredTable):

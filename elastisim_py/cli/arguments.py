@@ -32,6 +32,7 @@ _COMMANDS: dict[str, _Command | _Group] = {
     "schedule": _Command("serve a policy or a script as an external scheduler", ".schedule"),
     "sweep": _Command("run each combination of some parameters, over several seeds", ".sweep"),
     "report": _Command("write one HTML page on runs, logs or a sweep", ".report"),
+    "explain": _Command("split a job's wait by reason, and its run time by cause", ".explain"),
     "plot": _Command("draw one chart of runs or a sweep, as PDF, SVG or PNG", ".plot"),
     "table": _Command("write a sweep's table or ranking as LaTeX or Markdown", ".table"),
     "export": _Command("write a run's jobs as SWF or for evalys", ".export"),

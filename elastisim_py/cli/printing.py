@@ -101,6 +101,10 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
         )
     for summary_rows in hooks("summary_rows"):
         rows |= summary_rows(metrics)
+    recorded = summary.get("recorded", {})
+    rows |= {
+        f"Last {name}": f"{recorded[name]:.10g}" for name in recorded if f"{name}.max" in recorded
+    }
     if scheduler_share is not None:
         rows["Time in scheduler"] = f"{scheduler_share:.0%}"
     rows["Results"] = f"{folder}" + ("" if summary["complete"] else " (incomplete)")

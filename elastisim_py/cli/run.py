@@ -40,7 +40,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_machine(parser)
     scheduler = parser.add_mutually_exclusive_group()
     scheduler.add_argument(
-        "--scheduler", metavar="NAME|FILE.py", help="a policy, as NAME:key=value,..., or a script"
+        "--scheduler",
+        metavar="NAME|FILE.py",
+        help="a policy or a script, perhaps with :key=value,...",
     )
     scheduler.add_argument("--url", help="or the socket at which to await an external scheduler")
     add("--in-process", action="store_true", help="run a script in the simulator's own process")

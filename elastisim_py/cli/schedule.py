@@ -14,6 +14,7 @@ from elastisim_py.cli.printing import (
     say,
 )
 from elastisim_py.model.errors import ElastisimError, InputError
+from elastisim_py.model.scheduler_names import read_options, split_script
 
 EXAMPLE = "elastisim schedule algorithm.py --url ipc:///tmp/elastisim.ipc"
 _GRACE_SECONDS = 1.0
@@ -21,7 +22,12 @@ _GRACE_SECONDS = 1.0
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("scheduler", nargs="?", metavar="NAME|FILE.py", help="a policy or a script")
+    add(
+        "scheduler",
+        nargs="?",
+        metavar="NAME|FILE.py",
+        help="a policy or a script, perhaps with :key=value,...",
+    )
     add(
         "--url", help="the simulator's socket (default: the script's own, or ElastiSim's usual one)"
     )
@@ -36,7 +42,7 @@ def main(arguments: Namespace) -> int:
     from elastisim_py.adapters.elastisim.serving import USUAL_URL, serve
 
     def host(schedule: Schedule, url_in_script: str | None) -> None:
-        serve(schedule, arguments.url or url_in_script or USUAL_URL, arguments.timeout)
+        serve(schedule, arguments.url or url_in_script or USUAL_URL, arguments.timeout, options)
 
     if arguments.parent_pipe is not None:
         os.set_inheritable(arguments.parent_pipe, False)
@@ -48,12 +54,13 @@ def main(arguments: Namespace) -> int:
         return print_list(describe_policies(), as_json=arguments.json)
     if name is None:
         raise InputError("name a policy or a script; `elastisim schedule --list` has the policies")
-    is_script = name.lower().endswith(".py")
-    if is_script and not os.path.isfile(name):
-        raise InputError(f"there is no file {name!r}")
+    script, listed = split_script(name) or ("", "")
+    options = read_options(listed.split(","), script)
+    if script and not os.path.isfile(script):
+        raise InputError(f"there is no file {script!r}")
     try:
-        if is_script:
-            run_script(Path(name), host)
+        if script:
+            run_script(Path(script), host)
         else:
             from elastisim_py.scheduling.policies.catalog import make_policy
 

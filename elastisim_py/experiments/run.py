@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from importlib.util import find_spec
 
 from elastisim_py.adapters.elastisim.client import Schedule
@@ -52,13 +53,18 @@ def run(
         )
     function = Function(schedule) if schedule else None
     exchange = function.exchange if function else None
-    if with_simgrid or isolated or order.runs_script:
-        from elastisim_py.experiments.child import run_in_child
+    folder = order.project.outputs.scheduler_folder.absolute()
+    try:
+        if with_simgrid or isolated or order.runs_script:
+            from elastisim_py.experiments.child import run_in_child
 
-        outcome = run_in_child(order, listener, exchange, with_simgrid, fork=owns_process)
-    else:
-        in_process = Run(order, listener, exchange, schedule)
-        outcome = in_process.perform(with_simgrid=False, owns_process=owns_process)
+            outcome = run_in_child(order, listener, exchange, with_simgrid, fork=owns_process)
+        else:
+            in_process = Run(order, listener, exchange, schedule)
+            outcome = in_process.perform(with_simgrid=False, owns_process=owns_process)
+    finally:
+        with suppress(OSError):
+            folder.rmdir()  # it stays only if the scheduler has written to it
     if function and function.failure:
         raise function.failure
     return outcome

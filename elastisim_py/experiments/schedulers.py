@@ -40,9 +40,12 @@ class BrokenScriptError(SchedulerError):
 class Connection:
     """A run's scheduler. What it says through `notify` is kept in the summary; `say` is not."""
 
+    record: Callable[[float, str, float], None]  # takes what it records; the run sets this
+
     def __init__(self, order: Order, engine: Engine, notify: Notify, say: Notify) -> None:
         self._order = order
         self._scenario = order.project.scenario
+        self._folder = order.project.outputs.scheduler_folder.absolute()
         self._engine = engine
         self._notify = notify
         self._say = say
@@ -55,7 +58,19 @@ class Connection:
         """Tells the scheduler that the run is over, and why if it failed."""
 
     def _by_invocations(self, invoke: Callable[[Invocation], Reply]) -> Decide:
-        return ProtocolServer(self._scenario, self._engine, invoke, self._notify).decide
+        project, folder = self._order.project, self._folder
+        folder.mkdir(exist_ok=True)
+        on_run = {"options": project.options, "seed": project.seed, "folder": _portable(folder)}
+
+        def invoke_and_record(invocation: Invocation) -> Reply:
+            invocation.header.update(on_run)
+            on_run.clear()  # only the first call has these keys
+            time, reply = invocation.header["time"], invoke(invocation)
+            for name, value in reply.records:
+                self.record(time, name, value)
+            return reply
+
+        return ProtocolServer(self._scenario, self._engine, invoke_and_record, self._notify).decide
 
     def _by_messages(self, exchange: Callable[[bytes], bytes]) -> Decide:
         remote = RemoteScheduler(exchange, len(self._scenario.platform.nodes))
@@ -68,6 +83,11 @@ class Connection:
             return None
         state = self._engine.simulation.state
         return Scheduler(parts, state, SiteInfo.of(self._scenario), self._notify).decide
+
+
+def _portable(path: Path) -> str:
+    """JSON cannot hold a name that is no Unicode."""
+    return os.fsencode(path).decode(errors="replace")
 
 
 class NamedPolicy(Connection):

@@ -13,6 +13,7 @@ from elastisim_py.adapters.elastisim.client import Schedule
 from elastisim_py.core.simulation import Decide
 from elastisim_py.execution.engine import Engine
 from elastisim_py.experiments.pipe import Listener, Notice, Order, Outcome, Progress
+from elastisim_py.experiments.records import Records
 from elastisim_py.experiments.schedulers import (
     BrokenScriptError,
     CallersFunction,
@@ -25,6 +26,7 @@ from elastisim_py.experiments.stepping import Stepper
 from elastisim_py.formats.summary import FORMAT_VERSION, Summary
 from elastisim_py.formats.windows import as_period
 from elastisim_py.model.errors import ElastisimError, InputError, SimulationError
+from elastisim_py.model.scheduler_names import with_options
 from elastisim_py.model.version import VERSION
 from elastisim_py.recording.results import ResultFiles
 
@@ -48,6 +50,7 @@ class Run:
         self._schedule = schedule
         self._notices = list(order.project.notes)
         self._files = ResultFiles(order.project.outputs.tables, order.project.outputs.summary)
+        self._records = Records()
         self._engine: Engine | None = None
         self._stepper: Stepper | None = None
         self._scheduler: Connection | None = None
@@ -101,7 +104,9 @@ class Run:
         if self._order.only_load:
             return
         self._scheduler = self._connect(engine)
-        engine.open(self._files.open(scenario))
+        writer = self._files.open(scenario)
+        engine.open(writer)
+        self._records.open(writer)
         covered = as_period(self._project.origin.get("covered"))
         self._files.record(scenario, engine.simulation, covered)
         self._engine = engine
@@ -112,6 +117,7 @@ class Run:
         def step_through(decide: Decide) -> None:
             engine.run(partial(stepper.run, decide))
 
+        self._scheduler.record = self._records.add
         self._scheduler.run(step_through)
 
     def _connect(self, engine: Engine) -> Connection:
@@ -159,13 +165,16 @@ class Run:
         project, totals = self._project, engine.simulation.totals
         nodes = project.scenario.platform.nodes
         metrics = engine.close()
+        recorded = self._records.metrics(engine.simulation.kernel.now)
+        self._files.has_records = bool(recorded)
+        script = with_options(str(project.script), project.options) if project.script else ""
         return {
             "format_version": FORMAT_VERSION,
             "simulator": f"elastisim-py {VERSION}",
             "complete": error is None,
             "error": error and str(error),
             "inputs": {name: f"sha256:{digest}" for name, digest in project.hashes.items()},
-            "scheduler": project.policy or str(project.script or project.url),
+            "scheduler": project.policy or script or project.url,
             "settings": project.scenario.settings.recorded(),
             "simgrid_flags": list(project.scenario.simgrid_flags),
             "nodes": len(nodes),
@@ -174,6 +183,7 @@ class Run:
             **({"resources": self._files.resources} if self._files.resources else {}),
             **({"workload": project.origin} if project.origin else {}),
             "metrics": metrics,
+            **({"recorded": recorded} if recorded else {}),
             "contention": engine.had_contention,
             "shortcuts": {
                 "folded_task_runs": totals.folded_task_runs,

@@ -95,6 +95,9 @@ REJECTIONS = Table("rejections", {"Time": float, "Job": int, "Reason": str})
 WAIT_REASONS = Table(
     "wait_reasons", {"Job": int, "Start": float, "End": float, "Reason": str, "Detail": str}
 )
+UNEXPLAINED = "Unexplained"  # the reason until a scheduler gives one
+JOB_ATTRIBUTES = Table("job_attributes", {"Job": int, "Attribute": str, "Value": str})
+SCHEDULER_RECORDS = Table("scheduler_records", {"Time": float, "Name": str, "Value": float})
 INTERRUPTIONS = Table(
     "interruptions",
     {"Job": int, "Attempt": int, "Start": float, "End": float, "Cause": str, "Kept": str},
@@ -135,6 +138,8 @@ COMMON_TABLES = (
     *INTERRUPTION_TABLES,
     NODE_UTILIZATION,
     WAIT_REASONS,
+    JOB_ATTRIBUTES,
+    SCHEDULER_RECORDS,
     TASK_TIMES,
     *SAMPLED_TABLES,
 )

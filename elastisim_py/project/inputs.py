@@ -22,6 +22,7 @@ from elastisim_py.model.errors import InputError
 from elastisim_py.model.features import hooks, named_files
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.request import CORES, GPUS, MEMORY
+from elastisim_py.model.scheduler_names import split_script
 from elastisim_py.model.site_rules import Maintenance
 from elastisim_py.project import site_folder
 from elastisim_py.project.request import FilePath, Request
@@ -207,8 +208,9 @@ class Inputs:
                 "and --gpus-per-node if the log counts only GPUs"
             )
         keys = site.configuration(unit)
-        if self.request.scheduler:  # the site's priorities hold under any policy
-            keys["scheduler"] = self.request.scheduler.partition(":")[0]
+        name = self.request.scheduler
+        if name and not split_script(name):  # the site's priorities hold under any policy
+            keys["scheduler"] = name.partition(":")[0]
         self.configuration = self._configure(keys | self.keys if self.path else keys)
         self._read_platform(site.platform_xml(unit), str(self.request.slurm_conf), Path())
 
@@ -218,7 +220,8 @@ class Inputs:
         name = request.scheduler or self.configuration.scheduler or folder.policy
         self.follows_folder = name == folder.policy and not request.url
         keys = folder.machine.configuration("shared") | folder.keys
-        keys["scheduler"] = name.partition(":")[0]
+        if not split_script(name):
+            keys["scheduler"] = name.partition(":")[0]
         if self.follows_folder:
             del keys["scheduler_options"]
         else:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.features import hooks
+from elastisim_py.model.scheduler_names import read_options, split_script
 from elastisim_py.model.settings import Scenario
 from elastisim_py.project.dependencies import resolve_dependencies
 from elastisim_py.project.effort import note_long_run
@@ -38,6 +39,7 @@ _TRUE_RUN_TIMES = "the log has no time limits, so backfilling plans with the tru
 class Project(Struct, frozen=True):
     """Exactly one of `policy`, `script` and `url` says who schedules.
 
+    A script, or the scheduler at the URL, gets `options`. Any scheduler gets the run's `seed`.
     `origin` says where the jobs came from. `keys` (the configuration, with all overrides),
     `platform_text` and `named_files` (by the features' keys) are for writing the project out.
     """
@@ -52,6 +54,8 @@ class Project(Struct, frozen=True):
     platform_text: str
     named_files: dict[str, Path]
     policy: str = ""
+    options: dict[str, str] = {}
+    seed: int = 0
     script: Path | None = None
     url: str = ""
     rule_files: tuple[Path, ...] = ()  # of `--slurm`
@@ -117,29 +121,54 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
         inputs.named_files,
         rule_files=tuple(inputs.folder.rule_files) if inputs.folder else (),
         **scheduler,
+        seed=int(origin.get("seed") or 0) if inputs.options.seed is None else inputs.options.seed,
     )
 
 
 def _choose_scheduler(inputs: Inputs) -> dict[str, Any]:
     request, configuration = inputs.request, inputs.configuration
     if request.url:
-        return {"url": request.url}
+        return {"url": request.url, "options": _options_of(inputs, "", "")}
     name = request.scheduler or configuration.scheduler
-    if name.lower().endswith(".py"):
-        script = inputs.find(request.scheduler or None, name, "scheduler", "--scheduler")
-        if script:
-            inputs.files.read_text(script)  # for its hash
-        return {"script": script}
+    if named := split_script(name):
+        path, listed_options = named
+        script = inputs.find(path if request.scheduler else None, path, "scheduler", "--scheduler")
+        given = _options_of(inputs, path, listed_options)
+        text = inputs.files.read_text(script) if script else None  # also for its hash
+        for key in given:
+            if text and key.partition(".")[0] not in text:
+                remark = f"the script never names the option {key!r}, so it may ignore it"
+                inputs.findings.note(path, remark)
+        return {"script": script, "options": given}
     if not name and configuration.zmq_url:
-        return {"url": configuration.zmq_url}
+        return {"url": configuration.zmq_url, "options": _options_of(inputs, "", "")}
     if not name and inputs.path:
         remark = f"it has neither 'scheduler' nor 'zmq_url'; using {DEFAULT_SCHEDULER}"
         inputs.findings.note(inputs.place(), remark)
-    # The configured options belong to the configured policy, and those in the name come last.
     name, _, options = (name or DEFAULT_SCHEDULER).partition(":")
     is_configured = configuration.scheduler.partition(":")[0] in ("", name)
-    listed = [*(configuration.scheduler_options if is_configured else ()), options]
-    if configuration.scheduler_options and not is_configured:
-        remark = f"they are those of {configuration.scheduler}, and {name} runs without them"
-        inputs.findings.note(inputs.place("scheduler_options"), remark)
+    listed = [*_configured_options(inputs, name, is_configured), options]
     return {"policy": f"{name}:{','.join(filter(None, listed))}".removesuffix(":")}
+
+
+def _options_of(inputs: Inputs, script: str, listed: str) -> dict[str, str]:
+    """Those of a script, or without one, of the scheduler at a socket."""
+    configured = inputs.configuration.scheduler
+    path, _ = split_script(configured) or (configured, "")
+    is_configured = not path or Path(path).name == Path(script).name
+    options = _configured_options(inputs, script or "the external scheduler", is_configured)
+    try:
+        return read_options([*options, *listed.split(",")], script or "scheduler_options")
+    except InputError as error:
+        inputs.findings.error("scheduler", str(error))
+        return {}
+
+
+def _configured_options(inputs: Inputs, name: str, is_configured: bool) -> list[str]:
+    """They belong to the configured scheduler, and those in the name override them."""
+    configuration = inputs.configuration
+    if is_configured or not configuration.scheduler_options:
+        return configuration.scheduler_options
+    remark = f"they are those of {configuration.scheduler}, and {name} runs without them"
+    inputs.findings.note(inputs.place("scheduler_options"), remark)
+    return []

@@ -11,16 +11,19 @@ from msgspec import Struct
 from elastisim_py.formats.configuration import Configuration
 from elastisim_py.formats.findings import Findings
 from elastisim_py.formats.summary import SUMMARY_NAME
+from elastisim_py.model.attributes import own_attributes
 from elastisim_py.model.features import hooks
 from elastisim_py.model.job import JobSpec
 from elastisim_py.model.platform import Platform
 from elastisim_py.model.settings import Settings
 from elastisim_py.model.tables import (
     INTERRUPTION_TABLES,
+    JOB_ATTRIBUTES,
     JOB_TABLES,
     NODE_UTILIZATION,
     RESOURCE_TABLES,
     SAMPLED_TABLES,
+    SCHEDULER_RECORDS,
     TASK_TIMES,
     WAIT_REASONS,
 )
@@ -33,13 +36,20 @@ class Outputs(Struct, frozen=True):
     summary: Path
 
     @property
+    def scheduler_folder(self) -> Path:
+        """For the files that a scheduler writes."""
+        return self.summary.parent / "scheduler_files"
+
+    @property
     def paths(self) -> list[Path]:
         return [*self.tables.values(), self.summary]
 
 
 def tables_of(jobs: Sequence[JobSpec], platform: Platform | None, settings: Settings) -> list[str]:
     """The tables that a run may write."""
-    tables = [*JOB_TABLES, *INTERRUPTION_TABLES]
+    tables = [*JOB_TABLES, *INTERRUPTION_TABLES, SCHEDULER_RECORDS]
+    if any(own_attributes(jobs)):
+        tables.append(JOB_ATTRIBUTES)
     if settings.log_node_utilization:
         tables.insert(2, NODE_UTILIZATION)
     if any(job.resources is not None for job in jobs):

@@ -83,6 +83,9 @@ def _write(project: Project, scratch: Path, folder: Path) -> None:
         keys = with_values(keys, {key: name})
     if project.script:
         keys["scheduler"] = os.path.relpath(project.script, folder)
+        keys.pop("scheduler_options", None)
+        if project.options:
+            keys["scheduler_options"] = project.options
     keys = {"format_version": FORMAT_VERSION, **files, "scheduler": "easy"} | keys
     plain = json.loads(json.dumps(keys))  # without tuples and aliases
     write(CONFIGURATION, yaml.safe_dump(plain, sort_keys=False, default_flow_style=None))

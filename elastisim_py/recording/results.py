@@ -18,11 +18,19 @@ from elastisim_py.formats.staged_file import (
 from elastisim_py.formats.summary import Summary, read_summary, summary_text
 from elastisim_py.formats.table_writer import TableWriter
 from elastisim_py.formats.tables import TABLES
+from elastisim_py.model.attributes import own_attributes
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.host_names import HostLists
 from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.settings import Scenario
-from elastisim_py.model.tables import INTERRUPTION_TABLES, NODE_UTILIZATION, SHARES, WAIT_REASONS
+from elastisim_py.model.tables import (
+    INTERRUPTION_TABLES,
+    JOB_ATTRIBUTES,
+    NODE_UTILIZATION,
+    SCHEDULER_RECORDS,
+    SHARES,
+    WAIT_REASONS,
+)
 from elastisim_py.recording.headline import Headline
 from elastisim_py.recording.interruptions import InterruptionRecorder
 from elastisim_py.recording.jobs import JobRecorder
@@ -48,6 +56,7 @@ class ResultFiles:
         self._files: list[StagedFile] = []
         self._token = new_token()
         self.resources: dict[str, object] = {}  # the machine's, if any job asks for some
+        self.has_records = False
 
     @property
     def would_replace_any(self) -> bool:
@@ -82,6 +91,9 @@ class ResultFiles:
             kept_by = shares.kept_text
         self._interruptions = InterruptionRecorder(self._writer, simulation, platform, kept_by)
         simulation.state.observers.append(self._interruptions)
+        if JOB_ATTRIBUTES.name in self._tables:
+            for row in own_attributes(scenario.jobs):
+                self._writer.add_row(JOB_ATTRIBUTES, *row)
         if WAIT_REASONS.name in self._tables:
             simulation.state.observers.append(WaitRecorder(self._writer, simulation.kernel))
         if NODE_UTILIZATION.name in self._tables:
@@ -109,6 +121,8 @@ class ResultFiles:
 
     def _written(self) -> dict[str, Path]:
         unused = {table.name for table in INTERRUPTION_TABLES} - self._interruptions.used
+        if not self.has_records:
+            unused.add(SCHEDULER_RECORDS.name)
         return {table: path for table, path in self._tables.items() if table not in unused}
 
     def _obsolete_tables(self, written: Mapping[str, Path]) -> list[Path]:

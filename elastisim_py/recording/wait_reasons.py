@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import final
 
 from elastisim_py.core.events import Ended, Explained, JobEvent, Observer, Started, Submitted
 from elastisim_py.core.kernel import Kernel
 from elastisim_py.formats.table_writer import TableWriter
 from elastisim_py.formats.tables import text_cell
-from elastisim_py.model.tables import WAIT_REASONS
+from elastisim_py.model.tables import UNEXPLAINED, WAIT_REASONS
 from elastisim_py.model.text import number_text
-
-UNEXPLAINED: Final = "Unexplained"
 
 
 @final

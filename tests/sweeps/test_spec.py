@@ -105,7 +105,7 @@ def test_files_are_found_beside_the_spec():
         ({"vary": {"scheduler": ["easy", "esay"]}}, "did you mean 'easy'"),
         ({"vary": {"scheduler": ["easy"], "scheduler.depth": [1]}}, "no option 'depth'"),
         ({"vary": {"scheduler.depth": [1]}}, "name the policy in this spec"),
-        ({"scheduler": "mine.py", "vary": {"scheduler.depth": [1]}}, "takes no options"),
+        ({"scheduler": "mine.py", "vary": {"scheduler.depth": ["1,2"]}}, "key=value"),
         ({"scheduler": print}, "put it in a script"),
         ({"baseline": {"nodes": 4}}, "'nodes' is not varied"),
         ({"vary": {"nodes": [4, 8]}, "baseline": {"nodes": 6}}, "none of the varied values: 4, 8"),

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -27,15 +28,20 @@ _TRIGGERS = list(InvocationType)
 
 
 class Client:
-    """The scheduler's side of the protocol. In process and over the wire it acts alike."""
+    """The scheduler's side of the protocol. In process and over the wire it acts alike.
 
-    def __init__(self, schedule: Schedule) -> None:
+    `options` override those that the simulator sends.
+    """
+
+    def __init__(self, schedule: Schedule, options: Mapping[str, str] | None = None) -> None:
         self.jobs: list[Job] = []
         self.nodes: list[Node] = []
         self.decided: set[int] = set()
         self.wait_reasons: dict[int, tuple[str, str]] = {}
         self.now = 0.0
         self._schedule = schedule
+        self._options = dict(options or {})
+        self._on_run: Record = {}
         self._cluster = Cluster(self)
         # Scripts sort and filter their lists in place, so they get lists of their own.
         self._shown_jobs: list[Job] = []
@@ -65,6 +71,12 @@ class Client:
     def _call(self, system: Record, changes: Changes) -> Reply:
         if not self.nodes:
             self._meet_nodes(changes.nodes, system.get("site", {}))
+            self._on_run = {
+                "options": system.get("options", {}) | self._options,
+                "seed": system.get("seed", 0),
+                "folder": Path(system.get("folder", ".")),
+            }
+        system.update(self._on_run)
         self._update_nodes(changes.nodes)
         self._cluster._track_jobs(map(self._update_job, changes.jobs))
         system["invocation_type"] = _TRIGGERS[system["invocation_type"]]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Iterable, Sequence
+from typing import SupportsFloat
 
 from elastisim_py.adapters.elastisim.protocol import SCHEDULED, Decision, Record, Reply
 from elastisim_py.adapters.elastisim.view import ENDED, Job, Node, Owner
@@ -31,6 +33,7 @@ class Cluster:
         self._wake_at: float | None = None
         self._notices: list[str] = []
         self._said: set[str] = set()
+        self._records: list[tuple[str, float]] = []
 
     @property
     def pending_jobs(self) -> Collection[Job]:
@@ -83,6 +86,16 @@ class Cluster:
             self._said.add(text)
             self._notices.append(text)
 
+    def record(self, name: str, value: SupportsFloat) -> None:
+        """Adds a value, as of now, to a time series in the results. The last one is a metric."""
+        if not isinstance(name, str):
+            raise TypeError(f"record: the name must be a text, not {name!r}")
+        if isinstance(value, str) or not hasattr(value, "__float__"):
+            raise TypeError(f"record: the value of {name!r} must be a number, not {value!r}")
+        if not math.isfinite(value):
+            raise ValueError(f"record: the value of {name!r} must be finite, not {value!r}")
+        self._records.append((str(name), float(value)))
+
     def _decided_jobs(self) -> list[Job]:
         return [self._owner.jobs[job] for job in sorted(self._owner.decided)]
 
@@ -124,4 +137,6 @@ class Cluster:
     def _reply(self, decisions: list[Decision]) -> Reply:
         reply = Reply(SCHEDULED, decisions, self._wake_at, tuple(self._notices), self._watches_io)
         self._wake_at, self._notices = None, []
+        if self._records:
+            reply.records, self._records = tuple(self._records), []
         return reply

@@ -97,3 +97,4 @@ class Reply(Struct, omit_defaults=True):
     notices: tuple[str, ...] = ()
     forward_io_information: bool = False
     wait_reasons: tuple[tuple[int, str, str], ...] = ()  # a job, the reason, and its detail
+    records: tuple[tuple[str, float], ...] = ()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import msgspec
 
@@ -32,11 +32,13 @@ def pass_algorithm(schedule: Schedule, url: str | None = None) -> None:
         raise SystemExit(f"error: {error}") from None
 
 
-def serve(schedule: Schedule, url: str, timeout: float = 0.0) -> None:
+def serve(
+    schedule: Schedule, url: str, timeout: float = 0.0, options: Mapping[str, str] | None = None
+) -> None:
     """Answers the simulator at `url` until the run ends. Raises `SimulationError`."""
     from elastisim_py.adapters.elastisim.channel import Channel
 
-    client = Client(schedule)
+    client = Client(schedule, options)
     channel = Channel(url, "simulator", bind=False)
     try:
         channel.await_peer(timeout, lambda text: print(text, file=sys.stderr))

@@ -10,10 +10,12 @@ from elastisim_py.analysis.job_table import read_job_table
 from elastisim_py.analysis.pages import Page
 from elastisim_py.analysis.pages.page import check_page_name
 from elastisim_py.analysis.report.comparison import Comparison, Side
+from elastisim_py.analysis.report.explanations import add_explanations
 from elastisim_py.analysis.report.interruptions import add_interruptions
 from elastisim_py.analysis.report.nodes import add_nodes
 from elastisim_py.analysis.report.over_time import add_occupation, add_sensed
 from elastisim_py.analysis.report.overview import add_metrics, add_overview
+from elastisim_py.analysis.report.records import add_records
 from elastisim_py.analysis.report.resources import add_resources
 from elastisim_py.analysis.report.time_spent import add_time_spent
 from elastisim_py.analysis.report.waits import add_recorded_waits, add_waits
@@ -96,6 +98,8 @@ def _add_comparison(page: Page, comparison: Comparison, window: Window | None) -
     add_waits(page, comparison)
     add_recorded_waits(page, comparison)
     add_time_spent(page, comparison)
+    add_explanations(page, comparison)
+    add_records(page, comparison)
     if not comparison.by:
         add_metrics(page, comparison)
     for side in comparison.sides:

@@ -15,7 +15,8 @@ _MORE_IS_BETTER = ("utilization", "fairness", "completed", "throughput", "goodpu
 
 def is_more_better(metric: str) -> bool:
     """Whether the greatest value of the metric ranks first."""
-    return metric == "jobs" or metric.endswith(_MORE_IS_BETTER)
+    name = metric.removesuffix(".mean").removesuffix(".max")  # of what a scheduler has recorded
+    return metric == "jobs" or name.endswith(_MORE_IS_BETTER)
 
 
 def compared_keys(axes: list[list[str]], baseline: Collection[str]) -> list[str]:

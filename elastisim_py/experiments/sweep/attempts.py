@@ -121,10 +121,15 @@ def perform(loaded: Loaded, terms: Terms, folder: Path) -> Result:
 def _record(
     result: Result, folder: Path, window: str | None = None, dropped: Sequence[str] = ()
 ) -> Result:
-    sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
+    sizes = {name: path.stat().st_size for name, path in files_in(folder).items()}
     record = Record(result=result, metrics_window=window, sizes=sizes, dropped=list(dropped))
     write_json(record, folder / RECORD_NAME)
     return result
+
+
+def files_in(folder: Path) -> dict[str, Path]:
+    """A run's files by their names from its folder on, those of its scheduler included."""
+    return {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}
 
 
 def _measured(result: Result, folder: Path, terms: Terms) -> Result:

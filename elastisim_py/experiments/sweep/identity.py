@@ -29,6 +29,8 @@ def identity(request: Request, project: Project, companions: Iterable[Path]) -> 
     for key, value in asked.items():
         if isinstance(value, str) and value in project.hashes:
             asked[key] = os.path.basename(value)
+    if project.script and project.options:
+        asked["scheduler"] = [project.script.name, sorted(project.options.items())]
     names = {key: os.path.basename(name) for key, name in named_files(request.settings).items()}
     asked["settings"] = with_values(request.settings, names)
     files = [*project.hashes.values(), *map(_file_digest, companions)]

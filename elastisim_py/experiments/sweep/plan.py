@@ -14,6 +14,7 @@ from elastisim_py.formats.sweeps.folder import Label
 from elastisim_py.formats.sweeps.spec import SweepSpec
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.features import named_files, offering, with_values
+from elastisim_py.model.scheduler_names import read_options, split_script, with_options
 from elastisim_py.model.text import as_text
 from elastisim_py.project.request import Request
 from elastisim_py.scheduling.policies.catalog import make_policy
@@ -111,10 +112,14 @@ class Planner:
         if not isinstance(name, str):
             self._refuse("scheduler", f"expected a policy or a script, found {shown(name)}")
             return ""
-        if name.lower().endswith(".py"):
-            if options:
-                self._refuse("scheduler", f"{name} is a script, which takes no options")
-            return self._find(name, "scheduler")
+        if named := split_script(name):
+            path, listed = named
+            try:
+                given = read_options(",".join([listed, *options]).split(","), path)
+            except InputError as error:
+                self._refuse("scheduler", str(error))
+                return ""
+            return with_options(self._find(path, "scheduler"), given)
         if options:
             name += ("," if ":" in name else ":") + ",".join(options)
         self._check_policy(name)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from elastisim_py.experiments.sweep.attempts import Attempt, Loaded, Terms, load, perform
+from elastisim_py.experiments.sweep.attempts import Attempt, Loaded, Terms, files_in, load, perform
 from elastisim_py.experiments.sweep.identity import code_digest
 from elastisim_py.experiments.sweep.store import Store
 from elastisim_py.formats.sweeps.folder import Result
@@ -76,7 +76,8 @@ def run_bundle(bundle: RunBundle, terms: Terms) -> Delivery:
         with chdir(working_folder):
             result = perform(loaded, terms, results)
         packed = {
-            path.name: zlib.compress(path.read_bytes(), _FASTEST) for path in results.iterdir()
+            name: zlib.compress(path.read_bytes(), _FASTEST)
+            for name, path in files_in(results).items()
         }
     return Delivery(result, packed)
 
@@ -84,5 +85,6 @@ def run_bundle(bundle: RunBundle, terms: Terms) -> Delivery:
 def unpack(delivery: Delivery, store: Store) -> Attempt:
     with store.staging(delivery.result.folder) as folder:
         for name, packed in delivery.packed_files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(zlib.decompress(packed))
     return Attempt("simulated", delivery.result)

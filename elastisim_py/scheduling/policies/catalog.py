@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from elastisim_py.model import policy_parts
 from elastisim_py.model.errors import InputError, did_you_mean
 from elastisim_py.model.features import features, offering
+from elastisim_py.model.scheduler_names import read_options
 from elastisim_py.model.text import as_flag
 from elastisim_py.scheduling.policies.policy import DEFAULT_WALLTIME, Policy
 
@@ -185,13 +186,7 @@ def _listed(options: Iterable[tuple[str, object]]) -> str:
 
 def _parse(text: str) -> tuple[str, dict[str, str]]:
     name, _, listed = text.partition(":")
-    options = {}
-    for option in filter(str.strip, listed.split(",")):
-        key, equals, value = option.partition("=")
-        if not equals:
-            raise InputError(f"policy '{name}': expected key=value, found {option!r}")
-        options[key.strip()] = value.strip()
-    return name.strip(), options
+    return name.strip(), read_options(listed.split(","), f"policy '{name}'")
 
 
 def _assemble(options: dict[str, str], defaults: Mapping[str, str]) -> Policy:

@@ -1,0 +1,1 @@
+"""Splits waits by reason, and run times by cause. docs/explaining.md defines the parts."""
