@@ -124,3 +124,15 @@ def test_io_aware_sees_the_load_behind_several_io_nodes(name):
     platform = ROOT / "platforms" / f"{name}.xml"
     results = simulate(jobs=jobs, platform=platform, scheduler="io_aware", settings=links)
     assert list(results.job_statistics["Start Time"]) == pytest.approx([0, 100], abs=5.1)
+
+
+def test_a_cluster_of_fat_pipes_is_shared_and_gets_a_warning(run_both, caplog):
+    jobs = [rigid(4, model({"type": "cpu", "bytes": 4e9, "communication_pattern": "all_to_all"}))]
+    ends = {}
+    for policy in "SPLITDUPLEX", "SHARED", "FATPIPE":
+        assert "FATPIPE" not in caplog.text
+        platform = f"""<platform version="4.1"><cluster id="c" prefix="n" radical="0-3" speed="1Tf"
+            bw="1GBps" lat="0us" sharing_policy="{policy}"/></platform>"""
+        ends[policy] = run_both(jobs, platform).job_statistics["End Time"][0]
+    assert ends == pytest.approx({"SPLITDUPLEX": 1, "SHARED": 2, "FATPIPE": 2})
+    assert "sharing_policy FATPIPE for SHARED" in caplog.text

@@ -48,6 +48,12 @@ def read_cluster(element: Element, radicals: int) -> tuple[Cluster, int]:
     backbone = element.quantity("bb_bw", optional_bandwidth)
     if topology == "FLAT" and element.quantity("bb_lat", TIME) and not backbone:
         element.refuse("bb_lat needs bb_bw: a backbone without bandwidth carries nothing")
+    if element["sharing_policy"] == "FATPIPE":
+        remark = (
+            "SimGrid takes a cluster's sharing_policy FATPIPE for SHARED, "
+            "so all messages on a link share it, even in opposite directions"
+        )
+        element.findings.note(element.place, f"warning: {remark}")
     cluster = Cluster(
         topology=topology,
         shape=shape,
