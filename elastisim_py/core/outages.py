@@ -32,6 +32,7 @@ class Outages:
         self, kernel: Kernel, report: Callable[[dict[int, Health], list[int]], None]
     ) -> None:
         self.repairs = 0
+        self.last_repair = 0.0  # the time of the last of them
         self.has_any = False  # past or to come
         self._kernel = kernel
         self._report = report
@@ -54,6 +55,7 @@ class Outages:
             self._failed.add(outage.node)
         if outage.end < math.inf:
             self.repairs += 1
+            self.last_repair = max(self.last_repair, outage.end)
             end = partial(self._end, outage)
             self._kernel.defer_at(max(outage.end, self._kernel.now), Priority.OUTAGE, end)
         self.follow(later)

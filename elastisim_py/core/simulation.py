@@ -82,6 +82,7 @@ class Simulation:
         self._owed_call: Timer | None = None
         self._wake_up: Timer | None = None
         self._idle_calls = 0
+        self._awaited_repair = 0.0
 
         self._await_submission()
         if settings.scheduling_interval:
@@ -341,8 +342,19 @@ class Simulation:
         if state.jobs and self._settings.schedule_on_job_finalize:
             self.kernel.defer(Priority.END_CALL, partial(self._call, _WAKE), state.submitted)
         if self._is_idle():
-            self._idle_calls += 1  # or failures that go on for ever would hide a stall
+            self._count_idle_change()
         self._check_for_end()
+
+    def _count_idle_change(self) -> None:
+        """Failures that go on for ever must not hide a stall, nor make a long repair look like one.
+
+        So they count, but halfway to the limit the count waits for the repairs under way.
+        """
+        if 2 * self._idle_calls < self._settings.max_idle_invocations:
+            self._awaited_repair = self.outages.last_repair
+        elif self.kernel.now <= self._awaited_repair:
+            return
+        self._idle_calls += 1
 
     def _strike_jobs(self, failed: NodeSet) -> None:
         state = self.state

@@ -158,6 +158,14 @@ def test_waiting_for_a_repair_is_no_stall(tmp_path, scheduler, more):
     assert list(results.job_statistics["End Time"]) == [6100]
 
 
+@pytest.mark.parametrize("scheduler", POLICIES)
+def test_other_failures_do_not_make_a_long_repair_a_stall(tmp_path, scheduler):
+    short = [f"node0,{time},{time + 1},down" for time in range(10, 5000, 10)]
+    rows = "\n".join(["node1,0,5990,down", *short])
+    results = with_trace(tmp_path, rows, [job(2, 100)], scheduler, max_idle_invocations=50)
+    assert list(results.job_statistics["End Time"]) == [6100 if scheduler == "tiresias" else 6090]
+
+
 def test_a_job_that_never_gets_through_ends_the_run():
     with pytest.raises(SimulationError, match=r"job 0 was interrupted .* without getting further"):
         simulate(jobs=[job(1, 1e6)], nodes=1, settings={"failures": {"mtbf": 10}})

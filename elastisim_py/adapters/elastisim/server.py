@@ -309,7 +309,7 @@ class ProtocolServer:
                 self._notify_once(
                     "the scheduler gives nodes to jobs before their eligible_time. Those starts "
                     "are left out, so the nodes idle and other jobs wait longer. Let it pass over "
-                    "jobs with job.is_held, or give --dependencies drop"
+                    "jobs with job.is_held, or give --dependencies drop and no requeue_delay"
                 )
         return commands
 
