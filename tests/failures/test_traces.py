@@ -108,6 +108,14 @@ def test_a_bad_row_is_refused_with_its_line(replay, row, words):
         replay(f"node,start,end,state\nnode0,1,2,down\n\n{row}\n")
 
 
+@pytest.mark.parametrize(
+    ("odd", "usual"), [("about 3600", "10"), ("2024-03-14", "10"), ("10", "2024-03-14")]
+)
+def test_an_odd_first_row_is_the_one_that_is_refused(replay, odd, usual):
+    with pytest.raises(InputError, match=f"trace:2: start is '{odd}'"):
+        replay(f"node,start,duration\nnode0,{odd},5\nnode1,{usual},5\nnode2,{usual},5\n")
+
+
 def event(node, day, kind):
     return {"node_id": node, "event_time": day, "event_type": f"fault_{kind}", "about": {"a": "{"}}
 

@@ -130,12 +130,13 @@ def _refuse(cells: pd.Series[str], are_wrong: pd.Series[bool], path: Path, cause
 
 def _read_plain(path: Path, cells: dict[str, pd.Series[str]], zone: str) -> Trace:
     is_date = cells["start"].str.contains(_DATE) & ~cells["start"].str.fullmatch(_WITH_UNIT)
-    has_dates = bool(is_date.head(1).any())
+    share = is_date.mean()  # most rows decide, so that the odd one is refused; at a tie, the first
+    has_dates = bool(is_date.iloc[0] if share == 0.5 else share > 0.5)
     mark = decimal_mark(cells[role] for role in ("start", "end", "duration"))
     times = {"duration": _seconds(cells["duration"], path, mark)}
     if has_dates:
         day_first = is_day_first([cells["start"], cells["end"]], path)
-        _refuse(cells["start"], ~is_date, path, "but the first row has a date")
+        _refuse(cells["start"], ~is_date, path, "but other rows have a date")
         for role in ("start", "end"):
             stated = cells[role].where(~cells[role].str.lower().isin(_FOR_EVER), "")
             times[role] = as_times(stated, path, day_first=day_first, zone=zone)
