@@ -183,6 +183,14 @@ def test_calls_and_graphs_are_saved_only_whole(ends, task):
     assert ends([job], star(), acting({7: give_notice})) == pytest.approx([16])
 
 
+@pytest.mark.parametrize("task", [call(8), graph_task(dag(a=8.0))], ids=["call", "graph"])
+def test_checkpoints_that_save_nothing_new_do_not_hide_lost_work(run_both, task):
+    job = rigid(1, model(idle(2), task), checkpoint={"interval": 2})
+    results = run_both([job], star(), acting({9: requeue}))
+    assert list(results.job_statistics["End Time"]) == pytest.approx([17])
+    assert results.summary["metrics"]["lost_work"] == pytest.approx(7)
+
+
 def test_the_hindmost_rank_counts(ends):
     tasks = idle(4, "root_only"), idle(1)
     job = rigid(2, model(phase(*tasks, iterations=10, barrier=False)), checkpoint={})

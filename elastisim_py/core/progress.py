@@ -57,9 +57,8 @@ class Progress:
     def save(self, position: Position, time: float, checkpoints: int = 1) -> None:
         """A checkpoint is complete, and the job turns to its work again."""
         self.turn_to(WORK, time)
-        if position != self.saved:
-            self.futile_attempts = 0
-        self.saved, self._unsaved_work = position, 0.0
+        if position != self.saved:  # inside a task that is saved only whole, it gets no further
+            self.saved, self._unsaved_work, self.futile_attempts = position, 0.0, 0
         self.checkpoints += checkpoints
 
     def hold(self, nodes: int, now: float) -> None:
