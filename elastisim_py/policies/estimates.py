@@ -23,12 +23,15 @@ class Estimator:
     def estimate(self, job: QueuedJob, requests: Requests) -> None:
         """Called once, at its submission."""
 
+    def revise(self, job: QueuedJob, requests: Requests) -> None:
+        """The job was requeued."""
+
     def lengthened(self, job: QueuedJob) -> float:
         """The next estimate of a job that has outlived its present one."""
         return 2 * job.estimate
 
     def learn(self, job: QueuedJob, run_time: float) -> None:
-        """The job has ended."""
+        """The job has ended, and was never requeued."""
 
 
 class WalltimeEstimator(Estimator):
@@ -42,7 +45,10 @@ class WalltimeEstimator(Estimator):
 
 
 class ExactEstimator(Estimator):
-    """A multiple of the true run time, where that is known."""
+    """A multiple of the true run time with checkpoints, where that is known.
+
+    The protocol does not say what a requeued job has saved, so all of its work counts again.
+    """
 
     def __init__(self, options: Exact) -> None:
         self._factor = float(options.estimate_factor)
@@ -55,8 +61,14 @@ class ExactEstimator(Estimator):
                 "some jobs have no known run time (the argument run_time), so their estimates "
                 "are not exact"
             )
-        else:
-            _set(job, self._factor * min(seconds, job.limit))
+            return
+        checkpoint = job.job.spec.checkpoint
+        if checkpoint is not None:
+            seconds += checkpoint.time_in(seconds) + (checkpoint.restart if job.job.runs else 0.0)
+        _set(job, self._factor * min(seconds, job.limit))
+
+    def revise(self, job: QueuedJob, requests: Requests) -> None:
+        self.estimate(job, requests)
 
 
 class PredictingEstimator(Estimator):

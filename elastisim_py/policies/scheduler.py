@@ -311,6 +311,7 @@ class Scheduler:
         actual = job.job
         if actual.state is JobState.PENDING:
             self._release(job, now, now)
+            self._estimator.revise(job, self._requests)
             self._queue_if_ready(job, now)
         elif job.is_running and actual.plan is None:
             self._pass.has_lost_nodes(job, actual.allocation.nodes, now)
@@ -398,7 +399,7 @@ class Scheduler:
         job = self._jobs.pop(ended.id, None)
         if job is not None:
             self._queue.discard(job)
-            if job.is_running:
+            if job.is_running and ended.runs == 1:  # a later run may do only the rest of the work
                 run_time = ended.end_time - ended.run_start_time - ended.suspended_time
                 self._estimator.learn(job, run_time)
             self._release(job, ended.end_time, now)

@@ -14,6 +14,7 @@ from elastisim_py.formats.units import split_names
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import SHORTEST_INTERVAL, Checkpoint, JobSpec, JobType, OnFailure
 from elastisim_py.model.site_rules import Partition
+from elastisim_py.model.text import finite_number, number_text
 from elastisim_py.workloads.replay import NEVER, is_doomed, on_recorded_nodes, with_time_to_save
 from elastisim_py.workloads.target import Target, mean_node
 from elastisim_py.workloads.workload import Workload, transformed
@@ -70,7 +71,7 @@ def add_checkpoints(
     """Lets every job checkpoint, at an interval in seconds, or at that of `"young"` or `"daly"`.
 
     Those two need `node_mtbf`. What is not given stays as in a job's own `checkpoint`, or is 0.
-    Walltimes grow by the time that this takes.
+    Walltimes and estimates grow by the time that this takes.
     """
     times = dict(zip(_TIMES, (checkpoint_cost, restart_cost, node_mtbf), strict=True))
     findings = Findings()
@@ -132,6 +133,9 @@ def _with_checkpoint(
     changed = with_time_to_save(structs.replace(job, checkpoint=checkpoint), job)
     if is_doomed(job):  # it is still killed after the same work
         changed = structs.replace(changed, kill_after=lengthened(max(job.walltime, job.kill_after)))
+    if estimate := finite_number(job.attributes.get("estimate")):
+        attributes = job.attributes | {"estimate": number_text(lengthened(estimate))}
+        changed = structs.replace(changed, attributes=attributes)
     return structs.replace(changed, walltime=min(lengthened(job.walltime), most))
 
 

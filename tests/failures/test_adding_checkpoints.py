@@ -54,6 +54,12 @@ def test_what_is_not_given_stays_as_the_job_has_it():
     assert (checkpoint.interval, checkpoint.cost, checkpoint.restart) == (2, 60, 3)
 
 
+def test_an_estimate_grows_by_its_checkpoints():
+    keys = {"checkpoint_interval": 100, "checkpoint_cost": 10}
+    entry = job(1, 900, attributes={"estimate": 1000})
+    assert jobs_of([entry], **keys)[0].attributes["estimate"] == "1090"
+
+
 def test_a_request_grows_as_far_as_its_partition_admits():
     keys = {"checkpoint_interval": 100, "checkpoint_cost": 10}
     assert jobs_of([job(1, 900, walltime=1000)], **keys)[0].walltime == 1090

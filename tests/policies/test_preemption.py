@@ -96,6 +96,32 @@ def test_tiresias_demotes_a_job_after_its_gpu_seconds(run, options, first, secon
     assert [stay[:2] for stay in stays(results, 1)] == second
 
 
+@pytest.mark.parametrize("connect", [str, make_policy], ids=["built in", "over the protocol"])
+@pytest.mark.parametrize(("free_for", "start"), [(189, 199), (192, 2)])
+def test_exact_estimates_include_checkpoints(run, connect, free_for, start):
+    checkpoint = {"interval": 10, "cost": 10}  # 190 s in all
+    jobs = [known(3, free_for), known(4, 10, 1), known(1, 100, 2, checkpoint=checkpoint)]
+    results = run(jobs, None, connect("easy:estimates=exact"))
+    assert list(results.job_statistics["Start Time"]) == [0, free_for, start]
+
+
+@pytest.mark.parametrize("connect", [str, make_policy], ids=["built in", "over the protocol"])
+def test_exact_estimates_include_a_restart(run, connect, tmp_path):
+    (tmp_path / "trace.csv").write_text("node,start,end\n3,5,5\n")
+    jobs = [known(3, 120), known(4, 10, 1), known(1, 100, 2, checkpoint={"restart": 30})]
+    failures = {"trace": str(tmp_path / "trace.csv")}
+    results = run(jobs, None, connect("easy:estimates=exact"), failures=failures)
+    assert stays(results, 2) == [(2, 5, "node_failure"), (130, 260, "completed")]
+
+
+def test_a_prediction_does_not_take_the_rest_of_a_requeued_job_for_all_of_it(run):
+    user = {"attributes": {"user": "a"}}
+    jobs = [job(4, 100, checkpoint={"interval": 10}, **user), job(4, 5, 95, priority=1)]
+    jobs += [job(3, 20, 200), job(4, 10, 201), job(1, 500, 202, **user)]
+    results = run(jobs, None, "easy:estimates=predicted,last_jobs=1,preempt=priority")
+    assert list(results.job_statistics["Start Time"]) == [0, 95, 200, 220, 230]
+
+
 def test_bad_options_and_priorities(run):
     with pytest.raises(InputError, match="preempt_mode=pause is none of requeue"):
         make_policy("easy:preempt=priority,preempt_mode=pause")

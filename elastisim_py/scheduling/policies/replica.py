@@ -30,7 +30,7 @@ from elastisim_py.model.application import DURATION_MODEL
 from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.inventory import Inventory
 from elastisim_py.model.iterations import IterationIndex
-from elastisim_py.model.job import JobSpec, JobState
+from elastisim_py.model.job import Checkpoint, JobSpec, JobState
 from elastisim_py.model.nodes import Allocation, NodeList
 from elastisim_py.model.platform import Hardware, Health
 from elastisim_py.model.request import BURST_BUFFER, CORES, GPUS, MEMORY, Request, named
@@ -252,5 +252,6 @@ def _spec_of(seen: view.Job) -> JobSpec:
         work=DURATION_MODEL,
         own_arguments=seen.arguments,
         attributes=seen.attributes,
+        checkpoint=None if seen.checkpoint is None else Checkpoint(**seen.checkpoint),
         resources=None if seen.resources is None else Request.of_document(seen.resources),
     )
