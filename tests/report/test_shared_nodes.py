@@ -139,7 +139,7 @@ def test_no_resource_takes_the_place_of_another_metric(name):
 @pytest.mark.parametrize("seed", range(4))
 def test_tables_agree_with_the_summary_and_bars_never_overlap(run, seed):
     draw = random.Random(seed)
-    work = model(phase(cpu(2e10, "total"), iterations=6))
+    work = model(phase(cpu(2e10, "total"), iterations=60))
     jobs = [flexible(1, 3, work, resources={"cores": 2})]
     for submit in range(40):
         wanted = {"cores": draw.randint(1, 6), "memory": draw.randint(1, 5) * GIB}
