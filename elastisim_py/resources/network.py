@@ -75,7 +75,6 @@ class Network:
         self._cpus: dict[str, Constraint] = {}
         self._routes = Routes(platform, self._look_up)
         self._demands = 0
-        self._follows_model = _is_usual(scenario)
         self.obstacle = ""
         if not _keeps_model(scenario):
             self.obstacle = "a SimGrid option changes the model"
@@ -305,8 +304,7 @@ class Network:
             task = demand.for_simgrid()
             activity = self.simgrid.start(task, part, since, ended, latency, least_time)
             if watcher is not None:
-                most = demand.rate_alone if self._follows_model else math.inf
-                self.simgrid.watch_rate(activity, watcher, demand.rate_alone, most)
+                self.simgrid.watch_rate(activity, watcher, demand.rate_alone)
         if self.on_start is not None:
             self.on_start(demand, activity)
         return activity
@@ -367,11 +365,8 @@ class Network:
 
 def is_solved_by_simgrid(scenario: Scenario) -> bool:
     """Whether SimGrid runs the flows, and not our own solver."""
-    return not (scenario.settings.shortcuts and _is_usual(scenario))
-
-
-def _is_usual(scenario: Scenario) -> bool:
-    return _keeps_model(scenario) and not scenario.platform.has_profiles
+    is_usual = _keeps_model(scenario) and not scenario.platform.has_profiles
+    return not (scenario.settings.shortcuts and is_usual)
 
 
 def _keeps_model(scenario: Scenario) -> bool:

@@ -25,6 +25,7 @@ from elastisim_py.model.platform import Platform
 from elastisim_py.resources.demands import RateWatcher, Transfer, solvable
 
 SPARE_SPEED = 2.0**30
+_MEASURING_ERROR = 1 + 1e-6  # of a rate over a short time, which must not make a peak
 _PLENTY_OF_CORES = "1000000"
 
 # Gets a task's `since`, and whether it has finished or was cancelled.
@@ -51,12 +52,11 @@ class ParallelTask(NamedTuple):
 
 
 class _Gauge:
-    """For a task's `watcher`: its latest `rate`, its highest, and what was `left` of it."""
+    """For a task's `watcher`: its `usual` and its latest `rate`, and what was `left` of it."""
 
-    def __init__(self, watcher: RateWatcher, rate: float, most: float) -> None:
+    def __init__(self, watcher: RateWatcher, usual: float) -> None:
         self.watcher = watcher
-        self.rate = rate
-        self.most = most
+        self.usual = self.rate = usual
         self.left = 0.0
 
 
@@ -317,12 +317,10 @@ class SimGrid:
         self._watch(activity, soonest)
         self._begin_measuring(activity)
 
-    def watch_rate(
-        self, activity: Activity, watcher: RateWatcher, usual: float, most: float
-    ) -> None:
+    def watch_rate(self, activity: Activity, watcher: RateWatcher, usual: float) -> None:
         """SimGrid tells no rates. A task has the `usual` one until time passes and shows it."""
         assert isinstance(activity, _Running)
-        activity.gauge = _Gauge(watcher, usual, most)
+        activity.gauge = _Gauge(watcher, usual)
         self._begin_measuring(activity)
 
     def _begin_measuring(self, activity: _Running) -> None:
@@ -338,7 +336,9 @@ class SimGrid:
             since, before = max(start, activity.moves_from), gauge.left
             gauge.left = self.left_of(activity)
             if end - since > window(end):
-                gauge.rate = min(gauge.most, (before - gauge.left) / (end - since))
+                rate = (before - gauge.left) / (end - since)
+                is_noise = gauge.usual < rate < gauge.usual * _MEASURING_ERROR
+                gauge.rate = gauge.usual if is_noise else rate
             if since <= end:
                 news.append((since, gauge.watcher, gauge.rate))
             if activity.done:
@@ -367,9 +367,13 @@ class SimGrid:
         return bool(self._running)
 
     def advance(self, until: float) -> float:
-        reached = self._run_until(until)
-        if self._gauges:
-            self._measure(self.kernel.now, max(self.kernel.now, reached))
+        if not self._gauges:
+            return self._run_until(until)
+        # Rates also change where a latency ends, so they are measured up to there.
+        now = self.kernel.now
+        starts = (activity.moves_from for activity in self._running.values())
+        reached = self._run_until(min([until, *(t for t in starts if t > now + window(now))]))
+        self._measure(now, max(now, reached))
         return reached
 
     def _run_until(self, until: float) -> float:

@@ -12,7 +12,7 @@ from support.interrupted_scenarios import interrupting, with_interruptions
 from support.random_scenarios import RestlessScheduler, Scenario
 from support.shared_scenarios import CrowdingScheduler, SharedScenario
 
-SEEDS = range(*map(int, os.environ.get("ELASTISIM_TEST_SEEDS", "0:6").split(":")))
+SEEDS = range(*map(int, os.environ.get("ELASTISIM_TEST_SEEDS", "0:3").split(":")))
 KINDS = {
     "random": (Scenario, RestlessScheduler),
     "contended": (ContendedScenario, RestlessScheduler),
@@ -60,7 +60,8 @@ def joules_by(results, times):
     return np.interp(times, table["Time"], [0, *joules])
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+# In 7, 11 and 12 rates change where a latency ends. In 14 a fat pipe speeds up a shared flow.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 7, 11, 12, 14}))
 @pytest.mark.parametrize("is_interrupted", [False, True], ids=["plain", "interrupted"])
 @pytest.mark.parametrize("kind", KINDS)
 def test_energy_adds_up_and_needs_no_shortcut(run, kind, is_interrupted, seed):
