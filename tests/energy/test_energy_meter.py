@@ -18,7 +18,7 @@ from support.inputs import (
     traffic,
 )
 from support.processes import elastisim
-from support.schedulers import acting, recording, stack_up
+from support.schedulers import acting, recording, stack_up, start_narrow
 
 from elastisim_py import read_results, simulate
 
@@ -193,7 +193,7 @@ def test_the_scheduler_reads_the_present_power(run_both):
 def test_the_peak_is_that_of_an_instant(run_both, delay, peak, above):
     pulses = model(phase(cpu(1e9), idle(1), iterations=50))
     jobs, power = [rigid(1, pulses), rigid(1, pulses, delay)], PLAIN | {"cap": 350, "interval": 50}
-    metrics = run_both(jobs, platform_xml(2), power=power).summary["metrics"]
+    metrics = run_both(jobs, platform_xml(2), start_narrow, power=power).summary["metrics"]
     assert (metrics["peak_power"], metrics["time_above_cap"]) == pytest.approx((peak, above))
 
 
