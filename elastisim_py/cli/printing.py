@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from elastisim_py.model.errors import ElastisimError, InputError
 from elastisim_py.model.features import hooks
-from elastisim_py.model.resource_metrics import metric_keys, resource_noun
-from elastisim_py.model.text import counted
 
 if TYPE_CHECKING:
     from tqdm import tqdm
@@ -114,6 +112,8 @@ def print_summary(summary: dict[str, Any], folder: object, scheduler_share: floa
 
 
 def _resource_rows(summary: dict[str, Any]) -> dict[str, str]:
+    from elastisim_py.model.resource_metrics import metric_keys, resource_noun
+
     metrics, rows = summary["metrics"], {}
     period = ", over the whole run" if "covered_node_utilization" in metrics else ""
     for name in summary.get("resources", {}).get("total", ()):
@@ -125,6 +125,8 @@ def _resource_rows(summary: dict[str, Any]) -> dict[str, str]:
 
 
 def _interruption_rows(metrics: dict[str, Any]) -> dict[str, str]:
+    from elastisim_py.model.text import counted
+
     rows = {}
     if metrics.get("preemptions"):
         rows["Pre-emptions"] = f"{metrics['preemptions']:,}"
