@@ -28,6 +28,7 @@ _MODULES = (
     "execution/program",
     "execution/ranks",
     "execution/tasks",
+    "experiments/episode",
     "experiments/stepping",
     "features/energy/accounts",
     "features/energy/course",

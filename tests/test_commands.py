@@ -14,7 +14,7 @@ from support.processes import COMMAND, elastisim, summary_in
 from support.schedulers import start_narrow
 
 import elastisim_py
-from elastisim_py import scheduling, simulate, testing
+from elastisim_py import rl, scheduling, simulate, testing
 from elastisim_py.project.samples import command_of, write_example
 from elastisim_py.scheduling import policies
 
@@ -168,7 +168,8 @@ def test_the_public_names():
         "__version__ add_checkpoints analyze_graph cut_window make_flexible plot read_results "
         "read_sweep read_workload scale_load shape_jobs simulate sweep write_project",
         scheduling: "Cluster Gpu GpuState InvocationType Job JobState JobType Node NodeState "
-        "NodeType pass_algorithm",
+        "Forecast NodeType pass_algorithm",
+        rl: "AgentPolicy SchedulingEnv View default_observation",
         policies: "Arrival Average ByProgress Conservative Easy Fcfs FewestSwitches FirstFit "
         "AttainedService PreemptByOrder PreemptByPartition PreemptByPriority Rounds "
         "CapByFrequency CapByHolding CapByShrinking IgnoreCap ShiftByCarbon ShiftByPrice "

@@ -82,6 +82,7 @@ class Simulation:
         self._watches_io: bool = settings.forward_io_information
         self._least_interval: float = settings.min_scheduling_interval - _INTERVAL_TOLERANCE
 
+        self._submissions = len(scenario.jobs)
         self._point: DecisionPoint | None = None  # the one that awaits its commands
         self._is_over = False
         self._last_call = -math.inf
@@ -165,6 +166,10 @@ class Simulation:
             self._idle_calls += 1
         self._check_for_end()
 
+    def end_submissions(self) -> None:
+        """No more jobs arrive. It is for a copy that looks ahead."""
+        self._submissions = self.state.submitted
+
     # What a running application reports.
 
     def job_has_stopped(self, job: Job, request: int | None) -> None:
@@ -181,12 +186,14 @@ class Simulation:
     # Submissions and calls.
 
     def _await_submission(self) -> None:
-        if self.state.submitted < len(self._specs):
+        if self.state.submitted < self._submissions:
             time = self._specs[self.state.submitted].submit_time
             self.kernel.defer_at(time, Priority.SUBMISSION, self._submit, self.state.submitted)
 
     def _submit(self) -> None:
         number = self.state.submitted
+        if number == self._submissions:
+            return
         spec = self._specs[number]
         job = Job(number, spec, self._dependencies.get(number, ()))
         if not isinstance(spec.work, float):
@@ -395,7 +402,7 @@ class Simulation:
     def _is_idle(self) -> bool:
         """Whether only the scheduler can make anything happen."""
         state = self.state
-        if state.running or state.submitted < len(self._specs):
+        if state.running or state.submitted < self._submissions:
             return False
         return all(job.is_eligible for job in state.jobs.values())
 

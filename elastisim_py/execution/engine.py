@@ -38,6 +38,7 @@ class Engine(Applications):
     def __init__(self, scenario: Scenario, *, with_simgrid: bool) -> None:
         self.simulation = Simulation(scenario)
         self.extensions = _extensions(scenario)
+        self.uses_simgrid = with_simgrid
         self._settings = scenario.settings
         self._machine = Machine(self.simulation.kernel, scenario, uses_simgrid=with_simgrid)
         self._running: dict[int, ApplicationRun] = {}

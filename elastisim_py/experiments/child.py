@@ -17,13 +17,14 @@ import sys
 import tempfile
 import threading
 import traceback
+import weakref
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import IO, NoReturn
+from typing import IO, Any, NoReturn
 
 from elastisim_py.experiments.pipe import Listener, Notice, Order, Outcome, Pipe
 from elastisim_py.experiments.worker import STOP_SIGNALS, Run
-from elastisim_py.model.errors import SchedulerError, SimulationError
+from elastisim_py.model.errors import ElastisimError, SchedulerError, SimulationError
 from elastisim_py.project.loading import Project
 from elastisim_py.recording.results import clean_up
 
@@ -43,10 +44,7 @@ def run_in_child(
             outcome = child.attend(listener, exchange)
         finally:
             status = child.reap()
-        native_log.seek(0)
-        lines = native_log.read().decode(errors="replace").splitlines()
-    # Importing SimGrid reports its choice of contexts, whatever the log level.
-    said = [line for line in lines if line.strip() and "contexts/factory" not in line]
+        said = _lines_of(native_log)
     if outcome is None:
         clean_up(order.project.outputs.tables, order.project.outputs.summary)
         return Outcome(None, _abort(status, "\n".join(said), order.project))
@@ -55,12 +53,49 @@ def run_in_child(
     return outcome
 
 
+def _lines_of(native_log: IO[bytes]) -> list[str]:
+    native_log.seek(0)
+    lines = native_log.read().decode(errors="replace").splitlines()
+    # Importing SimGrid reports its choice of contexts, whatever the log level.
+    return [line for line in lines if line.strip() and "contexts/factory" not in line]
+
+
+class Conversation:
+    """A child with SimGrid, for an order that `converses`."""
+
+    def __init__(self, order: Order) -> None:
+        self._project = order.project
+        self._native_log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._child = _Child(order, True, self._native_log, fork=False)
+        self.close = weakref.finalize(self, _end_child, self._child, self._native_log, os.getpid())
+
+    def send(self, message: object) -> None:
+        with suppress(ConnectionError):
+            self._child.pipe.send(message)
+
+    def receive(self) -> Any:
+        """Raises what has stopped the child."""
+        message = self._child.pipe.receive()
+        if message is None:
+            status, said = self.close() or (1, [])
+            raise _abort(status, "\n".join(said), self._project)
+        if isinstance(message, ElastisimError):
+            self.close()
+            raise message
+        return message
+
+
+def _end_child(child: _Child, native_log: IO[bytes], owner: int) -> tuple[int, list[str]] | None:
+    with native_log:
+        return (child.reap(), _lines_of(native_log)) if os.getpid() == owner else None
+
+
 class _Child:
     def __init__(
         self, order: Order, with_simgrid: bool, native_log: IO[bytes], *, fork: bool
     ) -> None:
         ours, theirs = socket.socketpair()
-        self._pipe = Pipe(ours)
+        self.pipe = Pipe(ours)
         self._is_through = False
         self._server: _ForkServer | None = None
         self._process: subprocess.Popen[bytes] | None = None
@@ -75,11 +110,11 @@ class _Child:
             else:
                 self._pid = _fork()
                 if not self._pid:
-                    self._pipe.close()
+                    self.pipe.close()
                     _work_and_exit(Pipe(theirs), order, with_simgrid, native_log.fileno())
                 return
         with suppress(ConnectionError):
-            self._pipe.send((dict(os.environ), os.getcwd(), order, with_simgrid))
+            self.pipe.send((dict(os.environ), os.getcwd(), order, with_simgrid))
 
     def attend(self, listener: Listener, exchange: Exchange | None) -> Outcome | None:
         """After one Ctrl-C the child may write its results; a second one ends it at once."""
@@ -93,7 +128,7 @@ class _Child:
             return outcome._replace(interrupted=True)
 
     def _listen(self, listener: Listener, exchange: Exchange | None) -> Outcome | None:
-        while (message := self._pipe.receive()) is not None:
+        while (message := self.pipe.receive()) is not None:
             if isinstance(message, Outcome):
                 self._is_through = True
                 return message
@@ -111,13 +146,13 @@ class _Child:
         except SchedulerError as error:
             reply = str(error)
         with suppress(ConnectionError):
-            self._pipe.send(reply)
+            self.pipe.send(reply)
 
     def reap(self) -> int:
         if not self._is_through:
             with suppress(ProcessLookupError):
                 os.kill(self._pid, signal.SIGKILL)
-        self._pipe.close()
+        self.pipe.close()
         if self._process:
             return self._process.wait()
         return self._server.await_child() if self._server else _exit_status(self._pid)
@@ -173,6 +208,12 @@ def _work(pipe: Pipe, order: Order, with_simgrid: bool, native_log: int) -> None
         sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
         os.dup2(native_log, 2)
         order = order._replace(stderr=sys.stderr.fileno())
+    if order.converses:
+        try:
+            order.converses(order.project.scenario, pipe)
+        except ElastisimError as error:
+            tell(error)
+        return
     run = Run(order, tell, exchange if order.calls_back else None)
     is_over = threading.Event()
     threading.Thread(target=_keep_in_touch, args=(pipe, run, is_over), daemon=True).start()

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from elastisim_py.formats.summary import Summary
 from elastisim_py.model.errors import ElastisimError
+from elastisim_py.model.settings import Scenario
 from elastisim_py.project.loading import Project
 
 
@@ -17,6 +18,7 @@ class Order(NamedTuple):
     """What to run. With `calls_back`, a function of the caller's schedules.
 
     With `only_load`, the run ends before it starts. `stderr` is where a script's messages go.
+    A child calls `converses`, if there is one, in place of the run.
     """
 
     project: Project
@@ -24,6 +26,7 @@ class Order(NamedTuple):
     only_load: bool = False
     keeps_stdout_clean: bool = False
     stderr: int = 2
+    converses: Callable[[Scenario, Pipe], None] | None = None
 
     @property
     def runs_script(self) -> bool:

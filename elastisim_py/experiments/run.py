@@ -33,6 +33,14 @@ def has_simgrid() -> bool:
     return find_spec("simgrid") is not None
 
 
+def require_simgrid() -> None:
+    if not has_simgrid():
+        raise SetupError(
+            "this run needs SimGrid, which is not installed yet. "
+            "Run `elastisim setup` once to build it"
+        )
+
+
 def run(
     order: Order,
     listener: Listener,
@@ -46,11 +54,8 @@ def run(
     Only a caller that `owns_process` has no threads, so that it can fork, and gives up its signals.
     """
     with_simgrid = order.only_load or uses_simgrid(order.project.scenario)
-    if with_simgrid and not has_simgrid():
-        raise SetupError(
-            "this run needs SimGrid, which is not installed yet. "
-            "Run `elastisim setup` once to build it"
-        )
+    if with_simgrid:
+        require_simgrid()
     function = Function(schedule) if schedule else None
     exchange = function.exchange if function else None
     folder = order.project.outputs.scheduler_folder.absolute()
@@ -60,7 +65,7 @@ def run(
 
             outcome = run_in_child(order, listener, exchange, with_simgrid, fork=owns_process)
         else:
-            in_process = Run(order, listener, exchange, schedule)
+            in_process = Run(order, listener, exchange, function)
             outcome = in_process.perform(with_simgrid=False, owns_process=owns_process)
     finally:
         with suppress(OSError):

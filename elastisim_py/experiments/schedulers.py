@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from elastisim_py.adapters.elastisim.client import Client, Schedule, decode_message
@@ -18,6 +19,7 @@ from elastisim_py.adapters.elastisim.server import ProtocolServer
 from elastisim_py.adapters.elastisim.wire import RemoteScheduler, encode
 from elastisim_py.core.simulation import Decide
 from elastisim_py.execution.engine import Engine
+from elastisim_py.experiments.look_ahead import look_ahead
 from elastisim_py.experiments.pipe import Order
 from elastisim_py.model.errors import InputError, SchedulerError, SimulationError
 from elastisim_py.model.features import offering
@@ -57,7 +59,10 @@ class Connection:
     def close(self, error: str | None) -> None:
         """Tells the scheduler that the run is over, and why if it failed."""
 
-    def _by_invocations(self, invoke: Callable[[Invocation], Reply]) -> Decide:
+    def _by_invocations(
+        self, invoke: Callable[[Invocation], Reply], client: Client | None
+    ) -> Decide:
+        """`client` is the other side, if that is in this process."""
         project, folder = self._order.project, self._folder
         folder.mkdir(exist_ok=True)
         on_run = {"options": project.options, "seed": project.seed, "folder": _portable(folder)}
@@ -70,11 +75,14 @@ class Connection:
                 self.record(time, name, value)
             return reply
 
-        return ProtocolServer(self._scenario, self._engine, invoke_and_record, self._notify).decide
+        server = ProtocolServer(self._scenario, self._engine, invoke_and_record, self._notify)
+        if client and not self._engine.uses_simgrid:
+            client.let_look_ahead(partial(look_ahead, self._engine.simulation, server, client))
+        return server.decide
 
-    def _by_messages(self, exchange: Callable[[bytes], bytes]) -> Decide:
+    def _by_messages(self, exchange: Callable[[bytes], bytes], client: Client | None) -> Decide:
         remote = RemoteScheduler(exchange, len(self._scenario.platform.nodes))
-        return self._by_invocations(remote.invoke)
+        return self._by_invocations(remote.invoke, client)
 
     def _by_state(self, schedule: Schedule) -> Decide | None:
         """A built-in policy needs no protocol."""
@@ -110,7 +118,7 @@ class NamedPolicy(Connection):
             except Exception as error:
                 raise SchedulerError(f"the policy failed:\n{users_traceback(error)}") from None
 
-        step_through(self._by_state(schedule) or self._by_invocations(invoke))
+        step_through(self._by_state(schedule) or self._by_invocations(invoke, client))
 
 
 class Function:
@@ -119,12 +127,12 @@ class Function:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule = schedule
         self.failure: Exception | None = None
-        self._client = Client(schedule)
+        self.client = Client(schedule)
 
     def exchange(self, message: bytes) -> bytes:
         """It gets the very messages that a script gets. Raises `SchedulerError`."""
         try:
-            return self._client.answer(decode_message(message))
+            return self.client.answer(decode_message(message))
         except Exception as error:
             self.failure = error
             raise SchedulerError(f"the scheduler raised {error!r}") from None
@@ -140,15 +148,17 @@ class CallersFunction(Connection):
         notify: Notify,
         say: Notify,
         exchange: Callable[[bytes], bytes],
-        schedule: Schedule | None,
+        function: Function | None,
     ) -> None:
         super().__init__(order, engine, notify, say)
         self._exchange = exchange
-        self._schedule = schedule
+        self._function = function
 
     def run(self, step_through: Callable[[Decide], None]) -> None:
-        direct = self._by_state(self._schedule) if self._schedule else None
-        step_through(direct or self._by_messages(self._exchange))
+        function = self._function
+        direct = self._by_state(function.schedule) if function else None
+        client = function.client if function else None
+        step_through(direct or self._by_messages(self._exchange, client))
 
 
 class ScriptInProcess(Connection):
@@ -165,7 +175,8 @@ class ScriptInProcess(Connection):
             if ends:
                 raise RuntimeError("pass_algorithm was called twice, but the run is over")
             try:
-                step_through(self._by_messages(_exchange_with(schedule, script)))
+                client = Client(schedule)
+                step_through(self._by_messages(_exchange_with(client, script), client))
             except BaseException as error:
                 ends.append(error)  # the script may catch it
                 raise
@@ -196,9 +207,7 @@ class ScriptInProcess(Connection):
             raise SchedulerError(f"the run is complete, but {script} failed{self._late_failure}")
 
 
-def _exchange_with(schedule: Schedule, script: Path) -> Callable[[bytes], bytes]:
-    client = Client(schedule)
-
+def _exchange_with(client: Client, script: Path) -> Callable[[bytes], bytes]:
     def exchange(message: bytes) -> bytes:
         try:
             return client.answer(decode_message(message))
@@ -235,7 +244,7 @@ class OverSocket(Connection):
         self._channel.await_peer(self._timeout, self._say, self._require_script)
         if not self._order.project.url:
             self._address.close()  # nobody else is to connect, and a kill now leaves no folder
-        step_through(self._by_messages(self._exchange))
+        step_through(self._by_messages(self._exchange, None))
 
     def _start(self, script: Path) -> None:
         # The script sees this pipe close when we die, however that happens.

@@ -47,7 +47,7 @@ def simulate(
     with tempfile.TemporaryDirectory(prefix="elastisim-") as scratch:
         request = Request(
             configuration=configuration,
-            jobs=jobs if jobs is None or isinstance(jobs, _WHOLE) else list(jobs),
+            jobs=as_jobs(jobs),
             platform=platform,
             nodes=nodes,
             slurm_conf=slurm_conf,
@@ -67,6 +67,11 @@ def simulate(
         if outcome.error:
             raise outcome.error
         return read_results(folder)
+
+
+def as_jobs(jobs: Any) -> Any:
+    """What a `Request` takes: entries that come one by one become a list."""
+    return jobs if jobs is None or isinstance(jobs, _WHOLE) else list(jobs)
 
 
 def _report(message: Notice | Progress) -> None:

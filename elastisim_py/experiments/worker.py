@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from elastisim_py.adapters.elastisim.client import Schedule
 from elastisim_py.core.simulation import Decide
 from elastisim_py.execution.engine import Engine
 from elastisim_py.experiments.pipe import Listener, Notice, Order, Outcome, Progress
@@ -18,6 +17,7 @@ from elastisim_py.experiments.schedulers import (
     BrokenScriptError,
     CallersFunction,
     Connection,
+    Function,
     NamedPolicy,
     OverSocket,
     ScriptInProcess,
@@ -34,20 +34,20 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Run:
-    """A run. A caller's function is behind `exchange`; in this process, it is also `schedule`."""
+    """A run. A caller's function is behind `exchange`; in this process, it is also `function`."""
 
     def __init__(
         self,
         order: Order,
         listener: Listener,
         exchange: Callable[[bytes], bytes] | None,
-        schedule: Schedule | None = None,
+        function: Function | None = None,
     ) -> None:
         self._order = order
         self._project = order.project
         self._listener = listener
         self._exchange = exchange
-        self._schedule = schedule
+        self._function = function
         self._notices = list(order.project.notes)
         self._files = ResultFiles(order.project.outputs.tables, order.project.outputs.summary)
         self._records = Records()
@@ -123,7 +123,7 @@ class Run:
     def _connect(self, engine: Engine) -> Connection:
         given = self._order, engine, self._notify, lambda text: self._listener(Notice(text))
         if self._exchange:
-            return CallersFunction(*given, self._exchange, self._schedule)
+            return CallersFunction(*given, self._exchange, self._function)
         if self._project.policy:
             return NamedPolicy(*given)
         if self._order.runs_script:

@@ -58,7 +58,7 @@ def cut_window(workload: Workload, window: str) -> Workload:
     note += f", after {len(running):,} running and {len(waiting):,} waiting jobs"
     step = {"window": window, "start": start, "running": len(running), "waiting": len(waiting)}
     epoch = None if clock.epoch is None else clock.epoch + start
-    jobs = _without_lost_parents(running + waiting + later)
+    jobs = without_lost_parents(running + waiting + later)
     periods = _moved_periods(origin, lambda time: max(time, start) - start)
     if covered := periods.get("covered"):
         covered[1] = min(covered[1], end - start)
@@ -120,7 +120,7 @@ def _stages_after(stages: list[Stage], done: float) -> list[Stage]:
     return left or [Stage(stages[-1].size, 0.0)]
 
 
-def _without_lost_parents(jobs: list[JobSpec]) -> list[JobSpec]:
+def without_lost_parents(jobs: list[JobSpec]) -> list[JobSpec]:
     names = {job.name for job in jobs}
     return [
         structs.replace(job, depends_on=tuple(filter(names.__contains__, job.depends_on)))

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from elastisim_py.adapters.elastisim.cluster import Cluster
+from elastisim_py.adapters.elastisim.cluster import Cluster, LookAhead
 from elastisim_py.adapters.elastisim.protocol import (
     Changes,
     Invocation,
@@ -85,6 +85,19 @@ class Client:
         self._cluster.power = system.get("power")
         if "job_id" in system:
             system["job"] = self.jobs[system["job_id"]]
+        self._system = system
+        return self._decide(system)
+
+    def hand_over(self, schedule: Schedule) -> Reply:
+        """In a copy of the process: another function answers the present call, and all later."""
+        self._schedule = schedule
+        self._cluster._is_copy = True
+        return self._decide(self._system)
+
+    def let_look_ahead(self, look_ahead: LookAhead) -> None:
+        self._cluster._look_ahead = look_ahead
+
+    def _decide(self, system: Record) -> Reply:
         time = self.now = system["time"]
         try:
             self._schedule(self._shown_jobs, self._shown_nodes, system)

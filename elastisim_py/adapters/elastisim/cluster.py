@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Sequence
-from typing import SupportsFloat
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple, SupportsFloat
 
 from elastisim_py.adapters.elastisim.protocol import SCHEDULED, Decision, NodeGroup, Record, Reply
 from elastisim_py.adapters.elastisim.view import ENDED, Job, Node, Owner
+from elastisim_py.model.errors import SimulationError
 from elastisim_py.model.job import JobState
 from elastisim_py.model.platform import Health
 from elastisim_py.model.power import PowerState
+
+
+class Forecast(NamedTuple):
+    """What has become of a job in a look-ahead. A time that has not come is infinite."""
+
+    submit_time: float
+    start_time: float
+    end_time: float
+    outcome: str
+
+
+LookAhead = Callable[[Callable[..., object], float, bool], dict[int, Forecast]]
 
 
 class Cluster:
@@ -39,6 +52,8 @@ class Cluster:
         self._notices: list[str] = []
         self._said: set[str] = set()
         self._records: list[tuple[str, float]] = []
+        self._look_ahead: LookAhead | None = None
+        self._is_copy = False
 
     @property
     def pending_jobs(self) -> Collection[Job]:
@@ -105,6 +120,27 @@ class Cluster:
         if not math.isfinite(value):
             raise ValueError(f"record: the value of {name!r} must be finite, not {value!r}")
         self._records.append((str(name), float(value)))
+
+    def look_ahead(
+        self, schedule: Callable[..., object], *, until: float = math.inf, arrivals: bool = True
+    ) -> dict[int, Forecast]:
+        """Runs a copy of the simulation, in which `schedule` answers this call and all later ones.
+
+        Returns what has become of the jobs that have not ended yet, by id. Without `arrivals`,
+        the copy gets no more jobs. Raises `SimulationError`.
+        """
+        if not callable(schedule):
+            raise TypeError(f"look_ahead takes a schedule function, not {schedule!r}")
+        if not until >= self._owner.now:
+            raise ValueError(f"until is {until}, but the time is {self._owner.now} already")
+        if self._is_copy:
+            raise SimulationError("a function that is tried by look_ahead cannot look ahead itself")
+        if self._look_ahead is None:
+            raise SimulationError(
+                "this simulation cannot be copied: it runs in SimGrid (for the network, the file "
+                "system or shared CPUs), or in another process than the script (give --in-process)"
+            )
+        return self._look_ahead(schedule, until, arrivals)
 
     def _decided_jobs(self) -> list[Job]:
         return [self._owner.jobs[job] for job in sorted(self._owner.decided)]

@@ -99,6 +99,9 @@ class ProtocolServer:
         for event in point.events:
             self._follow(event)
         reply = self._invoke(Invocation(self._header(point), self._take_changes, self._progress_of))
+        return self.commands_of(reply)
+
+    def commands_of(self, reply: Reply) -> list[Command]:
         for notice in reply.notices:
             self._notify(notice)
         commands: list[Command] = []

@@ -18,6 +18,7 @@ MEANINGS = {
     "Resources": "too little was free for it",
     "NodesDown": "nodes were out of service",
     "NotAdmitted": "the policy's admit function held it back",
+    "Agent": "the agent picked another job, or none",
     "FileSystem": "the file system was saturated",
     "NextRound": "jobs start only in rounds",
     "Placement": "its placement waited for better nodes",

@@ -49,6 +49,11 @@ class Replica:
     """Steps like a `Simulation`: `advance` follows a call's news, and `apply` answers it."""
 
     def __init__(self, nodes: list[view.Node], cluster: Cluster) -> None:
+        if cluster._is_copy and len(cluster._owner.jobs) > len(cluster.changed_jobs):
+            raise SimulationError(
+                "a Policy cannot take over in the middle of a run, since it has no plans; "
+                "try the one that has scheduled so far"
+            )
         self.cluster = cluster
         self.nodes = sorted(nodes, key=attrgetter("position"))
         numbers = [node.position for node in sorted(nodes, key=attrgetter("identifier"))]
