@@ -11,6 +11,7 @@ from msgspec import Struct
 
 WATTS = "watts_per_node"  # the attribute with what a replayed job's log recorded
 CPU_LOAD = "cpu_load"  # or with the part of its cores and GPUs that it keeps busy, if not all
+MOST_RECORDED_WATTS = 100_000.0  # of a node; more in a log comes from a counter that overflowed
 
 
 class PowerState(Enum):
@@ -44,7 +45,8 @@ class Power(Struct, frozen=True, kw_only=True, cache_hash=True, omit_defaults=Tr
     """A node's figures, in watts and seconds. Its `pstates` fall in frequency, and one has 1.
 
     Those of GPUs are for each; a node that is not on draws nothing for them. `cpu_bound` is the
-    part of a replayed job's time that depends on the frequency.
+    part of a replayed job's time that depends on the frequency. In a replay by core or by GPU, so
+    many `parts` make a real node.
     """
 
     pstates: tuple[Pstate, ...]
@@ -56,6 +58,7 @@ class Power(Struct, frozen=True, kw_only=True, cache_hash=True, omit_defaults=Tr
     gpu_idle: float = 0.0
     gpu_busy: float = 0.0
     cpu_bound: float = 1.0
+    parts: int = 1
 
     def pstate(self, frequency: float = 1.0) -> Pstate:
         """The fastest that is not above that frequency, or else the slowest."""
@@ -74,6 +77,7 @@ class Power(Struct, frozen=True, kw_only=True, cache_hash=True, omit_defaults=Tr
 
     def as_recorded(self, watts: float, frequency: float, gpus: int) -> float:
         """What a job draws on a node with so many GPUs, if its log has `watts` at frequency 1."""
+        watts /= self.parts
         usual, pstate = self.pstate(), self.pstate(frequency)
         fixed = usual.idle + gpus * self.gpu_idle
         load = (watts - fixed) / (usual.busy - usual.idle) if usual.busy > usual.idle else 0.0

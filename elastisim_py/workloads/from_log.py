@@ -23,6 +23,7 @@ from elastisim_py.formats.logs.rows import (
 from elastisim_py.formats.windows import Clock, Window
 from elastisim_py.model.errors import InputError
 from elastisim_py.model.job import JobSpec
+from elastisim_py.model.power import WATTS
 from elastisim_py.model.text import counted
 from elastisim_py.workloads import log_notes
 from elastisim_py.workloads.log_dependencies import Dependencies
@@ -47,6 +48,7 @@ _NUMBER_ATTRIBUTES = {
     "recorded_cores": "cores",
     "requested_cores": "requested_cores",
     "gpus": "unused_gpus",
+    WATTS: "watts_per_node",
 }
 _USED = (
     *("submit", "eligible", "size", "limit", "gpus_per_node", "request", "most_nodes"),
@@ -98,6 +100,8 @@ def workload_of_log(
     }
     if log.unit != "gpu" and not shared:
         jobs.fill(f"{log.unit}s", np.nan)  # the job's size says it already
+    if is_known(jobs["watts_per_node"]).any():
+        origin["has_energy"] = True
     if log.covered:
         origin["covered"] = [time - zero for time in log.covered]
     if with_outages:

@@ -7,14 +7,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from elastisim_py.formats.logs.rows import Array, Rows
+from elastisim_py.formats.logs.rows import Array, Rows, is_known
 from elastisim_py.formats.logs.tally import Tally
 from elastisim_py.model.text import counted
 from elastisim_py.workloads.replay import Stage
 
 _CHANGED = (
     *("id", "original_id", "raw_id", "size", "run_time", "suspended", "limit", "gpus"),
-    *("requested_cores", "eligible", "depends_on"),
+    *("requested_cores", "eligible", "depends_on", "watts_per_node"),
 )
 
 
@@ -76,6 +76,7 @@ def _join(jobs: Rows, rows: Array, amounts: Sequence[str]) -> list[Stage]:
         jobs[name][first] = round(
             jobs[name][at_once].sum() * widest / jobs["size"][at_once].sum(), 9
         )
+    jobs["watts_per_node"][first] = _mean_watts(jobs, rows)
     jobs["original_id"][first] = " ".join(dict.fromkeys(jobs["id"][rows]))
     jobs["raw_id"][first] = " ".join(map(_own_number, jobs["id"][rows], jobs["raw_id"][rows]))
     # What holds one component back holds all. A requeued one follows its own id.
@@ -90,6 +91,14 @@ def _join(jobs: Rows, rows: Array, amounts: Sequence[str]) -> list[Stage]:
     jobs["limit"][first] = np.fmax.reduce(jobs["limit"][rows])
     jobs["requested_cores"][first] = jobs["requested_cores"][at_once].sum()
     return stages
+
+
+def _mean_watts(jobs: Rows, rows: Array) -> float:
+    """One row of a resized job may have the joules of all, but a component has only its own."""
+    watts, ids = jobs["watts_per_node"][rows], jobs["id"][rows]
+    weights = (jobs["size"][rows] * jobs["run_time"][rows])
+    total = weights[np.isin(ids, ids[is_known(watts)])].sum()
+    return float(np.nansum(watts * weights) / total) if total else np.nan
 
 
 def _own_number(job_id: str, raw_id: str) -> str:

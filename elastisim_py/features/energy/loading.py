@@ -18,13 +18,18 @@ from elastisim_py.formats.structs import read_closed_struct
 from elastisim_py.formats.units import POWER
 from elastisim_py.model.bounds import Amount, Seconds
 from elastisim_py.model.errors import InputError
-from elastisim_py.model.power import CPU_LOAD, WATTS, PowerSeries, Series
+from elastisim_py.model.power import CPU_LOAD, WATTS, PowerSeries, PowerState, Series
 from elastisim_py.model.settings import Settings
+from elastisim_py.model.text import counted
 from elastisim_py.project.inputs import Inputs
 
 _SERIES = ("cap", "carbon", "price")
 _MOST_VALUE = 1e15
 _MOST_ROWS = 100_000_000
+_UNUSED_ENERGY = (
+    "it records the jobs' energy. To count that, give the watts of a node, as in "
+    "--set power.idle=100 --set power.busy=300"
+)
 
 
 class _CapStep(Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,6 +43,8 @@ def complete_settings(settings: Settings, inputs: Inputs) -> Settings:
     if not platform or inputs.findings.error_count:
         return settings
     if stated is None and not any(node.hardware.power for node in platform.nodes):
+        if inputs.workload and inputs.workload.origin.get("has_energy"):
+            inputs.findings.note(inputs.workload.source, _UNUSED_ENERGY)
         return settings
     keys, place = stated or PowerKeys(), inputs.place("power")
     parts = _parts_of_a_node(keys, inputs)
@@ -47,6 +54,7 @@ def complete_settings(settings: Settings, inputs: Inputs) -> Settings:
             inputs.findings.error(place, f"no node has power figures; {HOW_TO_STATE}")
         return settings
     _check_jobs(inputs, keys)
+    _note_recorded_energy(inputs, parts)
     if stated is None:
         return settings
     fields = Fields(asdict(keys), inputs.place(), "power", inputs.findings)
@@ -88,6 +96,32 @@ def _check_jobs(inputs: Inputs, keys: PowerKeys) -> None:
             inputs.findings.error(inputs.place("power.interval"), cause)
 
 
+def _note_recorded_energy(inputs: Inputs, parts: int) -> None:
+    """Where the run's joules will not be those of its log."""
+    workload, platform = inputs.workload, inputs.platform
+    if not (platform and workload and workload.origin.get("has_energy")):
+        return
+    note = partial(inputs.findings.note, workload.source)
+    jobs = [job for job in workload.jobs if WATTS in job.attributes]
+    if others := len(workload.jobs) - len(jobs):
+        note(f"it has no energy for {others:,} of {len(workload.jobs):,} jobs, which count as busy")
+    if parts > 1 or any(job.resources and not job.resources.exclusive for job in jobs):
+        note(
+            "its energy is that of whole nodes, so a job on a part of one draws that part of it. "
+            "Where the rest of a node stood idle, that counts too little"
+        )
+    kinds = {node.hardware for node in platform.nodes}
+    idle = parts * min(
+        (kind.power.without_jobs(PowerState.ON, kind.num_gpus) for kind in kinds if kind.power),
+        default=0.0,
+    )
+    if low := sum(as_number(job.attributes[WATTS]) < idle for job in jobs):
+        note(
+            f"warning: {counted(low, 'job')} drew less than an idle node's {idle:g} W. Its "
+            "counters may cover only a part of a node, as those of RAPL do"
+        )
+
+
 def _note_unused(keys: PowerKeys, paths: dict[str, Path], inputs: Inputs) -> None:
     needs = {
         "carbon_column": ("carbon" in paths, "a file as power.carbon"),
@@ -112,14 +146,16 @@ def _parts_of_a_node(keys: PowerKeys, inputs: Inputs) -> int:
         return 1
     key = f"{unit}s_per_node"
     count = counts[unit] or getattr(inputs.options.log, key)
-    if keys.idle is not None and not count:
+    is_needed = keys.idle is not None or bool(inputs.workload and inputs.workload.origin.get("has_energy"))
+    if is_needed and not count:
+        whose = "the log's" if keys.idle is None else "its"
         inputs.findings.error(
             inputs.place("power"),
-            f"its watts are those of a node, but each simulated node is one {unit}. Give "
+            f"{whose} watts are those of a node, but each simulated node is one {unit}. Give "
             f"power.{key} to divide them (1 if they are those of one {unit}), or see --unit",
         )
-    elif keys.idle is not None:
-        inputs.keys["power"] = {**inputs.keys["power"], key: count}  # for a project
+    elif is_needed:
+        inputs.keys["power"] = {**(inputs.keys.get("power") or {}), key: count}  # for a project
     return count or 1
 
 

@@ -284,6 +284,7 @@ class Attempt(Value, frozen=True, kw_only=True):
     nodes: str  # a host list
     allocated: Tres
     reason: str
+    energy: float | None = None  # the joules of its whole nodes
 
 
 class Job(Value, frozen=True, kw_only=True):

@@ -18,6 +18,7 @@ from elastisim_py.features.slurm.policy.dependencies import SINGLETON, condition
 from elastisim_py.features.slurm.requests import Requests
 from elastisim_py.formats.slurm import SlurmSite
 from elastisim_py.model.job import JobSpec, JobType
+from elastisim_py.model.power import MOST_RECORDED_WATTS, WATTS
 from elastisim_py.model.text import counted, number_text
 from elastisim_py.workloads.replay import replay_job
 from elastisim_py.workloads.workload import Workload
@@ -47,6 +48,8 @@ def workload_of(
     epoch = replay.epoch
     origin: dict[str, Any] = {"source": source, "format": "sacct", "unit": "shared"}
     origin |= {"epoch": epoch, "zone": zone, "limits": "requested"}
+    if any(WATTS in spec.attributes for spec in specs):
+        origin["has_energy"] = True
     if site.since is not None and site.until is not None and site.until > epoch:
         origin["covered"] = [max(0.0, site.since - epoch), site.until - epoch]
     notes = [
@@ -164,6 +167,7 @@ class _Replay:
             "cancelled_after": None if cancelled is None else max(0.0, cancelled - job.submit),
             "recorded_wait": None if start is None else max(0.0, start - job.submit),
             "recorded_run_time": last.elapsed if _has_run_time(last) else None,
+            WATTS: _watts_per_node(job),
         }
         texts |= {key: number_text(float(n)) for key, n in numbers.items() if n is not None}
         return {key: text for key, text in texts.items() if text}
@@ -231,6 +235,24 @@ class _Replay:
         self._names[job.id] = [name]
         if job.task is not None:
             self._names.setdefault(str(job.number), []).append(name)
+
+
+def _watts_per_node(job: Job) -> float | None:
+    """Over its last run, if that has ended. One row of a resized job may have the joules of all."""
+    if job.attempts[-1].state in ("RUNNING", "SUSPENDED"):
+        return None
+    rows = [job.attempts[-1], *(each for each in job.attempts[:-1] if each.state == "RESIZING")]
+    if not (joules := sum(row.energy or 0.0 for row in rows)):
+        return None
+    node_seconds = sum(dict(row.allocated)["node"] * _time_on_nodes(row) for row in rows)
+    return joules / node_seconds if joules <= MOST_RECORDED_WATTS * node_seconds else None
+
+
+def _time_on_nodes(attempt: Attempt) -> float:
+    """With its suspensions, in which the nodes' counters run on."""
+    if attempt.start is None or attempt.end is None:
+        return attempt.elapsed
+    return max(attempt.elapsed, attempt.end - attempt.start)
 
 
 def _has_run_time(attempt: Attempt) -> bool:

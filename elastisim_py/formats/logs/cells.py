@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from elastisim_py.formats.logs import sacct
 from elastisim_py.formats.logs.attempts import sort_out_attempts
+from elastisim_py.formats.logs.energy import joules_in_tres, measured
 from elastisim_py.formats.logs.log import TEXTS
 from elastisim_py.formats.logs.reading import Column, Reading
 from elastisim_py.formats.logs.records import Record
@@ -26,7 +27,7 @@ from elastisim_py.model.errors import InputError, listed
 
 _NO_VALUE = ("unlimited", "infinite", "partition_limit", "partition_+", "invalid", "\\n")
 _STATUSES = {"timeout": "killed", "pass": "completed", "succeeded": "completed"}
-_DISPENSABLE = ("eligible", "suspended", "part")
+_DISPENSABLE = ("eligible", "suspended", "part", "energy", "watts_per_node")
 _RECORDS_AT_ONCE = 50_000
 
 
@@ -55,6 +56,7 @@ def read_cells(cells: pd.DataFrame, reading: Reading) -> Rows:
         cells = sacct.ids_as_sacct_writes_them(cells)
     jobs = Rows(cells.index.to_numpy("int64"), {})
     is_read = _add_values(jobs, cells, reading)
+    _add_energy(jobs, cells)
     if reading.options.is_shared:
         add_requests(jobs, cells, reading)
     _add_counts(jobs, cells, reading)
@@ -88,6 +90,13 @@ def _add_values(jobs: Rows, cells: pd.DataFrame, reading: Reading) -> Array:
             is_read[wrong] = False
         release_memory()
     return is_read
+
+
+def _add_energy(jobs: Rows, cells: pd.DataFrame) -> None:
+    if "energy" in jobs:
+        jobs["energy"] = measured(pd.Series(jobs["energy"])).to_numpy()
+    elif "tres" in cells and (joules := measured(joules_in_tres(cells["tres"]))).any():
+        jobs["energy"] = joules.to_numpy()
 
 
 def _add_counts(jobs: Rows, cells: pd.DataFrame, reading: Reading) -> None:

@@ -13,7 +13,7 @@ from elastisim_py.formats.logs.dialects import (
     SACCT,
     Dialect,
 )
-from elastisim_py.formats.logs.reading import LENGTHS, MEMORIES, MIB_IN, SECONDS_IN, TIMES, Column
+from elastisim_py.formats.logs.reading import JOULES_IN, LENGTHS, MEMORIES, MIB_IN, SECONDS_IN, TIMES, Column
 from elastisim_py.formats.text_tables import column_key
 from elastisim_py.model.errors import InputError, did_you_mean, listed
 
@@ -71,7 +71,7 @@ def _dialect_of(names: Sequence[str]) -> Dialect:
 
 def _split_unit(text: str) -> tuple[str, float | None]:
     name, _, unit = text.rpartition(":")
-    if name and (scale := (SECONDS_IN | MIB_IN).get(unit.lower())):
+    if name and (scale := (SECONDS_IN | MIB_IN | JOULES_IN).get(unit.lower())):
         return name, scale
     return text, None
 
@@ -83,9 +83,11 @@ def _mapped(
     if (key := column_key(name)) not in by_key:
         hint = did_you_mean(name, by_key.values()) or f"; it has {listed(by_key.values(), 20)}"
         raise InputError(f"{source}: it has no column {name!r} for '{field}'{hint}")
-    if scale and (field in MEMORIES) != (text.rpartition(":")[2].lower() in MIB_IN):
-        raise InputError(f"{source}: '{field}' cannot count {text.rpartition(':')[2]}")
-    if scale and field not in TIMES + LENGTHS + MEMORIES:
+    unit = text.rpartition(":")[2]
+    for fields, units in (MEMORIES, MIB_IN), (("energy",), JOULES_IN):
+        if scale and (field in fields) != (unit.lower() in units):
+            raise InputError(f"{source}: '{field}' cannot count {unit}")
+    if scale and field not in (*TIMES, *LENGTHS, *MEMORIES, "energy"):
         raise InputError(f"{source}: '{field}' is no time, and takes no unit")
     usual = dialect.scales.get(key) or ANY_TABLE.scales.get(key) or REQUEST_SCALES.get(key, 1.0)
     return Column(by_key[key], scale or usual, has_stated_unit=scale is not None)

@@ -56,6 +56,8 @@ _USUAL = {
     "gpus": "gpus numgpusalloc numgpus ngpus gpusreq numgpusreq",
     "tres": "alloctres",
     "gres": "allocgres reqgres reqtres",
+    "energy": "consumedenergyraw consumedenergy",
+    "watts_per_node": "wattspernode",
 }
 # In any dialect, but read only for shared nodes. Plain numbers of memory count MiB.
 REQUEST_COLUMNS = {

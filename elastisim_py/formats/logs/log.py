@@ -18,7 +18,7 @@ TEXTS = (
 )
 NUMBERS = (
     *("submit", "eligible", "wait", "run_time", "suspended", "limit"),
-    *("nodes", "cores", "requested_cores", "gpus"),
+    *("nodes", "cores", "requested_cores", "gpus", "energy", "watts_per_node"),
 )
 REQUEST_TEXTS = ("gpu_types", "features")
 REQUEST_NUMBERS = (
@@ -41,7 +41,8 @@ class Log:
     Times are seconds on the log's own clock, whose 0 is the Unix time `epoch`. A job ended at
     `submit + wait + run_time + suspended`. `raw_id` is Slurm's own number for a task of an array.
     `depends_on` holds ids, with blanks between. `has_partition_limit` marks the jobs whose limit
-    was their queue's.
+    was their queue's. `energy` is the joules of the job's whole nodes, even if it shared them, and
+    `watts_per_node` is their mean power.
 
     A resized or heterogeneous job has several rows. They share a `job_line`, which is 0 for other
     jobs, and `offset` is the time for which the job had run when a row began.

@@ -16,7 +16,7 @@ FIELDS = (
     *("id", "cluster", "name", "user", "account", "queue", "qos", "status", "node_list"),
     *("depends_on", "submit", "eligible", "start", "end", "wait", "run_time", "suspended", "limit"),
     *("nodes", "cores", "requested_cores", "gpus"),
-    *("memory", "node_memory", "gpu_types", "features"),
+    *("memory", "node_memory", "gpu_types", "features", "energy", "watts_per_node"),
 )
 _UNITS = {unit: unit for unit in ("core", "node", "gpu", "shared")}
 _DATE_ORDERS = {"dmy": True, "mdy": False}

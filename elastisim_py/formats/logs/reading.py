@@ -24,10 +24,11 @@ SECONDS_IN = {
 }
 MEMORIES = ("memory", "node_memory")
 MIB_IN = {"bytes": 2.0**-20, "kib": 2.0**-10, "mib": 1.0, "gib": 1024.0}
+JOULES_IN = {"j": 1.0, "kj": 1e3, "wh": 3600.0, "kwh": 3.6e6}
 
 
 class Column(NamedTuple):
-    """A column of a file. A plain number in it, times `scale`, is in seconds, MiB or units."""
+    """A column of a file. A plain number in it, times `scale`, is in seconds, MiB, J or units."""
 
     name: str
     scale: float = 1.0

@@ -8,6 +8,7 @@ from elastisim_py.formats.logs.log import Log
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.rows import Array, Rows, filled, groups_of, is_known, only_where
 from elastisim_py.model.errors import InputError
+from elastisim_py.model.power import MOST_RECORDED_WATTS
 
 _MAX_SIZE = 10**9
 _COLUMNS = {"core": "cores", "node": "nodes", "gpu": "gpus"}
@@ -29,6 +30,7 @@ def measure_jobs(log: Log, options: LogOptions) -> None:
         per_node = max(1, round(log.machine["core"] / log.machine["node"]))
     sizes = {unit: _sizes(jobs, unit, per_node, options.gpus_per_node) for unit in _COLUMNS}
     log.units = tuple(unit for unit, size in sizes.items() if (size > 0).any())
+    _add_watts(log, sizes["node"])
     if log.is_shared:
         _measure_shares(log, sizes)
         return
@@ -44,6 +46,22 @@ def measure_jobs(log: Log, options: LogOptions) -> None:
     jobs["size"] = np.ceil(size)
     jobs["requested_cores"] = filled(jobs["requested_cores"], jobs["cores"])
     log.rows = log.tally.skip(jobs, ~(size > 0), f"no {_COLUMNS[log.unit].replace('gpu', 'GPU')}")
+
+
+def _add_watts(log: Log, nodes: Array) -> None:
+    """A node's counter runs on while its job is suspended, and is read only when a step ends."""
+    jobs = log.rows
+    if not (is_known(jobs["energy"]).any() or is_known(jobs["watts_per_node"]).any()):
+        return
+    if not is_known(nodes).any() and not is_known(jobs["watts_per_node"]).any():
+        log.notes.append(f"its energy is not used: it has no column of nodes{_REMEDIES['node']}")
+    node_seconds = np.ceil(nodes) * (jobs["run_time"] + jobs["suspended"])
+    has_total = (node_seconds > 0) & ~np.isin(jobs["status"], ("running", "suspended"))
+    watts = filled(jobs["watts_per_node"], jobs["energy"] / only_where(has_total, node_seconds))
+    is_wrong = watts > MOST_RECORDED_WATTS
+    reason = f"over {MOST_RECORDED_WATTS / 1000:g} kW for each node: its energy is not used"
+    log.tally.repair(jobs, is_wrong, reason)
+    jobs["watts_per_node"] = only_where((watts > 0) & ~is_wrong, watts)
 
 
 def _measure_shares(log: Log, sizes: dict[str, Array]) -> None:

@@ -12,6 +12,7 @@ from elastisim_py.formats.logs import sacct
 from elastisim_py.formats.logs.cells import read_cells, release_memory
 from elastisim_py.formats.logs.columns import choose_columns, is_header
 from elastisim_py.formats.logs.dialects import ANY_TABLE, SACCT
+from elastisim_py.formats.logs.energy import steps_with_energy, with_energy_of_steps
 from elastisim_py.formats.logs.mending import Mender
 from elastisim_py.formats.logs.reading import Reading
 from elastisim_py.formats.logs.rows import Rows
@@ -25,8 +26,9 @@ def read(text: str | None, reading: Reading) -> Rows:
     """`text` is None for Parquet."""
     reading.is_table = True
     reading.tally.counted_by = "row" if text is None else "line"
+    steps: list[pd.DataFrame] = []
     try:
-        cells = pd.concat(_cells_of_jobs(text, reading))
+        cells = pd.concat(_cells_of_jobs(text, reading, steps))
     except NoHeaderError:
         raise InputError(
             f"{reading.source}: it is no jobs file, and no header names the columns of a log. If "
@@ -34,13 +36,18 @@ def read(text: str | None, reading: Reading) -> Rows:
             "NNodes. If they have other names, map them: --columns submit=NAME,run_time=NAME,"
             "nodes=NAME"
         ) from None
+    if steps and len(cells):
+        cells["energy"] = with_energy_of_steps(cells, pd.concat(steps))
     if reading.dialect is SACCT:
         cells = sacct.without_cut_values(cells, reading)
     return read_cells(cells, reading)
 
 
-def _cells_of_jobs(text: str | None, reading: Reading) -> Iterator[pd.DataFrame]:
-    """The table in pieces, with a column for each field, and without the steps of jobs."""
+def _cells_of_jobs(text: str | None, reading: Reading, steps: list[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+    """The table in pieces, with a column for each field, and without the steps of jobs.
+
+    Those that may tell their job's energy are added to `steps`.
+    """
     options, tally = reading.options, reading.tally
 
     def keep(names: Sequence[str]) -> list[str]:
@@ -71,6 +78,8 @@ def _cells_of_jobs(text: str | None, reading: Reading) -> Iterator[pd.DataFrame]
             if reading.dialect is SACCT:
                 is_step = sacct.is_step(cells)
                 tally.skip_lines(cells.index[is_step], "a step of a job")
+                if "energy" in cells and len(telling := steps_with_energy(cells[is_step])):
+                    steps.append(telling)
                 cells = cells[~is_step]
         yield cells
         release_memory()

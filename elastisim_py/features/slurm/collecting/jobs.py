@@ -16,7 +16,7 @@ FIELDS = (
     *("JobID", "JobIDRaw", "JobName", "User", "Account", "Partition", "QOS", "State", "Submit"),
     *("Eligible", "Start", "End", "ElapsedRaw", "Suspended", "Timelimit", "NNodes", "NCPUS"),
     *("ReqCPUS", "ReqMem", "ReqTRES", "AllocTRES", "NodeList", "Priority", "Reservation", "Flags"),
-    *("ExitCode", "Reason", "Constraints", "SubmitLine"),
+    *("ExitCode", "Reason", "ConsumedEnergyRaw", "Constraints", "SubmitLine"),
 )
 _OF_LATER_VERSIONS = ("Flags", "Reason", "Constraints", "SubmitLine")
 _PAYER = ("Account", "User", "Partition", "QOS")

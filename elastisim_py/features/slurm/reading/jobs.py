@@ -19,6 +19,7 @@ from elastisim_py.features.slurm.reading.options import read_options
 from elastisim_py.features.slurm.submit_line import COLUMNS, is_valid, options_in
 from elastisim_py.formats.fields import shown
 from elastisim_py.formats.files import InputFiles
+from elastisim_py.formats.logs.energy import as_joules, joules_in_tres, measured
 from elastisim_py.formats.logs.mending import Mender
 from elastisim_py.formats.logs.options import LogOptions
 from elastisim_py.formats.logs.tally import Tally
@@ -39,6 +40,7 @@ _ID = re.compile(r"(\d{1,10})(?:_(\d{1,10})|_\[([\d,:%-]+)\]|\+\d{1,4})?")
 _TASKS = re.compile(r"(\d{1,10})(?:-(\d{1,10})(?::([1-9]\d{0,9}))?)?")
 _OPTION_COLUMNS = {column_key(column): option for option, column in COLUMNS.items()}
 _COUNTS = {"cpu": ("reqcpus", "ncpus", "alloccpus"), "node": ("reqnodes", "nnodes")}
+_ENERGY = ("consumedenergyraw", "consumedenergy")
 
 _Value = TypeVar("_Value")
 
@@ -169,9 +171,11 @@ class _Chunk:
             texts("nodelist"),
             self._allocations(),
             texts("reason"),
+            self._energies(),
             strict=True,
         )
-        for line, row_times, elapsed, suspended, state, partition, nodes, tres, reason in columns:
+        for line, row_times, elapsed, suspended, state, *rest in columns:
+            partition, nodes, tres, reason, energy = rest
             submit, eligible, start, end = row_times
             if submit is None:
                 raise InputError(f"{self._path}:{line}: Submit is missing")
@@ -190,7 +194,18 @@ class _Chunk:
                 nodes=nodes,
                 allocated=tres,
                 reason=reason,
+                energy=energy,
             )
+
+    def _energies(self) -> list[float | None]:
+        table = self._table
+        if key := next((key for key in _ENERGY if key in table), ""):
+            joules = as_joules(table[key].rename(self._names[key]), self._path, whole=True)
+        elif "alloctres" in table:
+            joules = joules_in_tres(table["alloctres"])
+        else:
+            return [None] * len(table)
+        return [each if each > 0 else None for each in measured(joules).tolist()]
 
     def _requests(self) -> list[Tres]:
         """What ReqTRES lacks comes from other columns."""
