@@ -36,6 +36,10 @@ _SPREAD = {
 _OF_SUMMARY = {
     key: Metric(*metric) for feature in features() for key, metric in feature.metrics.items()
 }
+ENERGY_METRICS = (
+    *("energy", "idle_energy", "facility_energy", "emissions", "cost"),
+    *("peak_power", "time_above_cap", "boots"),
+)
 # Where nothing is interrupted, checkpoints or fails, all are 0 but the goodput.
 INTERRUPTION_METRICS = {
     "goodput": Metric("Goodput", "share"),

@@ -24,8 +24,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--metric",
         metavar="M",
         help="such as mean_wait_time or makespan. For runs also wait_time, turnaround_time, "
-        "bounded_slowdown (distributions), utilization, queue_length (over time) and schedule. "
-        "Default: mean_wait_time for a sweep, and wait_time for runs",
+        "bounded_slowdown (distributions), utilization, queue_length, power (over time) and "
+        "schedule. Default: mean_wait_time for a sweep, and wait_time for runs",
     )
     add("--out", type=Path, default="figure.pdf", help="a PDF, SVG or PNG (default: %(default)s)")
     add("--width", metavar="INCHES", type=float, default=3.3, help="default: 3.3, one column")

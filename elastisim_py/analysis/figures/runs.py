@@ -20,7 +20,7 @@ from elastisim_py.analysis.pages import look
 from elastisim_py.analysis.pages.charts import ecdf_points
 from elastisim_py.analysis.pages.quantities import number, round_times, time_unit
 from elastisim_py.analysis.pages.timeline import Marks
-from elastisim_py.analysis.report import over_time
+from elastisim_py.analysis.report import energy, over_time
 from elastisim_py.analysis.report.comparison import UNIT_NAMES, Comparison, Side
 from elastisim_py.analysis.report.interruptions import marks_of
 from elastisim_py.analysis.report.nodes import held_lanes
@@ -54,6 +54,7 @@ def draw_runs(comparison: Comparison, metric: str | None, width: float) -> Figur
         **{name: partial(_distribution, name) for name in _DISTRIBUTIONS},
         "utilization": partial(_over_time, over_time.utilization),
         "queue_length": partial(_over_time, over_time.queue_lengths),
+        "power": _power,
         "schedule": _schedule,
     }
     metric = metric or DEFAULT_CHART
@@ -185,6 +186,41 @@ def _over_time(
     style.plain_ticks(axes.xaxis)
     style.plain_ticks(axes.yaxis)
     _add_legend(figure, comparison, [steps is not None for steps in parts])
+    return figure
+
+
+def _power(comparison: Comparison, width: float) -> Figure:
+    """With the cap, above a panel for the carbon intensity and one for the price."""
+    most = int(_MOST_STEPS * width / style.COLUMN_WIDTH)
+    drawn, caps = energy.power_curves(comparison, most)
+    if not drawn.steps:
+        paths = listed(side.path for side in comparison.sides)
+        raise InputError(f"{paths}: there is nothing to draw, since no run had power figures")
+    series = [energy.series_curves(comparison, key, most) for key in energy.SERIES]
+    panels = [drawn, *(curves for curves in series if curves.steps)]
+    heights = [_HEIGHT - 0.4] + [1.0] * (len(panels) - 1)
+    figure = style.new_figure(width, sum(heights) + 0.4)
+    all_axes = figure.subplots(len(panels), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    for axes, curves in [*zip(all_axes, panels, strict=True), (all_axes[0], caps)]:
+        for name, steps in curves.steps.items():
+            looks = style.line(curves.sides[name]) | {"linewidth": 0.9}
+            if curves is not drawn and len(curves.steps) == 1:
+                looks.update(color=look.INK, linestyle="solid")
+            if curves is caps:
+                looks.update(linestyle=(0, (6, 2)), linewidth=0.7)
+            axes.step(steps.index / comparison.seconds, steps, where="post", label=name, **looks)
+    for axes, curves in zip(all_axes, panels, strict=True):
+        axes.set_ylabel(curves.axis if curves is drawn else curves.axis.replace(" (", "\n("))
+        axes.set_ylim(bottom=min(0, *(steps.min() for steps in curves.steps.values())))
+        axes.grid(axis="y")
+        style.plain_ticks(axes.yaxis)
+    remark = next((f", {curves.remark}" for curves in panels if curves.remark), "")
+    limits = np.divide(comparison.span, comparison.seconds)
+    all_axes[-1].set(xlabel=comparison.time_title + remark, xlim=limits)
+    style.plain_ticks(all_axes[-1].xaxis)
+    figure.align_ylabels()
+    if len(names := [*drawn.steps, *caps.steps]) > 1:
+        style.add_legend(figure, all_axes[0].get_lines(), names)
     return figure
 
 

@@ -10,6 +10,7 @@ COLORS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a
 INK = "#24292f"
 # The strokes on a timeline. No bar has these colours.
 PREEMPTION, FAILURE = "#5b1a8f", "#e0001b"
+OFF = "#e1e4e8"  # a node that is switched off
 # A timeline falls back on these where a job touches others of all the colours above.
 TINTS = ("#80b9d9", "#f3cf80", "#80cfb9", "#e6bcd3", "#abdaf4", "#eaaf80", "#bdbfc3", "#e4de95")
 

@@ -33,6 +33,7 @@ from elastisim_py.analysis.policy_change.tables import (
     verdict_table,
     with_unit,
 )
+from elastisim_py.analysis.report.energy import energy_table
 
 _SIDES = ("Before", "After")
 _TIME_BINS = 40
@@ -75,6 +76,7 @@ def draw(analysis: Analysis) -> Page:
         page.heading("Who gains and who loses")
         page.paragraph(texts.gains)
         _add_gains(page, analysis.gains)
+    _add_energy(page, periods)
     page.heading("The distributions")
     page.paragraph(texts.evidence)
     if analysis.pairs is not None:
@@ -94,6 +96,18 @@ def draw(analysis: Analysis) -> Page:
             page.paragraph(texts.cohorts)
         _add_group(page, cohort, analysis.projects_by, f"jobs that waited {bound}")
     return page
+
+
+def _add_energy(page: Page, periods: Periods) -> None:
+    """Only two runs that both had power figures tell of it."""
+    first, second = (period.table.results for period in periods)
+    if not (first and second) or first.paths == second.paths:
+        return
+    metrics = [results.summary.get("metrics", {}) for results in (first, second)]
+    if all("energy" in each for each in metrics):
+        page.heading("Energy")
+        table = energy_table(dict(zip(_SIDES, metrics, strict=True)))
+        page.table(table, "Of each whole run, whatever the window", narrow=True)
 
 
 def _add_gains(page: Page, gains: Gains) -> None:

@@ -12,6 +12,7 @@ from elastisim_py.analysis.pages import Page, bars, look, number, percent, time_
 from elastisim_py.analysis.pages.quantities import counted, in_a_row, node_time, rough_percent
 from elastisim_py.analysis.pages.timeline import Marks
 from elastisim_py.analysis.report.comparison import Comparison, Side
+from elastisim_py.analysis.report.energy import sleep_marks
 from elastisim_py.model.platform import Health
 
 _MOST_JOBS = 10
@@ -22,8 +23,8 @@ _STROKES = {
 
 
 def marks_of(side: Side, held: pd.DataFrame, names: list[str] | None) -> list[Marks]:
-    """For a timeline of the bars `held`: nodes that are out of service, and interrupted jobs."""
-    table, marks = side.table, []
+    """For a timeline of the bars `held`: nodes off or out of service, and interrupted jobs."""
+    table, marks = side.table, sleep_marks(side, names)
     if table.results is None or names is None:
         return []
     outages = read_outages(table.results)

@@ -8,7 +8,7 @@ from functools import partial
 
 import pandas as pd
 
-from elastisim_py.analysis.metrics import INTERRUPTION_METRICS, METRICS, metric_of
+from elastisim_py.analysis.metrics import ENERGY_METRICS, INTERRUPTION_METRICS, METRICS, metric_of
 from elastisim_py.analysis.naming import setup_of, unit_noun
 from elastisim_py.analysis.pages import Page, duration, number, percent
 from elastisim_py.analysis.pages.quantities import (
@@ -19,6 +19,7 @@ from elastisim_py.analysis.pages.quantities import (
     rough_percent,
 )
 from elastisim_py.analysis.report.comparison import Comparison, Side
+from elastisim_py.analysis.sweeps.wording import scale_of
 from elastisim_py.formats.windows import Window
 from elastisim_py.model.resource_metrics import metric_keys, resource_noun, resource_of
 
@@ -27,7 +28,7 @@ _HEADLINE = (
     *(*_ALWAYS_SHOWN, "failed", "unfinished", "makespan", "node_utilization", "gpu_utilization"),
     *("goodput", "preemptions", "node_failures"),
     *("mean_wait_time", "mean_eligible_wait_time", "p95_wait_time", "mean_turnaround_time"),
-    *("mean_bounded_slowdown", "reconfigurations", "user_fairness"),
+    *("mean_bounded_slowdown", "reconfigurations", "user_fairness", "energy", "emissions", "cost"),
 )
 _LOSSES = ("killed", "rejected", "failed", "unfinished")
 _FORMATS: dict[str, Callable[[float | None], str]] = {
@@ -39,6 +40,8 @@ _UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def _metric_text(key: str, value: float | None) -> str:
+    if key in ENERGY_METRICS and value is not None:
+        return scale_of(key, [value]).text(value)
     return _FORMATS.get(metric_of(key).unit, partial(number, digits=3))(value)
 
 

@@ -10,6 +10,7 @@ from elastisim_py.analysis.job_table import read_job_table
 from elastisim_py.analysis.pages import Page
 from elastisim_py.analysis.pages.page import check_page_name
 from elastisim_py.analysis.report.comparison import Comparison, Side
+from elastisim_py.analysis.report.energy import add_energy
 from elastisim_py.analysis.report.explanations import add_explanations
 from elastisim_py.analysis.report.interruptions import add_interruptions
 from elastisim_py.analysis.report.nodes import add_nodes
@@ -94,6 +95,7 @@ def _add_comparison(page: Page, comparison: Comparison, window: Window | None) -
     add_occupation(page, comparison)
     add_resources(page, comparison)
     add_interruptions(page, comparison)
+    add_energy(page, comparison)
     add_sensed(page, comparison)
     add_waits(page, comparison)
     add_recorded_waits(page, comparison)

@@ -6,7 +6,7 @@ import re
 
 import pandas as pd
 
-from elastisim_py.analysis.metrics import METRICS
+from elastisim_py.analysis.metrics import ENERGY_METRICS, METRICS
 from elastisim_py.analysis.pages import Page, intervals, number
 from elastisim_py.analysis.pages.quantities import in_a_row
 from elastisim_py.analysis.sweeps import series
@@ -22,6 +22,7 @@ from elastisim_py.analysis.sweeps.data import (
 )
 from elastisim_py.analysis.sweeps.layout import Layout, choose_layout
 from elastisim_py.analysis.sweeps.tables import case_table, ranking_table, winners_table
+from elastisim_py.analysis.sweeps.trade_offs import add_trade_offs
 from elastisim_py.analysis.sweeps.wording import answer, caveats, in_sentence, scale_of
 from elastisim_py.formats.sweeps.folder import describe
 
@@ -29,6 +30,7 @@ _MOST_CHARTED = 100  # of metrics times sections
 _MOST_ROWS = 500
 _MOST_RANKED_IN_CHART = 30
 _BY_SETTING = "elastisim table --ranking --by-setting"
+_HEADINGS = dict.fromkeys(MAIN_METRICS, "Main metrics") | dict.fromkeys(ENERGY_METRICS, "Energy")
 _TERMS = {
     "Setting": "one combination of the varied values, other than those that are ranked.",
     "Seed": "the number that a run's random draws start from. Cases with the same seed meet the "
@@ -131,9 +133,11 @@ def _add_rows(page: Page, table: pd.DataFrame, where: str) -> None:
 
 
 def _add_sections(page: Page, sweep: SweepData) -> None:
-    metrics = differing_metrics(sweep)
-    if not metrics:
+    differing = differing_metrics(sweep)
+    if not differing:
         return
+    metrics = [name for name in (*MAIN_METRICS, *ENERGY_METRICS) if name in differing]
+    metrics += [name for name in differing if name not in metrics]
     layout = choose_layout(sweep.runs, sweep.axes, list(sweep.baseline))
     sections = list(series.sections(series.with_baseline_at_zero(sweep), layout).items())
     shown = sections[: _MOST_CHARTED // len(MAIN_METRICS)]
@@ -144,9 +148,10 @@ def _add_sections(page: Page, sweep: SweepData) -> None:
             f"{len(sections):,} values of {', '.join(layout.sectioned)}. All are in table.csv."
         )
     for fixed, rows in shown:
+        add_trade_offs(page, sweep, rows, layout, fixed)
         heading = None
         for metric in charted:
-            own = fixed or ("Main metrics" if metric in MAIN_METRICS else "Other metrics")
+            own = fixed or _HEADINGS.get(metric, "Other metrics")
             if own != heading:
                 page.heading(heading := own)
             _add_metric(page, sweep, rows[rows["metric"] == metric], layout, fixed)

@@ -217,7 +217,7 @@ def _other_winners(sweep: SweepData, leader: str) -> Iterator[str]:
     """The main metrics by which `leader` is clearly not the best. A low mean can hide a tail."""
     labels_by_winner: dict[str, list[str]] = {}
     for metric in differing_metrics(sweep):
-        if metric in (*MAIN_METRICS, "max_wait_time", "goodput"):
+        if metric in (*MAIN_METRICS, "max_wait_time", "goodput", "energy", "emissions", "cost"):
             other = _named_ranking(sweep, metric, overall=True)
             if ((other["name"] == leader) & (other["verdict"] == "worse")).any():
                 label = in_sentence(scale_of(metric).label)

@@ -11,6 +11,7 @@ from elastisim_py.core.kernel import window
 from elastisim_py.core.nodes import NodeObserver
 from elastisim_py.execution.extension import Extension, JobColumns
 from elastisim_py.features.energy.accounts import Account
+from elastisim_py.features.energy.results import POWER_STATES, write_series
 from elastisim_py.features.energy.settings import EnergySettings, PowerKeys
 from elastisim_py.features.energy.stays import (
     FlowSource,
@@ -22,6 +23,7 @@ from elastisim_py.features.energy.stays import (
 )
 from elastisim_py.features.energy.timeline import Timeline, nanowatts
 from elastisim_py.model.application import Application
+from elastisim_py.model.host_names import HostLists
 from elastisim_py.model.nodes import NodeList
 from elastisim_py.model.platform import Health
 from elastisim_py.model.power import PowerSeries, PowerState, Series
@@ -38,8 +40,12 @@ from elastisim_py.resources.machine import Machine
 class _NodeStates(NodeObserver):
     """Keeps the timeline's idle watts in step with the nodes that boot, shut down or fail."""
 
-    def __init__(self, site: Site, machine: Machine) -> None:
+    def __init__(self, site: Site, machine: Machine, sink: Sink) -> None:
         self.boots = 0
+        self._sink = sink
+        self._hosts = machine.hosts
+        self._host_lists: HostLists | None = None  # most runs switch no node
+        self._sleeping = 0
         self._site = site
         self._kernel = machine.kernel
         self._states = [PowerState.ON] * len(site.kinds)
@@ -58,8 +64,15 @@ class _NodeStates(NodeObserver):
         if state is PowerState.BOOTING:
             self.boots += nodes.size
         for start, stop in nodes.spans:
+            self._sleeping += self._states[start:stop].count(PowerState.ON)
             self._states[start:stop] = [state] * (stop - start)
             self._update(start, stop)
+        if state is PowerState.ON:
+            self._sleeping -= nodes.size
+        if self._host_lists is None:
+            self._host_lists = HostLists([host.name for host in self._hosts])
+        names = self._host_lists.text(nodes)
+        self._sink.add_row(POWER_STATES, self._kernel.now, names, state.value, self._sleeping)
 
     def _update(self, start: int, stop: int) -> None:
         """The nodes are in one `PowerState`."""
@@ -94,7 +107,8 @@ class EnergyMeter(Extension):
         self._start: float = jobs[0].submit_time if jobs else 0.0
         self._timeline = Timeline(sink, self._start, self._series, self._keys.interval or 0.0)
         self._site = Site(machine.hosts, self._timeline, machine.allows_oversubscription)
-        self._nodes = _NodeStates(self._site, machine)
+        self._nodes = _NodeStates(self._site, machine, sink)
+        self._sink = sink
         machine.on_load = self._load_changed
         if machine.uses_simgrid:
             machine.network.watch_computing = self._watch_flow
@@ -198,6 +212,7 @@ class EnergyMeter(Extension):
     def close(self) -> dict[str, object]:
         timeline, series, pue = self._timeline, self._series, self._keys.pue
         timeline.close(self._kernel.now)
+        write_series(self._sink, series, self._start, self._kernel.now)
         figures: dict[str, object] = {
             "energy": timeline.joules,
             "idle_energy": timeline.idle_joules,

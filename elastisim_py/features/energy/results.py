@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import asdict
+
 from elastisim_py.model.platform import Platform
+from elastisim_py.model.power import PowerSeries
+from elastisim_py.model.records import Sink
 from elastisim_py.model.settings import Settings
 from elastisim_py.model.tables import Table
 
 POWER_DRAW = Table("power_draw", {"Time": float, "Power": float})
-TABLES = (POWER_DRAW,)
+POWER_STATES = Table(
+    "power_states", {"Time": float, "Node list": str, "State": str, "Sleeping nodes": int}
+)
+POWER_SERIES = Table("power_series", {"Series": str, "Time": float, "Value": float})
+TABLES = (POWER_DRAW, POWER_STATES, POWER_SERIES)
 
 
 def has_figures(platform: Platform) -> bool:
@@ -20,6 +28,19 @@ def has_figures(platform: Platform) -> bool:
 
 def tables_of_run(platform: Platform, settings: Settings) -> tuple[Table, ...]:
     return TABLES if has_figures(platform) else ()
+
+
+def write_series(sink: Sink, series: PowerSeries, start: float, end: float) -> None:
+    """The steps that a run met. A row without a value says that a series ended before the run."""
+    for name, each in asdict(series).items():
+        if each is not None:
+            known = end if each.end is None else min(end, each.end)
+            first = each.step_at(start)
+            sink.add_row(POWER_SERIES, name, start, each.values[first])
+            for step in range(first + 1, each.step_at(known) + 1):
+                sink.add_row(POWER_SERIES, name, each.times[step], each.values[step])
+            if known < end:
+                sink.add_row(POWER_SERIES, name, known, None)
 
 
 def summary_rows(metrics: Mapping[str, Any]) -> dict[str, str]:
