@@ -96,7 +96,7 @@ def _join(jobs: Rows, rows: Array, amounts: Sequence[str]) -> list[Stage]:
 def _mean_watts(jobs: Rows, rows: Array) -> float:
     """One row of a resized job may have the joules of all, but a component has only its own."""
     watts, ids = jobs["watts_per_node"][rows], jobs["id"][rows]
-    weights = (jobs["size"][rows] * jobs["run_time"][rows])
+    weights = jobs["size"][rows] * jobs["run_time"][rows]
     total = weights[np.isin(ids, ids[is_known(watts)])].sum()
     return float(np.nansum(watts * weights) / total) if total else np.nan
 

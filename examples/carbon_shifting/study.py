@@ -16,26 +16,34 @@ import pandas as pd
 from elastisim_py import ElastisimError, sweep
 
 HOUR = 3600
-DELAYS = (0, 3, 6, 12, 24)  # hours
+DELAY, DELAYS = "delay (h)", (0, 3, 6, 12, 24)
 POWER = {"idle": 100, "busy": 400, "off": 10, "boot_time": 150, "shutdown_time": 10, "pue": 1.2}
 JOBS = {
     "generator": "batch",
     "nodes": 64,
     "size": {"distribution": "powers_of_two", "min": 4, "max": 32, "ratio": 0.6},
-    "run_time": {"distribution": "lognormal", "median": 14400, "sigma": 1, "min": 600, "max": 86400},
     "limit_factor": {"distribution": "uniform", "min": 1, "max": 1.5},
     "users": 12,
 }
-MALLEABLE = {"workload.malleable": 1, "workload.min_factor": 0.25}
+MALLEABLE = {
+    "workload.malleable": 1,
+    "workload.min_factor": 0.25,
+    "workload.max_factor": 2,
+    "workload.point_interval": 900,
+    "workload.resize_cost": 10,
+}
 KINDS = {
     "rigid": {},
-    "malleable": MALLEABLE | {"workload.max_factor": 2, "workload.efficiency": 1},
-    "malleable, 90% efficient": MALLEABLE | {"workload.max_factor": 2, "workload.efficiency": 0.9},
+    "malleable": MALLEABLE | {"workload.efficiency": 1},
+    "malleable at 90%": MALLEABLE | {"workload.efficiency": 0.9},
+    "shrinking at 90%": MALLEABLE | {"workload.efficiency": 0.9, "workload.max_factor": 1},
 }
 METHOD = """
-Generated jobs of 4 to 32 nodes run for 4 hours in the median, on 64 nodes that are switched off
-when idle. The policy knows the carbon intensity ahead, and may delay a job by max_delay seconds.
-A malleable job runs on a quarter to twice its nodes. Each seed draws other jobs.
+Generated jobs of 4 to 32 nodes run for {hours:g} hours in the median, on 64 nodes that are
+switched off when idle. The policy knows the carbon intensity ahead, and may delay a job by up to the given delay.
+A malleable job runs on a quarter to twice its nodes, and keeps all of its speed per node when
+they double, or 90% of it. A shrinking one never has more than its original nodes. Each seed draws
+other jobs.
 """
 
 
@@ -56,31 +64,33 @@ def spec_of(arguments):
     series = arguments.carbon or write_stand_in(arguments.out)
     source = series.name if arguments.carbon else "a made-up series, a stand-in for a real one"
     power = POWER | {"carbon": str(series.absolute()), "start": arguments.start}
+    median = arguments.hours * HOUR
+    run_time = {"distribution": "lognormal", "median": median, "sigma": 0.7, "max": 4 * median}
     return {
         "title": f"Carbon against waiting: {source}",
-        "description": METHOD,
-        "jobs": JOBS | {"jobs": arguments.jobs, "load": arguments.load},
+        "description": METHOD.format(hours=arguments.hours),
+        "jobs": JOBS | {"jobs": arguments.jobs, "load": arguments.load, "run_time": run_time},
         "scheduler": "malleable_pref:shift=carbon,sleep=idle",
         "settings": {"power": power},
-        "workload": {"point_interval": 900, "resize_cost": 10},
-        "vary": {"kind": KINDS, "scheduler.max_delay": [hours * HOUR for hours in DELAYS]},
-        "baseline": {"kind": "rigid", "scheduler.max_delay": 0},
+        "vary": {
+            "kind": KINDS,
+            DELAY: {hours: {"scheduler.max_delay": hours * HOUR} for hours in DELAYS},
+        },
+        "baseline": {"kind": "rigid", DELAY: 0},
         "seeds": arguments.seeds,
     }
 
 
 def summary_of(runs):
     """Savings are against rigid jobs without a delay, seed by seed."""
-    delay = runs["scheduler.max_delay"]
-    baseline = runs[(runs["kind"] == "rigid") & (delay == 0)].set_index("seed")
+    baseline = runs[(runs["kind"] == "rigid") & (runs[DELAY] == 0)].set_index("seed")
     figures = {
         "Carbon saved (%)": 100 - 100 * runs["emissions"] / runs["seed"].map(baseline["emissions"]),
         "Energy saved (%)": 100 - 100 * runs["energy"] / runs["seed"].map(baseline["energy"]),
         "Wait (h)": runs["mean_wait_time"] / HOUR,
         "Turnaround (h)": runs["mean_turnaround_time"] / HOUR,
     }
-    cases = [runs["kind"].rename("Jobs"), (delay // HOUR).rename("Delay (h)")]
-    return pd.DataFrame(figures).groupby(cases, sort=False).mean().round(1)
+    return pd.DataFrame(figures).groupby([runs["kind"], runs[DELAY]], sort=False).mean().round(1)
 
 
 def main():
@@ -89,7 +99,8 @@ def main():
     add("--carbon", metavar="FILE", type=Path, help="an hourly series of carbon intensity")
     add("--start", default="120d", help="where in it the jobs begin (default: 120d)")
     add("--out", metavar="DIR", type=Path, default=Path("results"), help="default: results")
-    add("--jobs", metavar="N", type=int, default=400, help="default: 400, which fill a month")
+    add("--jobs", metavar="N", type=int, default=120, help="default: 120, for about six weeks")
+    add("--hours", metavar="H", type=float, default=24, help="the median run time (default: 24)")
     add("--load", metavar="X", type=float, default=0.5, help="default: 0.5")
     add("--seeds", metavar="N", type=int, default=3, help="default: 3")
     arguments = parser.parse_args()

@@ -211,7 +211,8 @@ def _power(comparison: Comparison, width: float) -> Figure:
             axes.step(steps.index / comparison.seconds, steps, where="post", label=name, **looks)
     for axes, curves in zip(all_axes, panels, strict=True):
         axes.set_ylabel(curves.axis if curves is drawn else curves.axis.replace(" (", "\n("))
-        axes.set_ylim(bottom=min(0, *(steps.min() for steps in curves.steps.values())))
+        if not any((steps < 0).any() for steps in curves.steps.values()):
+            axes.set_ylim(bottom=0)
         axes.grid(axis="y")
         style.plain_ticks(axes.yaxis)
     remark = next((f", {curves.remark}" for curves in panels if curves.remark), "")

@@ -47,8 +47,12 @@ def add_sweep(page: Page, sweep: SweepData, metric: str | None = None) -> None:
     page.answer(answer(sweep, metric))
     page.paragraph(" ".join(caveats(sweep, metric)))
     is_measured = bool(measured_metrics(sweep))
+    if is_measured and metric in ENERGY_METRICS:  # by itself, such a ranking hides the price
+        add_trade_offs(page, sweep)
     if is_measured and keys_of(sweep)[0]:
         _add_ranking(page, sweep, chosen_metric(sweep, metric))
+    if is_measured and metric not in ENERGY_METRICS:
+        add_trade_offs(page, sweep)
     _add_overview(page, sweep)
     if is_measured:
         _add_cases(page, sweep)
@@ -148,7 +152,6 @@ def _add_sections(page: Page, sweep: SweepData) -> None:
             f"{len(sections):,} values of {', '.join(layout.sectioned)}. All are in table.csv."
         )
     for fixed, rows in shown:
-        add_trade_offs(page, sweep, rows, layout, fixed)
         heading = None
         for metric in charted:
             own = fixed or _HEADINGS.get(metric, "Other metrics")

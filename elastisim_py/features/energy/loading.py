@@ -146,7 +146,9 @@ def _parts_of_a_node(keys: PowerKeys, inputs: Inputs) -> int:
         return 1
     key = f"{unit}s_per_node"
     count = counts[unit] or getattr(inputs.options.log, key)
-    is_needed = keys.idle is not None or bool(inputs.workload and inputs.workload.origin.get("has_energy"))
+    is_needed = keys.idle is not None or bool(
+        inputs.workload and inputs.workload.origin.get("has_energy")
+    )
     if is_needed and not count:
         whose = "the log's" if keys.idle is None else "its"
         inputs.findings.error(

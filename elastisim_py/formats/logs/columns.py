@@ -13,7 +13,15 @@ from elastisim_py.formats.logs.dialects import (
     SACCT,
     Dialect,
 )
-from elastisim_py.formats.logs.reading import JOULES_IN, LENGTHS, MEMORIES, MIB_IN, SECONDS_IN, TIMES, Column
+from elastisim_py.formats.logs.reading import (
+    JOULES_IN,
+    LENGTHS,
+    MEMORIES,
+    MIB_IN,
+    SECONDS_IN,
+    TIMES,
+    Column,
+)
 from elastisim_py.formats.text_tables import column_key
 from elastisim_py.model.errors import InputError, did_you_mean, listed
 

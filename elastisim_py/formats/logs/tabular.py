@@ -43,7 +43,9 @@ def read(text: str | None, reading: Reading) -> Rows:
     return read_cells(cells, reading)
 
 
-def _cells_of_jobs(text: str | None, reading: Reading, steps: list[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _cells_of_jobs(
+    text: str | None, reading: Reading, steps: list[pd.DataFrame]
+) -> Iterator[pd.DataFrame]:
     """The table in pieces, with a column for each field, and without the steps of jobs.
 
     Those that may tell their job's energy are added to `steps`.

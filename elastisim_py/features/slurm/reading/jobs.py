@@ -110,6 +110,10 @@ class _Chunk:
         if "cluster" in table and (is_ours := table["cluster"].str.lower() == cluster).any():
             table = table[is_ours]
         self._table = table
+        self._joules = self._energies()
+        if "alloctres" in table:  # no job asks for energy, and it would make each list differ
+            lists = table["alloctres"].str.replace(r"(?i)(^|,)energy=-?\d+", "", regex=True)
+            self._table = table.assign(alloctres=lists)
 
     def jobs(self) -> Iterator[Job]:
         texts, values = self._texts, self._values
@@ -171,7 +175,7 @@ class _Chunk:
             texts("nodelist"),
             self._allocations(),
             texts("reason"),
-            self._energies(),
+            self._joules,
             strict=True,
         )
         for line, row_times, elapsed, suspended, state, *rest in columns:
