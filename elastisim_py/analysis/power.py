@@ -67,4 +67,4 @@ def job_energies(results: ResultFolder | None) -> pd.Series[float] | None:
     if not (results and results.has("job_details")):
         return None
     details = results.read("job_details").drop_duplicates("ID").set_index("ID")
-    return details[ENERGY] if ENERGY in details else None
+    return details.get(ENERGY)

@@ -58,7 +58,7 @@ class Power(Struct, frozen=True, kw_only=True, cache_hash=True, omit_defaults=Tr
     gpu_idle: float = 0.0
     gpu_busy: float = 0.0
     cpu_bound: float = 1.0
-    parts: int = 1
+    parts: float = 1.0
 
     def pstate(self, frequency: float = 1.0) -> Pstate:
         """The fastest that is not above that frequency, or else the slowest."""

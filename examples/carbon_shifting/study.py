@@ -39,11 +39,11 @@ KINDS = {
     "shrinking at 90%": MALLEABLE | {"workload.efficiency": 0.9, "workload.max_factor": 1},
 }
 METHOD = """
-Generated jobs of 4 to 32 nodes run for {hours:g} hours in the median, on 64 nodes that are
-switched off when idle. The policy knows the carbon intensity ahead, and may delay a job by up to the given delay.
-A malleable job runs on a quarter to twice its nodes, and keeps all of its speed per node when
-they double, or 90% of it. A shrinking one never has more than its original nodes. Each seed draws
-other jobs.
+Generated jobs of 4 to 32 nodes run for {hours:g} hours in the median, on 64 nodes that are switched
+off when idle. The policy knows the carbon intensity ahead, and may delay a job by up to the given
+delay. A malleable job runs on a quarter to twice its nodes, and a shrinking one on a quarter to all
+of them. When its nodes double, it keeps all of its speed per node, or 90%. Each seed draws other
+jobs.
 """
 
 

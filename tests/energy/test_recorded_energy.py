@@ -3,10 +3,10 @@
 import json
 
 import pytest
-
-from elastisim_py import InputError, read_workload, simulate, write_project
 from support.inputs import SHARED
 from support.logs import attribute, lines, sacct
+
+from elastisim_py import InputError, read_workload, simulate, write_project
 
 POWER = {"idle": 100, "busy": 300}
 HEADER = "JobID|State|Submit|Start|End|NNodes|NCPUS|ConsumedEnergyRaw"

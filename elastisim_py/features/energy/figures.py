@@ -62,7 +62,7 @@ def _completed(node: Host, keys: PowerKeys, parts: int, used: set[str]) -> Power
             idle = pstates[0].idle if each.idle is None else each.idle / parts
             pstates += (Pstate(each.frequency, idle, idle, each.busy / parts),)
     pstates = tuple(sorted(pstates, key=attrgetter("frequency"), reverse=True))
-    power = replace(power, pstates=pstates, cpu_bound=keys.cpu_bound, parts=parts)
+    power = replace(power, pstates=pstates, cpu_bound=keys.cpu_bound, parts=float(parts))
     figures = {}
     for key, stating in STATED_BY.items():
         if key == "pstates" or not names.isdisjoint(stating):

@@ -22,7 +22,7 @@ def as_joules(
     text = column.str.lower()
     has_prefix = text.str.fullmatch(_WITH_PREFIX)
     joules = as_numbers(column.mask(has_prefix, ""), place, strict=False, whole=whole, mark=mark)
-    joules[has_prefix] = [_with_prefix(cell) for cell in text[has_prefix]]
+    joules[has_prefix] = np.fromiter(map(_with_prefix, text[has_prefix]), float)
     return joules
 
 
