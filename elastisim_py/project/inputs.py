@@ -117,7 +117,13 @@ class Inputs:
         return dict(document.values)
 
     def _configure(self, of_machine: Mapping[str, Any]) -> Configuration:
-        self.keys = with_values({**self.keys, **of_machine}, self.request.settings)
+        settings = self.request.settings
+        # The key of a rule stays whole, since `slurm` itself names a folder.
+        rules = {
+            key: settings[key] for key in settings if str(key).startswith(f"{site_folder.KEY}.")
+        }
+        others = {key: settings[key] for key in settings if key not in rules}
+        self.keys = with_values({**self.keys, **of_machine}, others) | rules
         fields = Fields(self.keys, self.place(), "", self.findings)
         fields.allow("workload", site_folder.KEY, *self._changes_of_rules())
         configuration = read_configuration(fields)
