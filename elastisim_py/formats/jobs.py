@@ -139,6 +139,8 @@ def read_origin(document: Fields) -> dict[str, Any]:
     origin: dict[str, Any] = {key: fields.text(key) for key in texts if fields.has(key)}
     if covered := as_period(fields.get("covered")):
         origin["covered"] = list(covered)
+    if fields.get("has_energy") is True:
+        origin["has_energy"] = True
     return origin | {
         "unit": read_unit(fields) or "node",
         "epoch": fields.number("epoch") if fields.has("epoch") else None,

@@ -133,8 +133,11 @@ def test_resized_and_heterogeneous_jobs_keep_their_joules(log):
     assert energies(results) == pytest.approx([16000, 7500])
 
 
-def test_it_goes_through_a_project_and_a_transformation(log, tmp_path):
+def test_it_goes_through_a_project_and_a_transformation(log, tmp_path, caplog):
     write_project(read_workload(log(TWO_JOBS[0]), nodes=4), tmp_path / "project")
+    caplog.clear()
+    simulate(tmp_path / "project/configuration.yaml")
+    assert "--set power.idle=" in caplog.text
     results = simulate(
         tmp_path / "project/configuration.yaml",
         scheduler="malleable_min",
