@@ -117,17 +117,15 @@ class Inputs:
         return dict(document.values)
 
     def _configure(self, of_machine: Mapping[str, Any]) -> Configuration:
-        self.keys = with_values({**self.keys, **of_machine}, self.request.settings)
+        rules = _changes_of_rules(self.request.settings)  # their dots lead into no mapping
+        others = {key: value for key, value in self.request.settings.items() if key not in rules}
+        self.keys = with_values({**self.keys, **of_machine}, others) | rules
         fields = Fields(self.keys, self.place(), "", self.findings)
-        fields.allow("workload", site_folder.KEY, *self._changes_of_rules())
+        fields.allow("workload", site_folder.KEY, *_changes_of_rules(self.keys))
         configuration = read_configuration(fields)
         fields.refuse_unknown_keys(str(key).partition(".")[0] for key in self.request.settings)
         fields.note_unknown_keys()
         return configuration
-
-    def _changes_of_rules(self) -> dict[str, Any]:
-        prefix = f"{site_folder.KEY}."
-        return {key: value for key, value in self.keys.items() if str(key).startswith(prefix)}
 
     def _find_named_files(self) -> dict[str, Path]:
         found = {
@@ -147,7 +145,10 @@ class Inputs:
         return options
 
     def _read_folder(self, options: WorkloadOptions) -> SiteFolder | None:
-        request, changes = self.request, self._changes_of_rules()
+        request, changes = self.request, _changes_of_rules(self.keys)
+        if isinstance(self.keys.get(site_folder.KEY), Mapping):
+            cause = "expected a folder; a change of its rules is one key, such as slurm.PreemptMode"
+            raise InputError(f"{self.place(site_folder.KEY)}: {cause}")
         machines = [request.platform, request.nodes, request.slurm_conf, request.slurm]
         if machines.count(None) < len(machines) - 1:
             raise InputError("give only one of --platform, --nodes, --slurm-conf and --slurm")
@@ -351,3 +352,8 @@ class Inputs:
             return
         measure = partial(times_alone, platform, self.request.simgrid_flags)
         self.workload = add_traffic(self.workload, shares, len(platform.nodes), measure)
+
+
+def _changes_of_rules(keys: Mapping[str, Any]) -> dict[str, Any]:
+    prefix = f"{site_folder.KEY}."
+    return {key: value for key, value in keys.items() if str(key).startswith(prefix)}

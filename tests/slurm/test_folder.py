@@ -200,6 +200,7 @@ def test_a_fault_in_a_file_is_named_with_its_place(file, old, new, message, tmp_
         ({"settings": {"slurm.PriorityWeightAg": 1}}, "did you mean 'PriorityWeightAge'"),
         ({"settings": {"slurm.account.lab": 1}}, "expected slurm.account.NAME.KEY"),
         ({"settings": {"slurm.user.u1.MaxJobs": "few"}}, "slurm.user.u1.MaxJobs"),
+        ({"settings": {"slurm": {"PreemptMode": "OFF"}}}, "such as slurm.PreemptMode"),
         ({"nodes": 4}, "give only one of"),
         ({"scheduler": "slurm:depth=1"}, "it takes no options"),
         ({"slurm": RECORDINGS}, "it lacks slurm.conf"),
