@@ -184,7 +184,30 @@ def test_interference_is_the_time_beyond_that_alone(run, out, explain):
     both = run([job, job], out=out, log_link_loads=True, **PFS_LINKS).job_statistics["Makespan"]
     assert both[0] > alone
     expected = {"work": alone, "interference": both[0] - alone}
-    assert times(explain("--job", 0, "--json")) == pytest.approx(expected)
+    account = explain("--job", 0, "--json")
+    assert times(account) == pytest.approx(expected)
+    assert "If a job computes meanwhile" in account["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("kept", "expected"),
+    [("job_progress", {"work": 106, "requeued": 5}), ("interruptions", {"work": 111})],
+)
+def test_parts_that_the_kept_tables_cannot_tell_count_as_work(run, out, explain, kept, expected):
+    job = known(2, 100, checkpoint={"interval": 30, "cost": 2})
+    pause = {10: lambda jobs, _: jobs[0].suspend(), 15: lambda jobs, _: jobs[0].resume()}
+    summary = run([job], None, acting(pause), out).summary
+    tables = {name: f"{name}.csv" for name in ("job_statistics", kept)}
+    (out / "summary.json").write_text(json.dumps(summary | {"tables": tables}))
+    account = explain("--job", 0, "--json")
+    assert times(account) == expected
+    assert (account["run_parts"]["checkpoints"], account["run_parts"]["resizing"]) == (None, None)
+    assert all(part in " ".join(account["notes"]) for part in ("checkpoints", "resizing"))
+
+
+def test_only_a_job_that_ran_before_has_made_room(run, out, explain):
+    run([timed(4, 10), timed(1, 5, 1), known(1, 0, 2)], out=out)
+    assert explain("--job", 1, "--json")["ended_at_its_start"] == [0]
 
 
 def test_a_stored_result_and_a_log_are_explained(explain, out):

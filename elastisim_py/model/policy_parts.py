@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from elastisim_py.model.nodes import NodeList
+
 _DAY = 86400.0
 _PREEMPT_MODES = ("requeue", "checkpoint", "suspend", "cancel")
 
@@ -399,7 +401,7 @@ class ShiftByPrice(Shifting):
 
 
 # Whether a job may start, by its id, the time, and the ids of the jobs that run or are about to.
-Admit = Callable[[int, float, list[int]], bool]
+Admit = Callable[[int, float, dict[int, NodeList]], bool]
 
 
 class Parts(NamedTuple):

@@ -27,6 +27,7 @@ from elastisim_py.policies.site import Classes, Counts, slack
 BY_ID: Final = attrgetter("id")
 POWER_CAP: Final = "PowerCap"  # reasons for which a job is held
 BOOTING: Final = "Booting"
+PLACEMENT: Final = "Placement"
 
 
 @final
@@ -250,7 +251,7 @@ class SchedulingPass:
             if room <= 0:
                 return self._hold(job, "UserLimit")
         if self.admit is not None:
-            running = [other.id for other in self.availability.running]
+            running = {other.id: other.nodes for other in self.availability.running}
             if not self.admit(job.id, self.now, running):
                 return self._hold(job, "NotAdmitted")
         return self.gate.allows(job) or self._hold(job, self.gate.reason_for(job))
@@ -338,6 +339,10 @@ class SchedulingPass:
 
     def fits(self, job: QueuedJob) -> bool:
         """Whether there is room for the job. It holds until the call's first reservation."""
+        raise NotImplementedError
+
+    def fits_until(self, job: QueuedJob, until: float) -> bool:
+        """Whether the reservations would leave room for the job, if it ended then."""
         raise NotImplementedError
 
     def reserve(self, job: QueuedJob) -> None:

@@ -16,7 +16,14 @@ from elastisim_py.policies.placements import Placement
 from elastisim_py.policies.queued_job import NO_SHARES, QueuedJob
 from elastisim_py.policies.requests import Requests
 from elastisim_py.policies.rooms import FreeRoom, Room, Supply
-from elastisim_py.policies.scheduling_pass import Donors, SchedulingPass, Slot, Timetable, Vacancy
+from elastisim_py.policies.scheduling_pass import (
+    PLACEMENT,
+    Donors,
+    SchedulingPass,
+    Slot,
+    Timetable,
+    Vacancy,
+)
 from elastisim_py.policies.shared_reservations import (
     NO_RESERVATIONS,
     FirstJobs,
@@ -123,7 +130,7 @@ class SharedNodePass(SchedulingPass):
         if need.of_cluster and not self._cluster_has(need.of_cluster, until):
             return False
         supply = Supply(job.start_least, job.start_most, need.tasks)
-        rooms = self._find(job, supply, boots=self.availability.books.asleep.size > 0)
+        rooms = self._find(job, supply, until, boots=self.availability.books.asleep.size > 0)
         if not supply.is_enough():
             self._note_refusal(job, until)
             return False
@@ -149,16 +156,16 @@ class SharedNodePass(SchedulingPass):
         return rooms, supply
 
     def _under_cap(self, job: QueuedJob, *, boots: bool) -> tuple[list[Room], Supply]:
-        awake = job.start_most
+        awake, until = job.start_most, self.end_of(job)
         if boots and self.budget is not None:
-            rooms = self._find(job, Supply(job.start_least, awake, job.tasks), boots=True)
+            rooms = self._find(job, Supply(job.start_least, awake, job.tasks), until, boots=True)
             awake = self._powered(NodeList.of([room.node for room in rooms])).size
         most = self._most_under_cap(job, job.start_most, awake)
         supply = Supply(job.start_least, most, job.tasks)
         if most < job.start_least:
             self.hold_for_power(job)
             return [], supply
-        return self._find(job, supply, boots=boots), supply
+        return self._find(job, supply, until, boots=boots), supply
 
     def reserve(self, job: QueuedJob) -> None:
         self._unplanned.append(job)
@@ -166,13 +173,19 @@ class SharedNodePass(SchedulingPass):
             self._planned_reservations()
 
     def fits(self, job: QueuedJob) -> bool:
+        if self.is_hopeless(job) or not covers(self._cluster, need_of(job).of_cluster):
+            return False
+        fits = self.fits_until(job, self.end_of(job))
+        if not fits:
+            self._note_refusal(job, self.end_of(job))
+        return fits
+
+    def fits_until(self, job: QueuedJob, until: float) -> bool:
         need = need_of(job)
-        if self.is_hopeless(job) or not covers(self._cluster, need.of_cluster):
+        if need.of_cluster and not self._cluster_has(need.of_cluster, until):
             return False
         supply = Supply(job.start_least, job.start_most, need.tasks)
-        self._find(job, supply, boots=self.availability.books.asleep.size > 0)
-        if not supply.is_enough():
-            self._note_refusal(job, self.end_of(job))
+        self._find(job, supply, until, boots=self.availability.books.asleep.size > 0)
         return supply.is_enough()
 
     def reservations(self) -> list[tuple[QueuedJob, float]]:
@@ -202,13 +215,13 @@ class SharedNodePass(SchedulingPass):
     def _cluster_has(self, wanted: Amounts, until: float) -> bool:
         return covers(self._cluster, wanted) and self._planned_reservations().spares(wanted, until)
 
-    def _find(self, job: QueuedJob, supply: Supply, *, boots: bool) -> list[Room]:
+    def _find(self, job: QueuedJob, supply: Supply, until: float, *, boots: bool) -> list[Room]:
         """The rooms that the job may choose from, which it counts in `supply`.
 
         Those on sleeping nodes are among them only if it `boots`.
         """
         asleep = self.availability.books.asleep
-        need, until, free = need_of(job), self.end_of(job), self._free
+        need, free = need_of(job), self._free
         found: list[Room] = []
         reserved: list[Room] = []
         for number in self.classes_for(job):
@@ -245,7 +258,7 @@ class SharedNodePass(SchedulingPass):
             placement.sort(rooms, need)
             rooms = placement.arrange(rooms, supply.count_to_take(rooms), job, self.site)
             if not rooms:
-                self._hold(job, "Placement")
+                self._hold(job, PLACEMENT)
                 return NO_NODES
         shares = supply.shares_in(rooms, need)
         self._commit(shares, of_cluster, self.end_of(job))
@@ -442,10 +455,10 @@ class SharedNodePass(SchedulingPass):
 
     def _more_for(self, job: QueuedJob, wanted: int, *, boots: bool) -> tuple[list[Room], Supply]:
         supply = Supply(1, wanted, 0)
-        rooms = self._find(job, supply, boots=False) if wanted else []
+        rooms = self._find(job, supply, self.end_of(job), boots=False) if wanted else []
         if boots and len(rooms) < wanted and self.availability.books.asleep.size:
             supply = Supply(1, wanted, 0)
-            rooms = self._find(job, supply, boots=True)
+            rooms = self._find(job, supply, self.end_of(job), boots=True)
         return rooms, supply
 
     def _empty_among(self, freed: NodeList) -> NodeList:

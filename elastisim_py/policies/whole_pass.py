@@ -15,7 +15,14 @@ from elastisim_py.policies.gates import Gate
 from elastisim_py.policies.placements import Placement
 from elastisim_py.policies.queued_job import QueuedJob
 from elastisim_py.policies.requests import Requests
-from elastisim_py.policies.scheduling_pass import Donors, SchedulingPass, Slot, Timetable, Vacancy
+from elastisim_py.policies.scheduling_pass import (
+    PLACEMENT,
+    Donors,
+    SchedulingPass,
+    Slot,
+    Timetable,
+    Vacancy,
+)
 from elastisim_py.policies.site import Classes, Counts, add_to, only_in, slack, total, total_in
 from elastisim_py.policies.whole_reservations import (
     NO_RESERVATIONS,
@@ -124,6 +131,10 @@ class WholeNodePass(SchedulingPass):
         size = job.start_least
         return size <= self._room and size <= total_in(self._unkept(), self.classes_for(job))
 
+    def fits_until(self, job: QueuedJob, until: float) -> bool:
+        size, offer = job.start_least, only_in(self._unkept(), self.classes_for(job))
+        return total(self._reservations.grant(offer, size, self.now, until)) >= size
+
     def timetable(self, slots: list[Slot]) -> Timetable:
         profile = self._reservations = Profile(self.availability, self._unkept(), self.now, slots)
         return profile
@@ -230,7 +241,7 @@ class WholeNodePass(SchedulingPass):
                     in_class = NodeSet.of_spans(free.select(spans, inside=True).spans)
                 chosen = self._choose(in_class, count, job)
                 if not chosen.size:
-                    self._hold(job, "Placement")
+                    self._hold(job, PLACEMENT)
                     return NO_NODES
                 nodes = nodes.followed_by(chosen)
         self._reservations.commit(counts, self.now, self.end_of(job))

@@ -1,5 +1,6 @@
 """A user's functions as parts, the baselines, and the reasons that policies give for a wait."""
 
+import math
 import random
 
 import pytest
@@ -130,6 +131,23 @@ def test_admit_sees_the_jobs_that_start_in_the_same_call(start):
     assert start_times(policy, jobs, nodes=4) == [0, 10, 10, 30]
 
 
+def test_admit_sees_their_nodes():
+    def two_nodes_in_all(job, now, running):
+        assert all(len(other.assigned_node_ids) == other.num_nodes for other in running)
+        return job.num_nodes + sum(len(other.assigned_nodes) for other in running) <= 2
+
+    jobs = [(0, 2, 10), (1, 1, 10), (1, 1, 10), (1, 1, 10)]
+    assert start_times(Policy(admit=two_nodes_in_all), jobs, nodes=4) == [0, 10, 10, 20]
+
+
+@pytest.mark.parametrize(
+    ("order", "notice"),
+    [(lambda job, now=0: -now, "taken only once"), (lambda job, now: None, "returns None")],
+)
+def test_an_order_that_comes_to_arrival_by_mistake_gets_a_note(run, order, notice):
+    assert notice in run([timed(1, 1)], None, Policy(order=order)).summary["notices"][-1]
+
+
 def side_by_side(job, free, count):
     free = sorted(free, key=lambda node: node.position)
     for first, last in zip(free, free[count - 1 :], strict=False):
@@ -198,6 +216,8 @@ def test_attained_service_can_be_read_and_a_script_may_keep_its_own(run):
         ({"gate": lambda job: True}, "a function goes to admit"),
         ({"admit": 3}, "admit must be a function, not 3"),
         ({"order": lambda: 0}, r"must take \(job\) or \(job, now\), not \(\)"),
+        ({"admit": lambda job, running: True}, r"\(job, now, running\), not \(job, running\)"),
+        ({"resize": lambda waiting, running, free: {}}, r"must take \(running, waiting, free\)"),
         ({"resize": lambda job: 0}, r"must take \(running, waiting, free\), not \(job\)"),
     ],
 )
@@ -209,6 +229,8 @@ def test_a_part_of_the_wrong_kind(given, message):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
+        ({"order": lambda job, now: (0, math.nan)}, "cannot be sorted"),
+        ({"placement": lambda job, free, count: free[0]}, "a list of nodes or None"),
         ({"admit": lambda job: None}, "admit must return True or False"),
         ({"estimates": lambda job: "long"}, "must be some seconds, not 'long'"),
         ({"placement": lambda job, free, count: [0]}, "must return 1 of the free nodes"),
@@ -239,6 +261,41 @@ def test_the_reasons_name_the_job_in_the_way(run, policy, reason):
         [100, 120, "BeginTime", ""],
         [120, 150, "Resources", "job 1"],
     ]
+
+
+@pytest.mark.parametrize("more", [{}, {"resources": {"cores": 1}}])
+def test_a_reservation_that_leaves_room_is_not_named(run, more):
+    # Job 2 follows job 0 at 50 s, and leaves the idle node alone. Job 3 needs it at 100 s.
+    jobs = [(2, 50), (1, 100), (2, 50, 1), (4, 10, 2), (1, 500, 3)]
+    jobs = [timed(*job, **more) for job in jobs]
+    results = run(jobs, None, "conservative", log_wait_reasons=True)
+    assert reasons(results, 4)[0] == [3, 100, "Reservation", "job 3"]
+
+
+def test_a_job_beyond_the_depth_is_not_held_by_a_reservation(run):
+    jobs = [timed(3, 50), timed(2, 50, 1), timed(1, 500, 2)]
+    results = run(jobs, None, "conservative:depth=1", log_wait_reasons=True)
+    assert reasons(results, 2) == [[2, 50, "Priority", "job 1"]]
+
+
+def test_a_job_that_waits_for_its_placement_is_in_the_way(run):
+    jobs = [timed(1, seconds) for seconds in (10, 50, 10, 90)] + [timed(2, 5, 1), timed(1, 5, 2)]
+    results = run(jobs, None, Policy(start=Fcfs(), placement=side_by_side), log_wait_reasons=True)
+    assert reasons(results, 5)[-1] == [10, 50, "Priority", "job 4"]
+
+
+def test_the_job_that_shrinks_is_named(run):
+    wide = flexible(1, 3, model(phase(idle(10), iterations=50)), num_nodes_pref=3, walltime=900)
+    jobs = [timed(1, 100), wide, timed(1, 5, 2)]
+    settings = {"log_wait_reasons": True, "schedule_on_reconfiguration": True}
+    results = run(jobs, None, "malleable_pref", **settings)
+    assert reasons(results, 2) == [[2, 10, "Resources", "job 1"]]
+
+
+def test_a_window_that_leaves_room_is_not_named(run):
+    windows = [{"nodes": "n0", "start": 20, "end": 30}, {"start": 50, "end": 60}]
+    results = run([timed(2, 100)], None, "easy", log_wait_reasons=True, maintenance=windows)
+    assert reasons(results, 0) == [[0, 60, "Maintenance", "from 50 s"]]
 
 
 def test_the_reasons_name_limits_and_windows(run):

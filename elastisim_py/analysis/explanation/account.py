@@ -51,10 +51,11 @@ def account_of_job(table: JobTable, identifier: int) -> Account:
     job = jobs.iloc[0]
     account = {key: _plain(job[key]) for key in _ON_JOB} | _account(table, jobs, None)
     periods = wait_periods(table, jobs).drop(columns="id")
-    ended_then = table.jobs["id"][(table.jobs["end"] == job["start"]) & (job["wait"] > 0)]
+    has_made_room = (table.jobs["end"] == job["start"]) & (table.jobs["start"] < job["start"])
+    ended_then = table.jobs["id"][has_made_room & (job["wait"] > 0)]
     return account | {
         "wait_periods": periods.to_dict("records"),
-        "ended_at_its_start": [other for other in ended_then.tolist() if other != identifier],
+        "ended_at_its_start": ended_then.tolist(),
     }
 
 

@@ -32,8 +32,8 @@ def run_parts(table: JobTable, jobs: pd.DataFrame) -> pd.DataFrame:
     jobs = jobs.dropna(subset="start").set_index("id")
     on_nodes = jobs["run_time"]
     # The costs are node-seconds, so they count at the job's mean size.
-    seconds_each = (on_nodes / jobs["node_seconds"].where(jobs["node_seconds"] > 0)).fillna(0)
-    lost, checkpoints, restarts = (jobs[cost] * seconds_each for cost in COSTS)
+    seconds_each = on_nodes / jobs["node_seconds"]
+    lost, checkpoints, restarts = ((jobs[c] * seconds_each).mask(jobs[c] == 0, 0.0) for c in COSTS)
     at_work = (on_nodes - checkpoints.fillna(0) - restarts.fillna(0)).clip(lower=0)
     kept = (at_work - lost.fillna(0)).clip(lower=0)
 
@@ -44,7 +44,7 @@ def run_parts(table: JobTable, jobs: pd.DataFrame) -> pd.DataFrame:
     share = (kept / at_work.where(~is_too_much, measured)).fillna(0)
     delays = delays.mul(share, axis=0)
 
-    suspended = _suspended(table, jobs)
+    suspended = _suspended(table, jobs).where(jobs["interrupted_time"].notna())
     parts = delays.assign(
         work=(kept - delays.sum(axis=1)).clip(lower=0),
         lost_work=lost,
@@ -73,8 +73,20 @@ def notes_on_run_parts(table: JobTable, parts: pd.DataFrame) -> Iterator[str]:
             "time that was lost to placement or interference counts as work. To measure it, run "
             "it again with --set log_link_loads=true"
         )
-    if parts["lost_work"].isna().any():
-        yield "the table job_progress was not kept, so checkpoints and interruptions count as work"
+    elif parts[["placement", "interference"]].any(axis=None):
+        yield (
+            "placement and interference are the delays of transfers. If a job computes meanwhile, "
+            "it ends less late than they say, and its work is understated"
+        )
+    if parts["resizing"].isna().any():
+        yield "the results have no table job_details, so any time spent resizing counts as work"
+    if parts[["lost_work", "checkpoints", "restarts"]].isna().any(axis=None):
+        yield (
+            "the tables job_progress and job_details were not both kept, so lost work, "
+            "checkpoints and restarts count as work"
+        )
+    if parts["requeued"].isna().any():
+        yield "the table job_progress was not kept, so the time without nodes counts as work"
     elif parts["requeued"].any() and not (table.results and table.results.has("interruptions")):
         yield "the table interruptions was not kept, so suspended jobs count as requeued"
     if count := parts["is_estimate"].sum():
