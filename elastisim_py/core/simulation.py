@@ -166,6 +166,11 @@ class Simulation:
             self._idle_calls += 1
         self._check_for_end()
 
+    @property
+    def num_jobs(self) -> int:
+        """Those that have been submitted, and those that will be."""
+        return self._submissions
+
     def end_submissions(self) -> None:
         """No more jobs arrive. It is for a copy that looks ahead."""
         self._submissions = self.state.submitted

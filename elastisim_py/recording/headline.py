@@ -25,7 +25,6 @@ class Headline(Observer):
     ) -> None:
         self._covered_use = _UseInPeriod(simulation, *covered) if covered else None
         self._simulation = simulation
-        self._jobs = len(scenario.jobs)
         self._first_submission: float = scenario.jobs[0].submit_time if scenario.jobs else math.inf
         self._outcomes = {"completed": 0, "killed": 0, "rejected": 0, "failed": 0}
         self._costs = _Costs()
@@ -67,9 +66,9 @@ class Headline(Observer):
         for unfinished in state.jobs.values():
             self._costs.add(unfinished, now)
         figures: dict[str, object] = {
-            "jobs": self._jobs,
+            "jobs": self._simulation.num_jobs,
             **self._outcomes,
-            "unfinished": self._jobs - sum(self._outcomes.values()),
+            "unfinished": self._simulation.num_jobs - sum(self._outcomes.values()),
             "makespan": makespan,
             "mean_wait_time": _mean(self._waits),
             "mean_run_time": _mean(self._run_times),

@@ -203,14 +203,25 @@ class SchedulingEnv(gymnasium.Env[Any, Any]):
         Without `arrivals`, it gets no more jobs. Raises `SimulationError` if the simulation uses
         SimGrid.
         """
-        other = copy.copy(self)
-        other._host = self._host and self._host.copy(arrivals)
-        other._np_random = copy.deepcopy(self._np_random)
-        return other
+        return self._copy(arrivals, {})
 
     def __deepcopy__(self, memo: dict[int, Any]) -> SchedulingEnv:
         """So that `copy.deepcopy` also copies the wrappers around an environment."""
-        return self.copy()
+        return self._copy(True, memo)
+
+    def _copy(self, arrivals: bool, memo: dict[int, Any]) -> SchedulingEnv:
+        """A reward or a subclass may have a state of its own, which the two must not share."""
+        other: SchedulingEnv = object.__new__(type(self))
+        memo[id(self)] = other
+        for unchanging in self._project, self._setup, self._view:
+            memo[id(unchanging)] = unchanging
+        vars(other).update(copy.deepcopy(vars(self) | {"_host": None}, memo))
+        other._host = self._host and self._host.copy(arrivals)
+        return other
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle has the inputs, and nothing of an episode."""
+        return vars(self) | {"_host": None, "_view": None}
 
     def close(self) -> None:
         """Ends the episode, and its process if it has one."""

@@ -2,10 +2,15 @@
 
 import math
 import os
+import pickle
+import random
+import subprocess
+import sys
 from copy import deepcopy
 from pathlib import Path
 
 import pytest
+from gymnasium.error import ResetNeeded
 from support.agents import crowd, erratic, first_open, play
 from support.inputs import PFS_LINKS, ROOT, io, known, model, platform_xml, rigid
 from support.processes import elastisim
@@ -51,8 +56,94 @@ def test_a_copy_without_arrivals():
     env = SchedulingEnv(jobs=THREE_JOBS, nodes=4, episode_jobs=3)
     observation, _ = env.reset()
     with env.copy() as copy:
-        assert play(copy.copy(arrivals=False), first_open, observation)[1]["makespan"] == 100
+        info = play(copy.copy(arrivals=False), first_open, observation)[1]
+    assert (info["makespan"], info["jobs"], info["unfinished"]) == (100, 1, 0)
     assert play(env, first_open, observation)[1]["makespan"] == 1110
+
+
+class CountingEnv(SchedulingEnv):
+    def __init__(self):
+        super().__init__(jobs=THREE_JOBS, nodes=4, episode_jobs=3, reward=self.count)
+        self.times = []
+
+    def count(self, before, after, ended):
+        self.times.append(after.time)
+        return len(self.times)
+
+
+def test_a_copy_shares_no_state_of_a_reward_or_a_space():
+    env = CountingEnv()
+    env.reset()
+    env.action_space.seed(0)
+    with env.copy() as copy:
+        drawn = [copy.action_space.sample() for _ in range(5)]
+        assert [copy.step(0)[1], copy.step(0)[1]] == [1, 2]
+    assert [env.action_space.sample() for _ in range(5)] == drawn
+    assert env.step(0)[1] == 1
+
+
+def test_a_pickle_has_no_episode():
+    env = SchedulingEnv(**BUSY, episode_jobs=5)
+    observation, _ = env.reset(seed=0)
+    other = pickle.loads(pickle.dumps(env))
+    with pytest.raises(ResetNeeded):
+        other.step(0)
+    assert play(other, erratic, other.reset(seed=0)[0]) == play(env, erratic, observation)
+
+
+def test_a_copy_has_the_same_draws_and_a_folder_of_its_own(tmp_path):
+    policy, forecast = Policy(order=lambda job: random.random()), {}
+
+    def writes(jobs, nodes, system):
+        with open(system["folder"] / "calls.txt", "a") as file:
+            print(system["time"], file=file)
+        policy(jobs, nodes, system)
+
+    def schedule(jobs, nodes, system):
+        if not forecast:
+            forecast.update(system["cluster"].look_ahead(writes))
+        writes(jobs, nodes, system)
+
+    results = simulate(jobs=crowd(0), nodes=8, scheduler=schedule, out=tmp_path)
+    ends = results.job_statistics.set_index("ID")["End Time"]
+    assert {job: each.end_time for job, each in forecast.items()} == dict(ends)
+    calls = (tmp_path / "scheduler_files/calls.txt").read_text().splitlines()
+    assert len(calls) == results.summary["metrics"]["invocations"]
+
+
+@pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT"])
+def test_a_copy_ends_with_its_original(tmp_path, stop):
+    program = f"""
+import os, signal, time
+from elastisim_py.testing import start_times
+
+def endless(*_):
+    os.write(os.open("alive", os.O_WRONLY), b"yes")
+    os.kill(os.getppid(), signal.{stop})
+    time.sleep(600)
+
+start_times(lambda j, n, system: system["cluster"].look_ahead(endless), [(0, 1, 1)], nodes=1)
+"""
+    os.mkfifo(tmp_path / "alive")
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", program], cwd=tmp_path, env=environment):
+        assert (tmp_path / "alive").read_text() == "yes"  # it is read until the copy has ended
+
+
+def test_torch_computes_in_a_copy():
+    torch = pytest.importorskip("torch", reason="PyTorch is no dependency")
+    torch.set_num_threads(2)
+
+    def computes(*call):
+        torch.ones(600, 600).sum()
+        start_narrow(*call)
+
+    def schedule(*call):
+        torch.ones(600, 600).sum()
+        call[2]["cluster"].look_ahead(computes)
+        start_narrow(*call)
+
+    assert simulate(jobs=THREE_JOBS, nodes=4, scheduler=schedule).metrics["makespan"] == 1110
 
 
 def test_a_function_foresees_its_run_and_leaves_it_as_it_is(tmp_path):
@@ -146,9 +237,12 @@ def test_a_script_looks_ahead_only_in_process(tmp_path):
     (tmp_path / "seer.py").write_text(
         "from elastisim_py.scheduling.policies import Policy\n"
         "policy = Policy()\n"
+        "def tried(jobs, nodes, system):\n"
+        "    system['cluster'].notice('in the copy')\n"
+        "    policy(jobs, nodes, system)\n"
         "def schedule(jobs, nodes, system):\n"
         "    if len(jobs) == 3:\n"
-        "        ends = [job.end_time for job in system['cluster'].look_ahead(policy).values()]\n"
+        "        ends = [job.end_time for job in system['cluster'].look_ahead(tried).values()]\n"
         "        system['cluster'].notice(f'ends at {max(ends)}')\n"
         "    policy(jobs, nodes, system)\n"
     )
@@ -158,3 +252,4 @@ def test_a_script_looks_ahead_only_in_process(tmp_path):
     assert elastisim(*words, "--in-process", cwd=tmp_path).returncode == 0
     results = read_results(tmp_path / "out")
     assert f"ends at {results.job_statistics['End Time'].max()}" in results.summary["notices"]
+    assert "in the copy" not in results.summary["notices"]

@@ -88,10 +88,11 @@ class Client:
         self._system = system
         return self._decide(system)
 
-    def hand_over(self, schedule: Schedule) -> Reply:
+    def hand_over(self, schedule: Schedule, folder: Path) -> Reply:
         """In a copy of the process: another function answers the present call, and all later."""
         self._schedule = schedule
         self._cluster._is_copy = True
+        self._on_run["folder"] = self._system["folder"] = folder
         return self._decide(self._system)
 
     def let_look_ahead(self, look_ahead: LookAhead) -> None:

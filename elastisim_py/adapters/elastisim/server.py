@@ -85,7 +85,7 @@ class ProtocolServer:
         self._engine = engine
         self._state = engine.simulation.state
         self._invoke = invoke
-        self._notify = notify
+        self.notify = notify
         self._ids: list[int] = scenario.platform.node_ids
         self._numbers: list[int] = scenario.platform.nodes_by_id
         self._nodes = _NodeNews(scenario.platform, self._state.resources)
@@ -103,7 +103,7 @@ class ProtocolServer:
 
     def commands_of(self, reply: Reply) -> list[Command]:
         for notice in reply.notices:
-            self._notify(notice)
+            self.notify(notice)
         commands: list[Command] = []
         for number, reason, detail in reply.wait_reasons:
             if number in self._state.jobs:
@@ -367,7 +367,7 @@ class ProtocolServer:
     def _notify_once(self, text: str) -> None:
         if text not in self._said:
             self._said.add(text)
-            self._notify(text)
+            self.notify(text)
 
 
 def _service_of(job: Job) -> list[float]:
