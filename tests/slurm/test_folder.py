@@ -162,6 +162,8 @@ def test_files_read_the_same_as_people_save_them(tmp_path):
         for key in ("Submit", "Eligible", "Start", "End"):
             row[key] = pd.Timestamp(int(row[key]), unit="s").isoformat()
     write_rows(folder / "sacct.txt", rows[::-1])
+    edit(folder / "qos.txt", "|2|", "|2.0|")
+    edit(folder / "qos.txt", "1.000000", "1,000000")
     edit(folder / "qos.txt", "|", ";")
     for path in list(folder.iterdir()):
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))

@@ -91,14 +91,21 @@ class Row(Record):
         """The same in upper case."""
         return frozenset(word.upper() for word in self.words(key))
 
+    def count(self, key: str, default: int) -> int:
+        """A spreadsheet or pandas may have written 2 as 2.0."""
+        if match := re.fullmatch(r"(\d{1,10})\.0", self.text(key), re.ASCII):
+            return int(match[1])
+        return super().count(key, default)
+
     def most(self, key: str) -> int | None:
         """A count that need not be set."""
         return None if self.word(key) in NO_LIMIT else self.count(key, 0)
 
     def number(self, key: str) -> float | None:
-        """One that need not be whole."""
+        """One that need not be whole. A comma is its point, unless it may separate thousands."""
         try:
-            return None if self.word(key) in NO_LIMIT else as_amount(self.text(key))
+            text = re.sub(r",(?!\d{3}$)", ".", self.word(key))
+            return None if text in NO_LIMIT else as_amount(text)
         except ValueError as error:
             self.refuse(key, str(error))
             return None
