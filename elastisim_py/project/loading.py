@@ -70,6 +70,8 @@ def load_project(request: Request, check_policy: PolicyCheck) -> Project:
     findings, platform, workload = inputs.findings, inputs.platform, inputs.workload
     if inputs.folder and workload:
         settings = inputs.folder.with_rules(settings, workload)
+        if inputs.follows_folder and platform:
+            inputs.folder.note_on_power(settings, platform)
     jobs, source, origin = (
         (workload.jobs, workload.source, workload.origin) if workload else ([], "", {})
     )

@@ -36,6 +36,10 @@ class SiteFolder:
         """Caps or shapes the jobs that the rules refuse, and notes what the policy leaves out."""
         raise NotImplementedError
 
+    def note_on_power(self, settings: Settings, platform: Platform) -> None:
+        """Notes where its policy cannot follow the power figures or the rules that need them."""
+        raise NotImplementedError
+
     def with_rules(self, settings: Settings, workload: Workload) -> Settings:
         """Adds the rules, on the workload's clock."""
         raise NotImplementedError

@@ -22,12 +22,15 @@ PriorityType=priority/multifactor
 PriorityWeightFairshare=1000
 NodeName=n[1-2] {NODES}
 Include partitions.conf
+SuspendExcNodes=n1
+SuspendExcParts=volcano-own
 PartitionName=
 # Ask bertrand before you change this.
 """
 PARTITIONS = """\
 PartitionName=batch Nodes=ALL Default=YES MaxTime=10 OverSubscribe=EXCLUSIVE
 PartitionName=volcano-own Nodes=n2 AllowAccounts=volcano AllowGroups=annika OverSubscribe=EXCLUSIVE
+PartitionName=geologylab Nodes=n1
 """
 ACCOUNTS = [
     "add account geology fairshare=3",
@@ -133,6 +136,9 @@ def test_the_anonymous_folder_has_no_name_and_gives_the_same_schedule(site):
 
     assert names_in("whole") == {*NAMES, "sbatch"}
     assert names_in("anonymous") == set()
+    conf = (site.home / "anonymous/slurm.conf").read_text()
+    assert "SuspendExcNodes=n1\n" in conf
+    assert re.search(r"SuspendExcParts=(\w+)", conf)[1] in re.findall(r"PartitionName=(\w+)", conf)
     whole, anonymous = (simulate(slurm=site.home / name) for name in ("whole", "anonymous"))
     assert anonymous.attempts.equals(whole.attempts)
     assert list(anonymous.wait_reasons["Reason"]) == list(whole.wait_reasons["Reason"])

@@ -1,5 +1,6 @@
 """Replays of the recordings, against what the real Slurm did in them."""
 
+import json
 import random
 from collections import Counter
 from functools import cache
@@ -22,12 +23,19 @@ from elastisim_py import simulate
 
 NAMES = sorted(path.parent.name for path in RECORDINGS.glob("*/sacct.txt"))
 # The number of starts that we miss. recordings/README.md has the causes.
-MISSES = {"array_1": 6, "linear_1": 10, "partitions_1": 2, "qos_suspend_1": 6, "suspend_1": 1}
+MISSES = {"array_1": 4, "linear_1": 10, "partitions_1": 2, "power_1": 4}
+MISSES |= {"qos_suspend_1": 6, "suspend_1": 1}
+
+
+def settings_for(name):
+    """The recorder's ResumeProgram takes 20 s."""
+    power = {"idle": 100, "busy": 200, "boot_time": 20}
+    return {"power": power} if name.startswith("power") else {}
 
 
 @cache
 def replay(name):
-    return simulate(slurm=RECORDINGS / name)
+    return simulate(slurm=RECORDINGS / name, settings=settings_for(name))
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -100,7 +108,7 @@ def test_recorded_starts_nodes_and_priorities_decide_nothing(name, tmp_path):
     write_rows(folder / "sacct.txt", rows)
     for snapshots in ("sprio.txt", "sshare.txt", "squeue.txt"):
         (folder / snapshots).unlink(missing_ok=True)
-    scrambled = simulate(slurm=folder, settings={"shortcuts": False})
+    scrambled = simulate(slurm=folder, settings=settings_for(name) | {"shortcuts": False})
     assert scrambled.attempts.equals(replay(name).attempts)
     assert scrambled.summary["metrics"]["against_record"]["starts_within"]["5 s"] <= 1
 
@@ -115,6 +123,25 @@ def test_the_same_jobs_are_interrupted_and_start_again_as_in_slurm(name):
         recorded = [int(row["Start"]) - epoch for row in rows if row["JobID"] == job]
         ours = results.attempts.query(f"Job == {number}")["Start"]
         assert list(ours) == pytest.approx(recorded, abs=5), job
+
+
+@pytest.mark.parametrize(
+    ("name", "second"),
+    [
+        ("backfill_1", 73),
+        ("depend_1", 73),  # three tasks of an array fill its throttle
+        ("user_reservation_1", 73),  # a job ends in that very second
+        ("drawn_dependencies_1", 73),
+        ("drawn_tiers_3", 73),  # two jobs are suspended
+    ],
+)
+def test_a_period_that_begins_later_goes_on_as_in_slurm(name, second, tmp_path):
+    folder = copy_of(name, tmp_path)
+    rows = rows_in(folder / "sacct.txt")
+    since = min(int(row["Submit"]) for row in rows) + second
+    write_rows(folder / "sacct.txt", [row for row in rows if int(row["End"]) >= since])
+    (folder / "collect.json").write_text(json.dumps({"since": since, "until": since + 900}))
+    assert missed_starts(folder, simulate(slurm=folder)) == {}
 
 
 def test_without_preemption_a_requeued_job_runs_once_for_its_whole_time():

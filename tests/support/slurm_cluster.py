@@ -67,6 +67,19 @@ for ((left = 2 * seconds[task % ${#seconds[@]}]; left > 0; left--)); do read -r 
 exit "${statuses[task % ${#statuses[@]}]}"
 """
 
+# A SuspendProgram and a ResumeProgram, with which a boot takes 20 s.
+SUSPEND_SCRIPT = """\
+#!/bin/bash
+for node in $(/usr/bin/scontrol show hostnames "$1"); do kill -9 "$(<"/run/slurmd-$node.pid")"; done
+"""
+RESUME_SCRIPT = """\
+#!/bin/bash
+export PATH=/usr/sbin:/usr/bin
+exec </dev/null >/dev/null 2>&1 # Slurm has closed them, and slurmd needs them
+sleep 20
+for node in $(scontrol show hostnames "$1"); do setsid --fork slurmd -D -b -N "$node"; done
+"""
+
 
 class UnavailableError(Exception):
     """This machine cannot run the cluster; the message says why."""
@@ -127,6 +140,8 @@ def slurm_cluster(files, accounts, users=USERS):
         "group": "".join(f"{user}:x:{n}:\n" for user, n in ids.items()),
         "sacctmgr": "".join(f"{line}\n" for line in ["add cluster demo", *accounts]),
         "job.sh": JOB_SCRIPT,
+        "suspend.sh": SUSPEND_SCRIPT,
+        "resume.sh": RESUME_SCRIPT,
     }
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "etc").mkdir()

@@ -34,7 +34,7 @@ cat group >>/etc/group
 cp -r etc/. /etc/slurm
 chmod -R a+rX /etc/slurm
 chmod 600 /etc/slurm/slurmdbd.conf
-install -m 755 job.sh /var/jobs
+install -m 755 job.sh suspend.sh resume.sh /var/jobs
 for number in 0 1 2 3 4 5 6 7; do mknod /var/gpu$number c 1 3; done
 
 mungekey --create --keyfile /run/munge.key

@@ -18,6 +18,7 @@ from elastisim_py.features.slurm.refused import with_refused_jobs_fitted
 from elastisim_py.features.slurm.replay import workload_of
 from elastisim_py.features.slurm.unmodelled import (
     missing_data,
+    power_remarks,
     unmodelled_options,
     unmodelled_settings,
 )
@@ -87,6 +88,10 @@ class SlurmFolder(SiteFolder):
         inventory = Inventory(hardware, settings.cluster_resources, splits_gpus=False)
         admission = Admission(self._site, Machine(self._site.configuration, platform, inventory))
         return with_refused_jobs_fitted(workload, admission, self._options)
+
+    def note_on_power(self, settings: Settings, platform: Platform) -> None:
+        for remark in power_remarks(self._site, platform, settings):
+            self._files.findings.note(str(self._path), remark)
 
     def with_rules(self, settings: Settings, workload: Workload) -> Settings:
         site, epoch = self._site, workload.origin.get("epoch")

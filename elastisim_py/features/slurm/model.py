@@ -123,6 +123,9 @@ class Node(Value, frozen=True, kw_only=True):
     name: str
     host: str
     weight: int = 1
+    suspend_time: float = math.inf  # these three are its partitions' highest, or the cluster's
+    suspend_timeout: float = 30.0
+    resume_timeout: float = 60.0
 
 
 class Partition(Value, frozen=True, kw_only=True):
@@ -216,6 +219,18 @@ class Preemption(Value, frozen=True, kw_only=True):
     exempt_time: float = 0.0
 
 
+class PowerSaving(Value, frozen=True, kw_only=True):
+    """The `Suspend...` and `Resume...` keys that a `Node` lacks. The rates are nodes in a minute.
+
+    `kept_on` has sets of nodes, each with the number of its idle ones that stay on.
+    """
+
+    is_on: bool = False
+    suspend_rate: int = 60
+    resume_rate: int = 300
+    kept_on: tuple[tuple[tuple[str, ...], int], ...] = ()
+
+
 class Configuration(Value, frozen=True, kw_only=True):
     """slurm.conf, with the nodes and partitions that can run jobs."""
 
@@ -232,6 +247,7 @@ class Configuration(Value, frozen=True, kw_only=True):
     requeues: bool  # JobRequeue
     requeue_delay: float
     kill_wait: float
+    power_saving: PowerSaving = PowerSaving()
 
 
 class Options(Value, frozen=True, kw_only=True):

@@ -175,12 +175,10 @@ class _Replay:
     def _eligible_time(self, job: Job, attributes: dict[str, str]) -> float:
         """The recorded one, unless the simulation can work out what kept the job waiting."""
         options, first, since = job.options, job.attempts[0], self._site.since
-        for attempt in job.attempts if since is not None and job.submit < since else ():
-            if (
-                since
-                and attempt.start is not None
-                and attempt.start < since < (attempt.end or math.inf)
-            ):
+        for attempt in job.attempts:
+            if since is None or attempt.start is None or attempt.start >= since:
+                continue
+            if attempt is job.attempts[-1] or (attempt.end or math.inf) > since:
                 attributes["running_on"] = attempt.nodes or "unknown"
                 attributes.pop("dependency", None)
                 return attempt.start

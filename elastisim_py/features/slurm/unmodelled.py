@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -9,15 +10,18 @@ from elastisim_py.features.slurm.model import Job, Site
 from elastisim_py.formats.slurm import SlurmSite
 from elastisim_py.model.errors import listed
 from elastisim_py.model.job import JobSpec
+from elastisim_py.model.platform import Platform
+from elastisim_py.model.power import PowerSeries
+from elastisim_py.model.settings import Settings
 from elastisim_py.model.text import counted
 
 _OFF = ("", "0", "no", "off", "none", "unlimited", "infinite", "-1", "default", "flat")
 # Those that are in effect whenever they are set.
 _KEYS = (
     "JobSubmitPlugins CliFilterPlugins PrioritySiteFactorPlugin FederationParameters CompleteWait "
-    "Prolog Epilog PrologSlurmctld EpilogSlurmctld SuspendTime PowerDownOnIdle BurstBufferType "
-    "MCSPlugin NodeFeaturesPlugins RequeueExit RequeueExitHold ExclusiveUser ExclusiveTopo "
-    "MaxCPUsPerNode MaxCPUsPerSocket TopologyPlugin Topology"
+    "Prolog Epilog PrologSlurmctld EpilogSlurmctld SuspendExcStates PowerDownOnIdle "
+    "BurstBufferType MCSPlugin NodeFeaturesPlugins RequeueExit RequeueExitHold ExclusiveUser "
+    "ExclusiveTopo MaxCPUsPerNode MaxCPUsPerSocket TopologyPlugin Topology"
 )
 _PARAMETERS = (
     "bf_busy_nodes bf_licenses bf_hetjob_immediate max_rpc_cnt defer_batch "
@@ -93,6 +97,29 @@ def unmodelled_settings(site: Site, machine: SlurmSite, jobs: list[JobSpec]) -> 
             for flag in _RESERVATION_FLAGS
             if flag in reservation.flags
         )
+
+
+def power_remarks(site: Site, platform: Platform, settings: Settings) -> Iterator[str]:
+    """On power saving and a power cap, where the run cannot do what its inputs say."""
+    configuration = site.configuration
+    if settings.of(PowerSeries).cap is not None:
+        yield "warning: the policy slurm does not keep power.cap"
+    if not configuration.power_saving.is_on:
+        return
+    figures = {host.name: host.hardware.power for host in platform.nodes}
+    for node in configuration.nodes:
+        if (power := figures[node.host]) is None:
+            yield (
+                "SuspendTime is in effect, but here no node is switched off; for that, set "
+                "power.idle, power.busy and power.boot_time"
+            )
+            return
+        if node.suspend_time < math.inf and power.boot_time > node.resume_timeout:
+            yield (
+                f"warning: {node.name} boots in {power.boot_time:g} s, so Slurm would set it down "
+                f"after ResumeTimeout={node.resume_timeout:g}; here, its job waits for the boot"
+            )
+            return
 
 
 def unmodelled_options(jobs: list[Job]) -> Iterator[str]:

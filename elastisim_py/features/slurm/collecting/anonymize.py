@@ -22,6 +22,7 @@ HIDDEN = "hidden"
 _PEOPLE = ("user", "account", "group")
 _LABELS = ("partition", "qos")  # they stay, unless they are named after one of `_PEOPLE`
 _SINGLE = ("job", "reason")  # a comma does not divide these
+_SHORTEST_IN_A_WORD, _LONGEST_NAME = 4, 64
 _RESERVED_WORDS = ("all", "default")  # in slurm.conf
 
 # The kind of name in a column, and in a key of the configuration.
@@ -53,6 +54,7 @@ _IN_KEYS = {
     "denyaccounts": "account",
     "partitionname": "partition",
     "alternate": "partition",
+    "suspendexcparts": "partition",
     "clustername": "cluster",
     "qos": "qos",
     "allowqos": "qos",
@@ -62,6 +64,7 @@ _IN_KEYS = {
 _HARDWARE_KEYS = re.compile(
     "nodename|nodes|nodeset|downnodes|features?|gres|grestypes|licenses|name|type"
     "|switchname|switches|blockname|accountingstoragetres|tresbillingweights|priorityweighttres"
+    "|suspendexcnodes"
 )
 _HARDWARE_COLUMNS = (
     *("Constraints", "OptConstraint", "OptNodelist", "OptExclude", "OptLicenses"),
@@ -126,12 +129,15 @@ class Anonymizer:
         return single - {"", "root", *_RESERVED_WORDS}, hardware
 
     def _names_in(self, text: str) -> set[str]:
-        """The names that a text holds between marks or digits, as `smith` in `gpu-smith2`."""
+        """The names that a text holds. A short one must stand between marks or digits."""
         text = text.lower()
         cuts = {0, len(text)}
         for piece in re.finditer(r"[^\W\d_]+|\d+", text):
             cuts |= {piece.start(), piece.end()}
-        return self._names & {text[a:b] for a in cuts for b in cuts if a < b <= a + 64}
+        pieces = {text[a:b] for a in cuts for b in cuts if a < b <= a + _LONGEST_NAME}
+        for length in range(_SHORTEST_IN_A_WORD, min(len(text), _LONGEST_NAME) + 1):
+            pieces |= {text[a : a + length] for a in range(len(text) - length + 1)}
+        return self._names & pieces
 
     def _rows(self, table: str) -> Iterator[Row]:
         kinds = _IN_COLUMNS | _IN_TABLES.get(table, {})

@@ -9,6 +9,7 @@ from elastisim_py.features.slurm.model import Configuration
 
 # From a job's end until its nodes are free. In the recordings, without an epilog, it is 0 or 1 s.
 COMPLETING: Final = 0.5
+_CHECK_INTERVAL: Final = 30.0
 
 
 @final
@@ -35,6 +36,10 @@ class Cycles:
         """The first of the three, or later if it waits for nodes that are completing."""
         backfill = max(self.backfill, self._backfill_waits_until)
         return max(self._all_wait_until, min(self.main, self.full, backfill))
+
+    def next_check(self, time: float) -> float:
+        """The first time from then on at which Slurm looks at the jobs that have nodes."""
+        return _next_multiple(time, self._start, _CHECK_INTERVAL)
 
     def job_is_completing(self, now: float) -> None:
         """Backfilling plans with its nodes as free, so it is as good as run when they are."""

@@ -154,6 +154,9 @@ class Run:
         self.suspended_at = math.inf
         self.ended_at = math.inf  # from then, it is completing
         self.mode = ""  # what happens to it if it is pre-empted
+        self.was_suspended = False
         self.is_timed = False  # its limit is not the job's own, so the policy must enforce it
         self.is_leaving = False  # in its grace time
+        self.tasks: list[int] | None = None  # on each of its nodes
+        self.is_configuring = False  # it has its nodes, and waits for them to boot
         self.is_new = True  # the simulation has not carried out its start yet

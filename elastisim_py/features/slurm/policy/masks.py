@@ -39,6 +39,16 @@ def spans(mask: int) -> list[Span]:
     return found
 
 
+def node_list(mask: int) -> NodeList:
+    """As commands name them."""
+    return NodeList(spans(mask), size(mask))
+
+
+def first_of(mask: int, count: int) -> int:
+    """So many of its nodes, or all."""
+    return mask_of(numbers(mask)[: max(0, count)])
+
+
 def numbers(mask: int) -> list[int]:
     """Its nodes, in order."""
     found: list[int] = []

@@ -59,6 +59,16 @@ class Queue:
                 array.queued += 1
                 self._insert(job)
 
+    def keep_throttle(self, array: Array) -> None:
+        """To be called when one of its tasks has started out of turn."""
+        for entry in self.entries[::-1] if array.throttle else []:
+            job = entry.job
+            is_too_many = array.queued + array.running > array.throttle
+            if is_too_many and job.array is array and job.is_queued:
+                self.remove(job)
+                job.is_ready = True
+                self.add(job)
+
     def _insert(self, job: SlurmJob) -> None:
         job.is_queued = True
         for entry in job.entries:
@@ -123,6 +133,12 @@ class Queue:
                 commands.append(Explain(job.core, job.reason, job.detail))
         self._explained = []
         return commands
+
+    def explanation_for_boot(self, job: SlurmJob) -> Command:
+        """In Slurm, that is a state and not a reason."""
+        job.told = "Configuring", "its nodes boot"
+        job.reason, job.detail = job.told
+        return Explain(job.core, job.reason, job.detail)
 
     def _explain_backlog(self, job: SlurmJob, array: Array) -> None:
         if array.throttle:

@@ -21,6 +21,7 @@ from elastisim_py.features.slurm.policy.jobs import Array, Entry, Run, SlurmJob,
 from elastisim_py.features.slurm.policy.machine import Machine
 from elastisim_py.features.slurm.policy.main_pass import MainPass
 from elastisim_py.features.slurm.policy.masks import mask_of
+from elastisim_py.features.slurm.policy.power_saving import PowerSaving
 from elastisim_py.features.slurm.policy.preemption import REQUEUE, Preemption
 from elastisim_py.features.slurm.policy.priority import Priorities
 from elastisim_py.features.slurm.policy.queue import Queue
@@ -65,12 +66,16 @@ class SlurmScheduler:
         )
         self._reservations = Reservations(rules, machine)
         self._dependencies = Dependencies(scenario.jobs, scenario.dependencies)
+        self._power = PowerSaving(configuration, machine, rules.begin)
         self._dispatcher = Dispatcher(
             self.admission,
             vacancy,
             self._preemption,
             self.priorities,
             self.queue,
+            self._power,
+            state.nodes,
+            self._allocated,
             self._started,
             self._preempt,
         )
@@ -129,13 +134,17 @@ class SlurmScheduler:
             job = self._jobs.get(heappop(self._alarms)[1])
             if job is not None:
                 self._look_at(job)
+        if self._dispatcher.configuring:
+            self._follow_boots()
         self._review_jobs()
         # Jobs that are submitted together, as an array's tasks are, meet the same pass.
         submitted = self._state.submitted
         if submitted < len(self._specs) and self._specs[submitted].submit_time <= now:
-            self._dispatcher.finish_call()
+            self._finish_call()
             return commands + self.queue.explanations()
         wake_up = self._run_passes()
+        if self._power.is_on:
+            wake_up = min(wake_up, self._power.next_scan())
         if wake_up < math.inf:
             commands.append(WakeAt(max(wake_up, now + 1e-6 + 1e-11 * now)))
         return commands + self.queue.explanations()
@@ -154,9 +163,26 @@ class SlurmScheduler:
             self._health_changes = nodes.health_changes
             self._out_of_service = mask_of(nodes.health)
         up = self._machine.all & ~self._out_of_service & ~self._drains.draining(now)
+        if self._power.is_on:
+            self._dispatcher.commands += self._power.scan(now, up & self._dispatcher.vacancy.empty)
+            up &= ~self._power.powering_down
         if up != self._dispatcher.up:
             self._dispatcher.up = up
             self._cycles.request_main_pass(now)
+            self._changed()
+
+    def _follow_boots(self) -> None:
+        """Slurm notices only at its periodic check that a job's nodes have booted."""
+        dispatcher = self._dispatcher
+        for run in [run for run in dispatcher.configuring if run.nodes & self._out_of_service]:
+            self._back_to_the_queue(run.job, run)
+        if self._cycles.next_check(self._now) <= self._now and dispatcher.start_booted_jobs():
+            self._changed()
+
+    def _finish_call(self) -> None:
+        for run in self._dispatcher.finish_call():
+            if self._machine.is_linear:
+                heappush(self._alarms, (self._last_moment(run), run.job.id))
             self._changed()
 
     def _changed(self) -> None:
@@ -182,8 +208,7 @@ class SlurmScheduler:
                     cycles.backfill_from(valid_until)
                     cycles.was_busy(now)
                 self._review_jobs()
-            if self._dispatcher.finish_call():
-                self._changed()
+            self._finish_call()
             wake_up = self._next_time()
             if wake_up < math.inf or not self._give_up_a_job():
                 return wake_up
@@ -194,6 +219,8 @@ class SlurmScheduler:
         if not self._jobs:
             return math.inf
         time = min(self._reservations.next_change, self._alarms[0][0] if self._alarms else math.inf)
+        if self._dispatcher.configuring:
+            time = min(time, self._cycles.next_check(self._now + 1e-3))
         if not self.queue.entries:
             return time
         priorities, state = self.priorities, self._state
@@ -213,7 +240,7 @@ class SlurmScheduler:
     def _give_up_a_job(self) -> bool:
         """When nothing will happen any more, the queue's jobs would wait for ever."""
         is_over = self._state.submitted == len(self._specs) and not self._dispatcher.vacancy.runs
-        if not (is_over and self.queue.entries):
+        if not (is_over and self.queue.entries) or self._power.powering_down:
             return False
         if not self._out_for_good.issuperset(self._state.nodes.health):
             return False
@@ -357,11 +384,14 @@ class SlurmScheduler:
 
     # From the start to the end.
 
+    def _allocated(self, run: Run) -> None:
+        if run.job.array is not None:
+            run.job.array.running += 1
+        self._leave_queue(run.job)
+        self._changed()
+
     def _started(self, run: Run) -> None:
         job, entry = run.job, run.entry
-        if job.array is not None:
-            job.array.running += 1
-        self._leave_queue(job)
         if not job.core.runs:
             self._to_review += self._dependencies.started(job, self._now)
         if run.end - run.start < job.core.spec.walltime or not job.core.spec.walltime:
@@ -372,7 +402,10 @@ class SlurmScheduler:
             heappush(self._alarms, (time, job.id))
         if run.mode and self._preemption.exempt_time(entry):
             heappush(self._alarms, (self._now + self._preemption.exempt_time(entry), job.id))
-        self._changed()
+
+    def _last_moment(self, run: Run) -> float:
+        """For a job that select/linear has suspended: it is killed at a check after its limit."""
+        return self._cycles.next_check(max(run.end, self._now))
 
     def _complete(self, job: SlurmJob) -> None:
         """Its nodes are not free at once, so a job submitted in the same second misses them."""
@@ -398,6 +431,13 @@ class SlurmScheduler:
             self._changed()
         elif run.is_leaving and run.end <= now:
             self._evict(run)
+        elif (
+            self._machine.is_linear
+            and run.was_suspended
+            and run.suspended_at == math.inf
+            and self._last_moment(run) <= now
+        ):
+            self._kill(job, True)
         elif run.is_timed and run.suspended_at == math.inf and run.end + _TIMEOUT_DELAY <= now:
             self._kill(job, False)
         elif run.is_timed:

@@ -77,10 +77,15 @@ class Offer:
         rooms.sort(reverse=True)
         return _most_tasks(rooms, shape.max_nodes) >= shape.tasks
 
-    def choose(self, least_loaded_first: bool, preferred: int = 0) -> Choice:
-        """For an offer that suffices. Among nodes of one weight, the `preferred` come first."""
+    def choose(self, least_loaded_first: bool, preferred: int = 0, off: int = 0) -> Choice:
+        """For an offer that suffices. Among nodes of one weight, the `preferred` come first.
+
+        Those that are `off` all have the highest weight.
+        """
         machine, shape = self._machine, self._shape
         weights = machine.weights
+        if off:
+            weights = [*[nodes & ~off for nodes in weights], off]
         if preferred:
             weights = [nodes & side for nodes in weights for side in (preferred, ~preferred)]
         if machine.is_linear:

@@ -13,7 +13,11 @@ from elastisim_py.model.errors import closest, did_you_mean, listed
 from elastisim_py.model.text import as_text
 
 _KINDS = ("partition", "node", "qos", "account", "user")
-_MORE_KEYS = ("AuthInfo", "KillWait", "EnforcePartLimits", "AccountingStorageTRES")
+_MORE_KEYS = (
+    *("AuthInfo", "KillWait", "EnforcePartLimits", "AccountingStorageTRES"),
+    *("SuspendProgram", "SuspendTimeout", "SuspendRate", "SuspendExcNodes", "SuspendExcParts"),
+    *("ResumeProgram", "ResumeTimeout", "ResumeRate"),
+)
 
 
 class Changes:

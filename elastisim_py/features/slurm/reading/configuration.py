@@ -13,16 +13,18 @@ from elastisim_py.features.slurm.model import (
     Configuration,
     Node,
     Partition,
+    PowerSaving,
     Preemption,
     Priority,
     SchedulerParameters,
 )
-from elastisim_py.features.slurm.reading.cells import Row
+from elastisim_py.features.slurm.reading.cells import NO_LIMIT, Row
 from elastisim_py.formats.fields import shown
 from elastisim_py.formats.slurm import SlurmSite
 from elastisim_py.formats.slurm.lines import Record
 from elastisim_py.formats.slurm.partitions import SlurmPartition
-from elastisim_py.model.errors import did_you_mean
+from elastisim_py.model.errors import did_you_mean, listed
+from elastisim_py.model.site_rules import expand_hosts
 
 _MODES = ("OFF", "CANCEL", "REQUEUE", "SUSPEND", "GANG", "WITHIN", "PRIORITY")
 _NEVER = ("bf_interval", "sched_interval")  # -1 turns these off
@@ -58,13 +60,10 @@ def read_configuration(machine: SlurmSite, version: str) -> Configuration:
     lifetime = re.search(r"cred_expire=(\d{1,9})", keys.word("authinfo"))
     parameters = _parameters(keys)
     delay = re.search(r"requeue_delay=(\d{1,9})", keys.word("schedulerparameters")) or lifetime
-    hosts = machine.host_names()
+    nodes = _nodes(machine)
     return Configuration(
         cluster=keys.word("clustername"),
-        nodes=tuple(
-            Node(name=name, host=hosts[name], weight=machine.line_of(name).count("weight", 1))
-            for name in hosts
-        ),
+        nodes=nodes,
         partitions=tuple(_partition(partition, keys) for partition in machine.partitions),
         backfills=not keys.word("schedulertype").endswith("builtin") and parameters.bf_interval > 0,
         parameters=parameters,
@@ -80,6 +79,68 @@ def read_configuration(machine: SlurmSite, version: str) -> Configuration:
         requeues="jobrequeue" not in keys or keys.flag("jobrequeue"),
         requeue_delay=1.0 + (int(delay[1]) if delay else _CREDENTIAL_LIFETIME),
         kill_wait=float(keys.count("killwait", 30)),
+        power_saving=_power_saving(machine, keys, nodes),
+    )
+
+
+def _nodes(machine: SlurmSite) -> tuple[Node, ...]:
+    hosts, times = machine.host_names(), {}
+    for field in ("suspend_time", "suspend_timeout", "resume_timeout"):
+        key, highest = field.replace("_", ""), dict[str, float]()
+        for partition in machine.partitions:
+            if key in partition.line:
+                seconds = _seconds(partition.line, key)
+                highest |= {name: max(seconds, highest.get(name, 0.0)) for name in partition.nodes}
+        if key in machine.settings:
+            highest = dict.fromkeys(hosts, _seconds(machine.settings, key)) | highest
+        times[field] = highest
+    return tuple(
+        Node(
+            name=name,
+            host=host,
+            weight=machine.line_of(name).count("weight", 1),
+            **{field: of_nodes[name] for field, of_nodes in times.items() if name in of_nodes},
+        )
+        for name, host in hosts.items()
+    )
+
+
+def _seconds(line: Record, key: str) -> float:
+    never = key == "suspendtime" and line.word(key) in NO_LIMIT
+    return math.inf if never else float(line.count(key, 0))
+
+
+def _power_saving(machine: SlurmSite, keys: Row, nodes: tuple[Node, ...]) -> PowerSaving:
+    if all(node.suspend_time == math.inf for node in nodes):
+        return PowerSaving()
+    if not (keys.text("suspendprogram") and keys.text("resumeprogram")):
+        lines = [machine.settings, *(partition.line for partition in machine.partitions)]
+        remark = "warning: SuspendTime has no effect without SuspendProgram and ResumeProgram"
+        next(line for line in lines if "suspendtime" in line).note("suspendtime", remark)
+        return PowerSaving()
+    kept_on = []
+    # A count belongs to all that stands between it and the count before it.
+    for hosts, count in re.findall(r"(.+?)(?::(\d{1,9})(?:,|$)|$)", keys.text("suspendexcnodes")):
+        try:
+            names = tuple(expand_hosts(hosts))
+        except ValueError as error:
+            keys.refuse("suspendexcnodes", str(error))
+            break
+        if unknown := sorted(set(names) - {node.name for node in nodes}):
+            remark = f"warning: SuspendExcNodes names no usable node with {listed(unknown, 5)}"
+            keys.note("suspendexcnodes", remark)
+        kept_on.append((names, int(count or len(names))))
+    partitions = {p.name.lower(): tuple(p.nodes) for p in machine.partitions}
+    for name in keys.words("suspendexcparts"):
+        if name in partitions:
+            kept_on.append((partitions[name], len(partitions[name])))
+        else:
+            keys.note("suspendexcparts", f"warning: partition {shown(name)} is missing or not up")
+    return PowerSaving(
+        is_on=True,
+        suspend_rate=keys.count("suspendrate", 60),
+        resume_rate=keys.count("resumerate", 300),
+        kept_on=tuple(kept_on),
     )
 
 
