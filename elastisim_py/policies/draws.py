@@ -38,16 +38,22 @@ class _Kind:
         usual, pstate = power.pstate(), power.pstate(frequency)
         for_gpu = max(0.0, power.gpu_busy - power.gpu_idle)
         recorded = finite_number(job.attributes.get(WATTS)) if spec.is_replayed else None
-        if recorded is not None:
-            return 0.0, max(0.0, power.as_recorded(recorded, frequency, self.gpus) - self.idle)
+        if recorded is None:
+            whole = max(0.0, max(pstate.idle, pstate.epsilon, pstate.busy) - usual.idle)
+            whole += job.gpus * for_gpu
+        else:
+            whole = max(0.0, power.as_recorded(recorded, frequency, self.gpus) - self.idle)
         if spec.resources is None:
-            cpu = max(0.0, max(pstate.idle, pstate.epsilon, pstate.busy) - usual.idle)
-            return 0.0, cpu + job.gpus * for_gpu
+            return 0.0, whole
         amounts, totals = dict(spec.resources.amounts), dict(spec.resources.totals)
         for_core = max(0.0, pstate.busy - pstate.epsilon) / self.cores
         cores = 0.0 if CORES in totals else amounts.get(CORES, 1.0)
         if job.need is not None and job.need.is_exclusive:
             cores, totals[CORES] = float(self.cores), 0.0
+        if recorded is not None:
+            if not (cores or totals.get(CORES)):
+                return 0.0, whole  # it counts with its part of the GPUs
+            return whole * totals.get(CORES, 0.0) / self.cores, whole * cores / self.cores
         gpus = 0.0 if GPUS in totals else amounts.get(GPUS, float(job.gpus))
         step = max(0.0, pstate.epsilon - pstate.idle) + max(0.0, pstate.idle - usual.idle)
         once = totals.get(CORES, 0.0) * for_core + totals.get(GPUS, 0.0) * for_gpu
@@ -58,10 +64,12 @@ class _Kind:
 class Draws:
     """Where nodes differ, a job counts with the hungriest that it could get.
 
-    `frequencies` are those to choose from, the highest first. A boot adds `boot_rise` at most.
+    `frequencies` are those to choose from, the highest first. With no job, and all asleep that the
+    policy may switch off, the nodes draw `least_base`. To that a node adds at most `awake_rise`
+    when it is on, and `boot_rise` while it boots.
     """
 
-    def __init__(self, site: Site, *, lowers_frequency: bool) -> None:
+    def __init__(self, site: Site, *, lowers_frequency: bool, may_sleep: bool) -> None:
         members: dict[Hardware, list[int]] = {}
         for node, hardware in enumerate(site.hardware):
             members.setdefault(hardware, []).append(node)
@@ -72,8 +80,13 @@ class Draws:
         if lowers_frequency:
             self.frequencies += sorted([each for each in known if each < 1], reverse=True)
         self._kind_of = dict(zip(members, self._kinds, strict=True))
-        self.boot_rise = max([self.rise_by_switch(k.nodes.first, on=True) for k in self._kinds])
         self._all_idle = sum([kind.idle * kind.nodes.size for kind in self._kinds], 0.0)
+        self.least_base, self.boot_rise, self.awake_rise = self._all_idle, 0.0, 0.0
+        if may_sleep:
+            kinds = self._kinds
+            self.least_base = sum([kind.power.off * kind.nodes.size for kind in kinds], 0.0)
+            self.boot_rise = max([self.rise_by_switch(kind.nodes.first, on=True) for kind in kinds])
+            self.awake_rise = max([kind.idle - kind.power.off for kind in kinds])
 
     def of(self, job: QueuedJob, nodes: int, level: int = -1) -> float:
         """What it adds to the idle watts on so many nodes, at one of the `frequencies`."""
@@ -84,6 +97,11 @@ class Draws:
                 job.draws.append((max([r[0] for r in rises]), max([r[1] for r in rises])))
         once, each = job.draws[level]
         return once + nodes * each
+
+    def with_boots(self, job: QueuedJob, nodes: int) -> float:
+        """What it adds on so many nodes that are off. They boot first, and work after that."""
+        once = self.of(job, 0)
+        return once + nodes * max(self.boot_rise, self.awake_rise + self.of(job, 1) - once)
 
     def rise_by_switch(self, node: int, *, on: bool) -> float:
         watts = self._kind_of[self._site.hardware[node]].watts
@@ -100,13 +118,6 @@ class Draws:
             for state, each in kind.watts.items():
                 watts += each * books.in_state(state, kind.nodes).size
         return watts
-
-    def least_base(self, nodes: int, *, may_sleep: bool) -> float:
-        """With so many nodes booted for a job."""
-        if not may_sleep:
-            return self._all_idle
-        all_off = sum([kind.power.off * kind.nodes.size for kind in self._kinds], 0.0)
-        return all_off + nodes * self.boot_rise
 
     def powers_for(self, job: QueuedJob) -> list[Power]:
         return [kind.power for kind in self._kinds_for(job)]

@@ -23,7 +23,7 @@ _ROUNDING: Final = 1 + 1e-12
 
 @final
 class _Booking:
-    """Watts that are kept for a waiting job."""
+    """Watts that are kept for a waiting job, with the boots of its nodes."""
 
     def __init__(self, job: QueuedJob, start: float, watts: float) -> None:
         self.job = job
@@ -38,12 +38,19 @@ class PowerCap(PowerBudget):
 
     Power is kept for the first job that the cap holds, and for the first with a reservation. If
     the cap falls below what the running jobs may draw, the youngest are suspended.
+
+    Whether a job fits is judged with the nodes as they are now (`_free_at`). What is kept is
+    planned as if all unused nodes slept, where they may (`_unbooked_at`), since a wide job may fit
+    only then.
     """
 
-    def __init__(self, options: CapByHolding, cap: Series, this_pass: SchedulingPass) -> None:
+    def __init__(
+        self, options: CapByHolding, cap: Series, this_pass: SchedulingPass, *, may_sleep: bool
+    ) -> None:
         self._cap = cap
         self._pass = this_pass
-        self._draws = Draws(this_pass.site, lowers_frequency=isinstance(options, CapByFrequency))
+        lowers_frequency = isinstance(options, CapByFrequency)
+        self._draws = Draws(this_pass.site, lowers_frequency=lowers_frequency, may_sleep=may_sleep)
         self._shrinks = isinstance(options, CapByShrinking)
         self._lead = float(options.lead_time) if isinstance(options, CapByShrinking) else 0.0
         self._highest_from: list[float] = list(accumulate(reversed(cap.values), max))[::-1]
@@ -61,10 +68,9 @@ class PowerCap(PowerBudget):
         before, self._highest = self._highest, self._highest_from[self._step(now)]
         return self._highest < before
 
-    def lack_of(self, job: QueuedJob, *, may_sleep: bool) -> str:
+    def lack_of(self, job: QueuedJob) -> str:
         """Why no cap to come is enough for the job; or nothing."""
-        size = job.size or job.start_least
-        watts = self._draws.of(job, size) + self._draws.least_base(size, may_sleep=may_sleep)
+        watts = self._draws.least_base + self._need_of(job)
         if watts <= self._highest * _ROUNDING:
             return ""
         return f"with it the nodes may draw {watts:g} W, and the cap is {self._highest:g} W at most"
@@ -77,7 +83,7 @@ class PowerCap(PowerBudget):
         self._for_held = self._for_reserved = None
         if self._base > self._cap_at(now):
             this_pass.requests.notice("at times the nodes draw more than the cap without any job")
-        free = self._free_at(now, None)
+        free = self._free_at(now)
         if free >= 0:
             return
         victims = []
@@ -107,8 +113,7 @@ class PowerCap(PowerBudget):
         most = self._most_nodes(job, wanted, awake)
         if job.is_running or job.ignores_later_caps or self._for_held is not None:
             return most
-        size = job.size or job.start_least
-        if most < size and self._earliest(job, self._draws.of(job, size)) == math.inf:
+        if most < (job.size or job.start_least) and self._earliest(job) == math.inf:
             job.ignores_later_caps = True  # it will be suspended whenever the cap is too low
             return self._most_nodes(job, wanted, awake)
         return most
@@ -124,35 +129,41 @@ class PowerCap(PowerBudget):
         this_pass, draws = self._pass, self._draws
         fixed = 0.0 if job.is_running else draws.of(job, 0)
         each = draws.of(job, 1) - draws.of(job, 0)
+        each_with_boot = draws.with_boots(job, 1) - draws.of(job, 0)
         until = this_pass.end_of(job)
         if job.ignores_later_caps and not job.is_running:
             until = this_pass.now
         if awake < wanted:
             until = max(until, this_pass.now + this_pass.site.boot_time)
         for time in self._changes_until(until):
-            free = self._free_at(time, job) - fixed
+            free = self._free_at(time) - fixed
             most = _how_many(free, each)
             if most > awake:
-                most = awake + _how_many(max(0.0, free - awake * each), each + draws.boot_rise)
+                most = awake + _how_many(max(0.0, free - awake * each), each_with_boot)
+            if self._booked_at(time, job):
+                unbooked = self._unbooked_at(time, job) - fixed
+                most = min(most, _how_many(unbooked, each + draws.awake_rise))
             if not (self._will_have_shrunk(job, time) and (job.is_running or most >= job.least)):
                 wanted = min(wanted, most)
+            if wanted < (1 if job.is_running else job.size or job.start_least):
+                break
         return wanted
 
     def holds(self, job: QueuedJob) -> None:
         if self._for_held is None:
-            watts = self._draws.of(job, job.size or job.start_least)
-            self._for_held = _Booking(job, self._earliest(job, watts), watts)
+            self._for_held = _Booking(job, self._earliest(job), self._need_of(job))
 
     def reserves(self, job: QueuedJob, start: float) -> None:
         is_booked = self._for_held is not None and self._for_held.job is job
         if self._for_reserved is None and not is_booked and start > self._pass.now:
-            self._for_reserved = _Booking(job, start, self._draws.of(job, job.start_least))
+            self._for_reserved = _Booking(job, start, self._need_of(job))
 
     def shrink_for_held_job(self) -> None:
         booking, now = self._for_held, self._pass.now
         if not self._shrinks or booking is None or booking.job.is_running:
             return
-        lack = booking.watts + self._excess_after_shrinks(now)
+        size = booking.job.size or booking.job.start_least
+        lack = self._draws.of(booking.job, size) + self._excess_after_shrinks(now)
         if lack <= math.fsum(
             [self._saving(job, job.size - job.least) for job in self._donors(now)]
         ):
@@ -162,10 +173,9 @@ class PowerCap(PowerBudget):
     def may_switch(self, nodes: NodeList, *, on: bool) -> NodeList:
         if not nodes.size:
             return nodes
-        self._for_held = self._for_reserved = None
         site, allowed = self._pass.site, []
         until = self._pass.now + (site.boot_time if on else site.shutdown_time)
-        free = min([self._free_at(time, None) for time in self._changes_until(until)])
+        free = min([self._free_at(time) for time in self._changes_until(until)])
         for node in nodes.numbers():
             rise = self._draws.rise_by_switch(node, on=on)
             if rise <= max(0.0, free):
@@ -233,19 +243,47 @@ class PowerCap(PowerBudget):
                 times.append(booking.start)
         return times
 
-    def _free_at(self, time: float, asking: QueuedJob | None) -> float:
-        """With all jobs at the lowest frequency. What is kept for the `asking` job is free."""
-        free = self._cap_at(time) - self._base - self._rise_by_awaited()
+    def _free_at(self, time: float) -> float:
+        """With all jobs at the lowest frequency."""
+        return self._cap_at(time) - self._base - self._rise_by_awaited() - self._used_at(time)
+
+    def _unbooked_at(self, time: float, asking: QueuedJob) -> float:
+        """Above the least that the nodes can draw. What is kept for the `asking` job is free."""
+        draws = self._draws
+        used = draws.least_base + self._used_at(time) + self._booked_at(time, asking)
+        if draws.awake_rise:
+            used += draws.awake_rise * self._nodes_held_at(time, asking)
+        return self._cap_at(time) - used
+
+    def _used_at(self, time: float) -> float:
+        used = 0.0
         for job in self._running_at(time):
-            size = job.least if self._will_have_shrunk(job, time) else _held(job)
             if job not in self._left_out:
-                free -= self._draws.of(job, size)
+                used += self._draws.of(job, self._size_at(job, time))
+        return used
+
+    def _nodes_held_at(self, time: float, asking: QueuedJob) -> int:
+        jobs = [job for job in self._running_at(time) if job not in self._left_out]
+        jobs += [job for job in self._pass.suspended if job is not asking]
+        count = sum([self._size_at(job, time) for job in jobs])
+        if self._pass.site.inventory is None:
+            return count
+        return min(count, len({node for job in jobs for node in job.nodes.numbers()}))
+
+    def _size_at(self, job: QueuedJob, time: float) -> int:
+        return job.least if self._will_have_shrunk(job, time) else _held(job)
+
+    def _booked_at(self, time: float, asking: QueuedJob) -> float:
+        booked = 0.0
         for booking in self._for_held, self._for_reserved:
             if booking is None or booking.job is asking or booking.job.is_running:
                 continue
             if booking.start <= time < booking.end:
-                free -= booking.watts
-        return free
+                booked += booking.watts
+        return booked
+
+    def _need_of(self, job: QueuedJob) -> float:
+        return self._draws.with_boots(job, job.size or job.start_least)
 
     def _running_at(self, time: float) -> list[QueuedJob]:
         availability = self._pass.availability
@@ -253,12 +291,13 @@ class PowerCap(PowerBudget):
             return availability.running
         return availability.running[availability.first_ending_from(time + slack(time)) :]
 
-    def _earliest(self, job: QueuedJob, watts: float) -> float:
-        """When so many watts will be free for the job's time. Perhaps at infinity."""
+    def _earliest(self, job: QueuedJob) -> float:
+        """When there will be power for all of the job's time. Perhaps at infinity."""
+        watts = self._need_of(job)
         length = job.time_left if job.is_suspended else job.estimate
         start = time = self._pass.now
         while time < math.inf:
-            fits = self._free_at(time, job) >= watts
+            fits = self._unbooked_at(time, job) >= watts
             running = self._running_at(time)
             time = self._cap.next_change(time + slack(time))
             if running:

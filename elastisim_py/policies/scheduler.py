@@ -165,7 +165,8 @@ class Scheduler:
         )
         self._pass.admit = policy.admit
         self._sleep = _idle_shutdown(policy.sleep, info)
-        self._cap = self._pass.budget = _power_cap(policy.cap, info, self._pass)
+        self._cap = _power_cap(policy.cap, info, self._pass, self._sleep is not None)
+        self._pass.budget = self._cap
         self._explainer = Explainer(self._pass) if info.settings.get("log_wait_reasons") else None
         self._preemption: Preemption | None = None
         if isinstance(policy.preempt, parts.Preempting):
@@ -385,7 +386,7 @@ class Scheduler:
     def _is_over_cap(self, job: QueuedJob) -> bool:
         """If so, it is rejected."""
         assert self._cap is not None
-        lack = self._cap.lack_of(job, may_sleep=self._sleep is not None)
+        lack = self._cap.lack_of(job)
         if lack:
             self._reject(job.job, lack)
         return bool(lack)
@@ -499,7 +500,9 @@ def _idle_shutdown(part: parts.SleepPart, info: SiteInfo) -> IdleShutdown | None
     return IdleShutdown(part)
 
 
-def _power_cap(part: parts.CapPart, info: SiteInfo, this_pass: SchedulingPass) -> PowerCap | None:
+def _power_cap(
+    part: parts.CapPart, info: SiteInfo, this_pass: SchedulingPass, may_sleep: bool
+) -> PowerCap | None:
     cap = info.series.cap
     if not isinstance(part, parts.CapByHolding):
         return None
@@ -507,7 +510,7 @@ def _power_cap(part: parts.CapPart, info: SiteInfo, this_pass: SchedulingPass) -
         if type(part) is not parts.CapByHolding:
             this_pass.requests.notice("the policy's part 'cap' does nothing without power.cap")
         return None
-    return PowerCap(part, cap, this_pass)
+    return PowerCap(part, cap, this_pass, may_sleep=may_sleep)
 
 
 def _shift_gate(part: parts.ShiftPart, info: SiteInfo) -> ShiftGate | None:

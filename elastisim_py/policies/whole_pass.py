@@ -93,6 +93,9 @@ class WholeNodePass(SchedulingPass):
     def _with_power(self, job: QueuedJob, size: int) -> Counts:
         """Up to so many nodes, under the cap. The job waits for a boot only if it gets more so."""
         most = self._most_under_cap(job, size, size)
+        if most < job.start_least:
+            self.hold_for_power(job)
+            return []
         counts = self._grant(job, most, self._awake())
         if total(counts) < most:
             self._expect_boot(job)

@@ -100,6 +100,35 @@ def test_sleeping_nodes_leave_power_to_others(run):
     assert column(results, "Start Time") == [25]
 
 
+@pytest.mark.parametrize("more", SHARES)
+@pytest.mark.parametrize("start", ["first_fit", "easy"])
+def test_small_jobs_do_not_starve_one_that_needs_the_other_nodes_asleep(run, start, more):
+    """Six busy nodes take all of the cap. The small jobs overlap, so one would always run."""
+    small = [job(1, 100, submit, **more) for submit in range(0, 1000, 60)]
+    jobs = [small[0], job(6, 10, 1, **more), *small[1:]]
+    policy = f"{start}:sleep=idle,idle_time=20"
+    results = run(jobs, platform_xml(8), policy, power=capped((0, 1200)))
+    assert column(results, "Start Time")[1] == 100
+    assert results.summary["metrics"]["time_above_cap"] == 0
+
+
+@pytest.mark.parametrize("more", SHARES)
+def test_a_boot_and_the_work_after_it_do_not_add_up(run, more):
+    power = capped((0, 800)) | {"boot": 180, "boot_time": 30}
+    jobs = [job(1, 10, **more), job(4, 10, 100, **more)]
+    results = run(jobs, None, "easy:sleep=idle,idle_time=20", power=power)
+    assert column(results, "Start Time") == [0, 130]
+    assert results.summary["metrics"]["time_above_cap"] == 0
+
+
+def test_a_job_on_a_part_of_a_node_is_planned_with_that_part_of_its_recorded_watts(run):
+    recorded = {"resources": {"cores": 1}, "attributes": {"watts_per_node": 180}}
+    jobs = [job(1, 100, **recorded) for _ in range(4)]
+    results = run(jobs, platform_xml(1, core=4), "easy", power=capped((0, 160)))
+    assert column(results, "Start Time") == [0, 0, 0, 100]
+    assert results.summary["metrics"]["peak_power"] == 160
+
+
 def hours(tmp_path, name, values):
     rows = [f"{3600 * hour},{value}\n" for hour, value in enumerate(values)]
     (tmp_path / f"{name}.csv").write_text("".join([f"time,{name}\n", *rows]))
