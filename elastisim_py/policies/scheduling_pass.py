@@ -380,11 +380,13 @@ class SchedulingPass:
 
     def preempt(self, job: QueuedJob, mode: str, notice: float) -> None:
         """Its nodes are free at once, unless it is to write a checkpoint first."""
+        self._resizable = None
         if mode == "checkpoint":
             job.is_leaving = True
             self._interruptions.append(Requeue(job.job, notice or math.inf))
             return
         self.interrupted.append(job)
+        self._resized.pop(job.id, None)  # an earlier part of this call may have shrunk it
         if mode == "suspend":
             self._suspend(job)
             self._interruptions.append(Suspend(job.job))

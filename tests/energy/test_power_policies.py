@@ -170,6 +170,18 @@ def test_a_malleable_job_is_small_in_a_dirty_hour(run, tmp_path, bound, regrows)
     assert resizes[["Time", "To"]].values.tolist() == [[10801, 1], [regrows + 1, 4]]
 
 
+@pytest.mark.parametrize("mode", ["requeue", "suspend"])
+def test_a_job_may_be_preempted_in_the_call_that_shrinks_it(run, tmp_path, mode):
+    power = hours(tmp_path, "carbon", [100, 900, *[100] * 20])
+    steps = model(phase(idle("400 / num_nodes"), iterations=200))
+    jobs = [flexible(1, 4, steps, 1, num_nodes_pref=4, attributes={"estimate": 20_000})]
+    jobs.append(job(4, 10, 3600, attributes={"priority": 1, "max_delay": 0}))
+    policy = f"malleable_pref:shift=carbon,preempt=priority,preempt_mode={mode}"
+    results = run(jobs, None, policy, power=power)
+    assert column(results, "Status") == ["completed"] * 2
+    assert column(results, "Start Time")[1] == 3600
+
+
 def random_power(rng, tmp_path):
     power = POWER | {"off": 10, "boot": rng.choice([50, 250]), "shutdown": rng.choice([50, 130])}
     power |= {"boot_time": rng.choice([0, 20]), "shutdown_time": rng.choice([0, 7])}
