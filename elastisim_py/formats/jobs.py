@@ -141,6 +141,8 @@ def read_origin(document: Fields) -> dict[str, Any]:
         origin["covered"] = list(covered)
     if fields.get("has_energy") is True:
         origin["has_energy"] = True
+    if fields.has("cores_per_node"):
+        origin["cores_per_node"] = fields.integer("cores_per_node", 0, least=1)
     return origin | {
         "unit": read_unit(fields) or "node",
         "epoch": fields.number("epoch") if fields.has("epoch") else None,

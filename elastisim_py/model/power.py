@@ -47,9 +47,13 @@ class Power(Struct, frozen=True, kw_only=True, cache_hash=True, omit_defaults=Tr
     Those of GPUs are for each; a node that is not on draws nothing for them. `cpu_bound` is the
     part of a replayed job's time that depends on the frequency. In a replay by core or by GPU, so
     many `parts` make a real node.
+
+    If a platform's figures cannot be read, `fault` has the place and the cause, until the settings
+    decide whether they are needed.
     """
 
     pstates: tuple[Pstate, ...]
+    fault: tuple[str, str] | None = None
     off: float = 0.0
     boot: float = 0.0
     boot_time: float = 0.0

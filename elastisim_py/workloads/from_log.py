@@ -104,6 +104,8 @@ def workload_of_log(
         origin["has_energy"] = True
     if log.covered:
         origin["covered"] = [time - zero for time in log.covered]
+    if origin["unit"] == "core" and log.cores_per_node:
+        origin["cores_per_node"] = log.cores_per_node
     if with_outages:
         origin["outages"] = _outages(log, zero, notes)
     jobs["submit"], jobs["eligible"] = jobs["submit"] - zero, dependencies.eligible - zero

@@ -64,12 +64,20 @@ def test_pstates_are_relative_to_the_hosts_own_and_sleep_states_are_none(run):
         ({"wattage_per_state": "1:2", "wattage_off": "-1"}, "at least 0"),
         ({"wattage_per_state": "1:2", "sleep_pstates": "1:2"}, "expected three pstates"),
         ({"wattage_per_state": "1:2", "sleep_pstates": "1:2:3"}, "3 is not the index"),
+        ({"boot_time": "fast"}, "expected seconds"),
         ({"sleep_pstates": "1:2:3"}, "needs the property 'wattage_per_state'"),
     ],
 )
-def test_a_wrong_property_is_named(props, message):
-    with pytest.raises(InputError, match=rf"p\.xml:\d+: <prop .*{message}"):
-        power_of(props)
+def test_a_wrong_property_stops_only_a_run_that_asks_for_energy(run, props, message):
+    """Releases that counted no energy ran such platforms."""
+    sound = 'speed="1Gf"', {"wattage_per_state": "1:2"}, LINK
+    platform = star_xml([sound, ('speed="1Gf"', props, LINK)])
+    summary = run([known(2, 1)], platform).summary
+    assert "energy" not in summary["metrics"]
+    warning = rf"xml:\d+: <prop .*warning: no energy is counted: .*{message}"
+    assert re.search(warning, "\n".join(summary["notices"]))
+    with pytest.raises(InputError, match=rf"xml:\d+: <prop .*{message}"):
+        run([known(2, 1)], platform, power=KILOWATT)
 
 
 def test_a_node_without_figures_is_named_unless_the_setting_completes_it(run):
@@ -114,6 +122,28 @@ def test_by_core_a_nodes_watts_are_divided(tmp_path):
         simulate(**given)
     given["settings"]["power.cores_per_node"] = 4
     assert simulate(**given).summary["metrics"]["energy"] == 10 * (200 + 100)
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "; MaxNodes: 2\n; MaxProcs: 8\n1 0 0 10 4 -1 -1 4 10 -1 1 1 1 1 1 1 -1 -1\n",
+        "JobID|Submit|Start|End|NNodes|AllocCPUS|State\n"
+        "1|2024-03-01T02:00:00|2024-03-01T02:00:00|2024-03-01T02:00:10|1|4|COMPLETED\n",
+    ],
+    ids=["swf", "sacct"],
+)
+def test_a_log_may_tell_the_cores_of_a_node(tmp_path, log):
+    (tmp_path / "log").write_text(log)
+    made = elastisim("import", "log", "--nodes", 8, "--unit", "core", "--out", "in", cwd=tmp_path)
+    assert made.returncode == 0, made.stderr
+    settings = {"power.idle": 100, "power.busy": 300}
+    for results in (
+        simulate(jobs=tmp_path / "log", nodes=8, workload={"unit": "core"}, settings=settings),
+        simulate(tmp_path / "in" / "configuration.yaml", settings=settings),
+    ):
+        assert results.summary["metrics"]["energy"] == 10 * (300 + 100)
+        assert "a node has 4 cores" in "\n".join(results.summary["notices"])
 
 
 @pytest.fixture
@@ -185,6 +215,7 @@ def test_a_run_that_outlasts_its_series_gets_no_figure(measure):
     ("text", "more", "message"),
     [
         (hourly("time,g", [1, 2]), {"start": "2024-02-01"}, "it covers 2024-03-01 00:00 to"),
+        (hourly("time,g", [1, 2]), {"start": 20240301}, "may be a date or seconds"),
         (hourly("time,g", [1, 2]), {"start": "2h"}, "it covers"),
         (hourly("time,g", [1, 2]), {"start": "2024-03-01T00:00Z"}, "time zone is unclear"),
         (hourly("time,a,b", ["1,2"] * 3), {}, "set power.carbon_column to one of 'a', 'b'"),

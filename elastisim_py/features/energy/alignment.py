@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,6 +20,7 @@ from elastisim_py.project.inputs import Inputs
 
 _LONGEST_GAP = 86400.0  # after a longer one, nothing is known
 _LEAST_REGULAR = 0.8  # of the spacings are equal in a series in which others are gaps
+_PACKED_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])"
 _ZONE_HINT = "set power.zone, such as UTC or Europe/Berlin"
 
 
@@ -40,6 +42,9 @@ def series_in(paths: dict[str, Path], keys: PowerKeys, inputs: Inputs) -> dict[s
 def _zero(file: SeriesFile, common: float, keys: PowerKeys, inputs: Inputs) -> float:
     """The file's time at the run's time 0. From `common` on, all dated files have values."""
     assert inputs.workload is not None
+    if re.fullmatch(_PACKED_DATE, keys.start):
+        cause = f"{keys.start} may be a date or seconds; write it as 2023-06-05 or as 230d"
+        raise InputError(f"{inputs.place('power.start')}: {cause}")
     with suppress(ValueError):
         return (common if file.has_dates else 0.0) + parse_time(keys.start)
     if not file.has_dates:

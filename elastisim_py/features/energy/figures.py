@@ -41,6 +41,22 @@ def with_figures(
     return replace(platform, nodes=nodes)
 
 
+def without_faulty_figures(platform: Platform, is_asked_for: bool, findings: Findings) -> Platform:
+    """After a fault no node has figures. It stops only a run in which energy `is_asked_for`."""
+    kinds = dict.fromkeys(node.hardware for node in platform.nodes)
+    faults = [kind.power.fault for kind in kinds if kind.power and kind.power.fault]
+    if not faults:
+        return platform
+    for place, cause in faults:
+        if is_asked_for:
+            findings.error(place, cause)
+        else:
+            findings.note(place, f"warning: no energy is counted: {cause}")
+    bare = {kind: replace(kind, power=None) for kind in kinds}
+    nodes = tuple(replace(node, hardware=bare[node.hardware]) for node in platform.nodes)
+    return replace(platform, nodes=nodes)
+
+
 def _kind(node: Host) -> tuple[Hardware, int]:
     """The hosts of a cluster share their properties, which would be slow to compare."""
     return node.hardware, id(node.properties)

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from elastisim_py.features.energy.figures import HOW_TO_STATE, with_figures
+from elastisim_py.features.energy.figures import HOW_TO_STATE, with_figures, without_faulty_figures
 from elastisim_py.features.energy.results import has_figures
 from elastisim_py.features.energy.settings import EnergySettings, PowerKeys
 from elastisim_py.formats.fields import Fields, as_number, is_list, shown
@@ -48,6 +48,7 @@ def complete_settings(settings: Settings, inputs: Inputs) -> Settings:
         return settings
     keys, place = stated or PowerKeys(), inputs.place("power")
     parts = _parts_of_a_node(keys, inputs)
+    platform = without_faulty_figures(platform, stated is not None, inputs.findings)
     inputs.platform = with_figures(platform, keys, parts, place, inputs.findings)
     if not has_figures(inputs.platform):
         if stated is not None and not inputs.findings.error_count:
@@ -136,7 +137,8 @@ def _note_unused(keys: PowerKeys, paths: dict[str, Path], inputs: Inputs) -> Non
 
 def _parts_of_a_node(keys: PowerKeys, inputs: Inputs) -> int:
     """The setting's watts are those of a real node, of which a simulated one may be a part."""
-    unit = inputs.workload.origin.get("unit") if inputs.workload else None
+    origin = inputs.workload.origin if inputs.workload else {}
+    unit = origin.get("unit")
     counts = {"core": keys.cores_per_node, "gpu": keys.gpus_per_node}
     for other, count in counts.items():
         if count and other != unit:
@@ -146,9 +148,13 @@ def _parts_of_a_node(keys: PowerKeys, inputs: Inputs) -> int:
         return 1
     key = f"{unit}s_per_node"
     count = counts[unit] or getattr(inputs.options.log, key)
-    is_needed = keys.idle is not None or bool(
-        inputs.workload and inputs.workload.origin.get("has_energy")
-    )
+    is_needed = keys.idle is not None or bool(origin.get("has_energy"))
+    if is_needed and not count and (count := origin.get(key)):
+        inputs.findings.note(
+            inputs.place("power"),
+            f"by the log, a node has {counted(count, unit)}, which share its watts. Each of them "
+            f"is a simulated node; power.{key} sets another number",
+        )
     if is_needed and not count:
         whose = "the log's" if keys.idle is None else "its"
         inputs.findings.error(

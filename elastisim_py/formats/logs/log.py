@@ -49,6 +49,7 @@ class Log:
 
     `machine` is the size that the log states, by unit. `units` are those by which it can be
     replayed. `covered` is the period of which it has all jobs, if it is evidently an extract.
+    `cores_per_node` is 0 if neither the options nor the log tell it.
 
     A log that `is_shared` was read for `--unit shared`; its `unit` is only what `size` counts. It
     also has `REQUEST_TEXTS`, with blanks between names, `REQUEST_NUMBERS`, `is_exclusive`, and
@@ -64,6 +65,7 @@ class Log:
     zone: str = ""
     unit: str = ""
     units: tuple[str, ...] = ()
+    cores_per_node: int = 0
     is_shared: bool = False
     covered: tuple[float, float] | None = None
     notes: list[str] = field(default_factory=list)

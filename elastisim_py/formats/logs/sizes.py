@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from elastisim_py.formats.logs.log import Log
@@ -34,6 +36,7 @@ def measure_jobs(log: Log, options: LogOptions) -> None:
     if log.is_shared:
         _measure_shares(log, sizes)
         return
+    log.cores_per_node = per_node or math.ceil(_most_cores_per_node(jobs))
     log.unit = options.unit or log.unit or _evident_unit(log, per_node)
     size = sizes[log.unit]
     if not is_known(size).any():
@@ -82,7 +85,7 @@ def _evident_unit(log: Log, cores_per_node: int) -> str:
     # Only what was allocated counts: a job that asks for one core may be given a whole node.
     per_node = jobs["cores"] / jobs["nodes"]
     per_node = per_node[is_known(per_node)]
-    whole = cores_per_node or (len(per_node) and np.quantile(per_node, 0.999, method="higher"))
+    whole = cores_per_node or _most_cores_per_node(jobs)
     overlapping = _overlapping_share(jobs)
     # On a machine of small and large nodes, small jobs alone prove nothing.
     is_exclusive = not overlapping and (jobs["node_list"] != "").all()
@@ -96,6 +99,13 @@ def _evident_unit(log: Log, cores_per_node: int) -> str:
     unit = "core" if has_cores else "gpu"
     log.notes.append(f"{evidence}, so it is replayed by {unit}; --unit node gives each whole nodes")
     return unit
+
+
+def _most_cores_per_node(jobs: Rows) -> float:
+    """But for a few odd rows; 0 if no job has both counts."""
+    per_node = jobs["cores"] / jobs["nodes"]
+    per_node = per_node[is_known(per_node)]
+    return float(np.quantile(per_node, 0.999, method="higher")) if len(per_node) else 0.0
 
 
 def _overlapping_share(jobs: Rows) -> float:

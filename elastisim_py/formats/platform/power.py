@@ -27,6 +27,11 @@ POWER_PROPERTIES = list(dict.fromkeys(name for names in STATED_BY.values() for n
 _Watts = tuple[float, float, float]  # idle, epsilon and busy
 
 
+class _PropertyError(Exception):
+    def __init__(self, prop: Element, cause: str) -> None:
+        self.fault = prop.place, cause
+
+
 def read_power(element: Element, own: int, cores: int) -> Power | None:
     """What the host states, if anything. `own` is the index of its pstate.
 
@@ -35,12 +40,22 @@ def read_power(element: Element, own: int, cores: int) -> Power | None:
     props = {prop["id"]: prop for prop in element.all("prop") if prop["value"].strip()}
     if props.keys().isdisjoint(POWER_PROPERTIES):
         return None
+    try:
+        return _read_properties(element, props, own, cores)
+    except _PropertyError as error:
+        return Power(pstates=(), fault=error.fault)
+
+
+def _read_properties(element: Element, props: dict[str, Element], own: int, cores: int) -> Power:
     speeds = [SPEED.parse(text or "0") for text in element["speed"].split(",")]
     per_state = next((props[name] for name in _PER_STATE if name in props), None)
     watts = _read_watts(per_state, len(speeds), cores) if per_state else []
     of_sleep: dict[str, float] = {}
     sleeping: list[int] = []
-    if watts and _SLEEP in props and (sleeping := _read_sleep_states(props[_SLEEP], speeds, own)):
+    if _SLEEP in props:
+        if not watts:
+            raise _PropertyError(props[_SLEEP], f"it needs the property '{_PER_STATE[0]}'")
+        sleeping = _read_sleep_states(props[_SLEEP], speeds, own)
         asleep, down, up = sleeping[:3]
         # Batsim computes one flop, on one core, in the pstate of a transition.
         of_sleep = {
@@ -50,13 +65,11 @@ def read_power(element: Element, own: int, cores: int) -> Power | None:
             "boot": Pstate(1, *watts[up]).watts(1 / cores),
             "boot_time": 1 / speeds[up],
         }
-    elif _SLEEP in props and per_state is None:
-        props[_SLEEP].refuse(f"it needs the property '{_PER_STATE[0]}'")
     figures: dict[str, float] = {}
     for field, names in STATED_BY.items():
         stated = [props[name] for name in names if name in props and field != "pstates"]
         for prop in stated:
-            value = of_sleep.get(field, 0.0) if prop["id"] == _SLEEP else _read_figure(prop)
+            value = of_sleep[field] if prop["id"] == _SLEEP else _read_figure(prop)
             if figures.setdefault(field, value) != value and prop["id"] != _SLEEP:
                 element.findings.note(prop.place, f"it is ignored; '{stated[0]['id']}' counts")
     pstates = _pstates(element, speeds, watts, own, sleeping) if watts else ()
@@ -67,23 +80,21 @@ def _read_figure(prop: Element) -> float:
     try:
         return (parse_time if prop["id"].endswith("_time") else POWER.parse)(prop["value"])
     except ValueError as error:
-        prop.refuse(str(error))
-        return 0.0
+        raise _PropertyError(prop, str(error)) from None
 
 
 def _read_watts(prop: Element, pstates: int, cores: int) -> list[_Watts]:
-    """For each pstate; or none, after a fault."""
+    """For each pstate."""
     try:
         entries = [list(map(POWER.parse, entry.split(":"))) for entry in prop["value"].split(",")]
     except ValueError as error:
-        prop.refuse(str(error))
-        return []
+        raise _PropertyError(prop, str(error)) from None
     if len(entries) != pstates:
-        prop.refuse(f"it has {len(entries)} entries, but the host has {pstates} speed(s)")
-        return []
+        cause = f"it has {len(entries)} entries, but the host has {pstates} speed(s)"
+        raise _PropertyError(prop, cause)
     if any(len(entry) not in (2, 3) for entry in entries):
-        prop.refuse("expected the watts as idle:busy or idle:epsilon:busy, for each speed")
-        return []
+        cause = "expected the watts as idle:busy or idle:epsilon:busy, for each speed"
+        raise _PropertyError(prop, cause)
     watts = []
     for idle, *middle, busy in entries:
         epsilon = middle[0] if middle else idle
@@ -97,23 +108,23 @@ def _read_watts(prop: Element, pstates: int, cores: int) -> list[_Watts]:
 
 
 def _read_sleep_states(prop: Element, speeds: list[float], own: int) -> list[int]:
-    """Threes of pstates: asleep, shutting down and booting. None after a fault."""
+    """Threes of pstates: asleep, shutting down and booting."""
     text, three = re.sub(r"\s", "", prop["value"]), "[0-9]{1,9}:[0-9]{1,9}:[0-9]{1,9}"
     if not re.fullmatch(f"{three}(,{three})*", text):
-        prop.refuse(f"expected three pstates, as asleep:shutdown:boot, found {text[:80]!r}")
-        return []
+        cause = f"expected three pstates, as asleep:shutdown:boot, found {text[:80]!r}"
+        raise _PropertyError(prop, cause)
     states = list(map(int, re.split("[:,]", text)))
     if max(states) >= len(speeds):
-        prop.refuse(f"{max(states)} is not the index of one of the host's {len(speeds)} speed(s)")
+        cause = f"{max(states)} is not the index of one of the host's {len(speeds)} speed(s)"
     elif own in states:
-        prop.refuse(f"the host begins in one of these, pstate {own}; it must be on at the start")
+        cause = f"the host begins in one of these, pstate {own}; it must be on at the start"
     elif not (speeds[states[1]] and speeds[states[2]]):
-        prop.refuse("a shutdown and a boot each take the time of one flop, so need a speed above 0")
+        cause = "a shutdown and a boot each take the time of one flop, so need a speed above 0"
     else:
         if len(states) > 3:
             prop.findings.note(prop.place, "only its first sleep state is used")
         return states
-    return []
+    raise _PropertyError(prop, cause)
 
 
 def _pstates(
