@@ -194,6 +194,16 @@ def test_prices_may_be_negative_and_need_a_unit(measure):
         measure("price", plain)
 
 
+def test_prices_as_entsoe_exports_them_on_the_day_that_lacks_an_hour(measure):
+    lines = ['"MTU (CET/CEST)","Day-ahead Price [EUR/MWh]","Currency","BZN|DE-LU"']
+    for hour, price in enumerate(["100", "-20", "", "30"]):
+        period = f"26.03.2023 0{hour}:00 - 26.03.2023 0{hour + 1}:00"
+        lines.append(f'"{period}","{price}","{price and "EUR"}"')
+    metrics, notices = measure("price", "\n".join(lines), zone="Europe/Berlin")
+    assert metrics["cost"] == pytest.approx(0.11)
+    assert "gap" not in notices
+
+
 def test_a_cap_in_a_file_holds_after_its_last_row(measure, tmp_path):
     def first(jobs, nodes, system):
         for job in system["cluster"].pending_jobs:

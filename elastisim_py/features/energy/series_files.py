@@ -85,6 +85,9 @@ def read_series(
         has_dates = times.min() >= _LEAST_UNIX_TIME
     if times.iloc[0] > times.iloc[-1]:
         times, values, cells = times[::-1], values[::-1], cells[::-1]
+    # Some files have a row without a value for the hour that the clocks skip.
+    is_real = values.notna() | ~times.duplicated(keep=False)
+    times, values, cells = times[is_real], values[is_real], cells[is_real]
     rising = _rising(path, np.array(times, float), cells, zone if has_dates else "", lack_zone)
     return SeriesFile(path, rising, np.array(values, float), has_dates, lack_zone, zone)
 
@@ -95,13 +98,19 @@ def _read_table(path: Path, files: InputFiles) -> pd.DataFrame:
         files.add_hash(path)
     elif (text := files.read_text(path)) is None:
         raise InputError  # the findings have the cause
+    # ENTSO-E's header has a cell more than its rows, so its width does not give it away.
+    is_entsoe = text is not None and re.match(r'"?MTU \(', text)
     try:
-        table = read_table(path, text=text)
+        table = read_table(path, text=text, is_header=_has_mtu if is_entsoe else None)
     except NoHeaderError:
         table = read_table(path, text=text, names=("time", "value"))
     if len(table.columns) < 2 or table.empty:
         raise InputError(f"{path}: expected rows with a time and a value")
     return table
+
+
+def _has_mtu(names: list[str]) -> bool:
+    return len(names) > 1 and names[0].startswith("MTU (")
 
 
 def _words(name: str) -> str:
