@@ -136,11 +136,13 @@ class PowerCap(PowerBudget):
         if awake < wanted:
             until = max(until, this_pass.now + this_pass.site.boot_time)
         for time in self._changes_until(until):
-            free = self._free_at(time) - fixed
+            free, booked = self._free_at(time) - fixed, self._booked_at(time, job)
+            if job.is_running:
+                free -= booked  # or it would grow into what it has just freed for that job
             most = _how_many(free, each)
             if most > awake:
                 most = awake + _how_many(max(0.0, free - awake * each), each_with_boot)
-            if self._booked_at(time, job):
+            if booked:
                 unbooked = self._unbooked_at(time, job) - fixed
                 most = min(most, _how_many(unbooked, each + draws.awake_rise))
             if not (self._will_have_shrunk(job, time) and (job.is_running or most >= job.least)):

@@ -172,14 +172,14 @@ def test_a_malleable_job_is_small_in_a_dirty_hour(run, tmp_path, bound, regrows)
 
 @pytest.mark.parametrize("mode", ["requeue", "suspend"])
 def test_a_job_may_be_preempted_in_the_call_that_shrinks_it(run, tmp_path, mode):
-    power = hours(tmp_path, "carbon", [100, 900, *[100] * 20])
+    power = hours(tmp_path, "carbon", [100, 100, 100, 900, *[100] * 8])
     steps = model(phase(idle("400 / num_nodes"), iterations=200))
     jobs = [flexible(1, 4, steps, 1, num_nodes_pref=4, attributes={"estimate": 20_000})]
-    jobs.append(job(4, 10, 3600, attributes={"priority": 1, "max_delay": 0}))
-    policy = f"malleable_pref:shift=carbon,preempt=priority,preempt_mode={mode}"
+    jobs.append(job(4, 10, 10800, attributes={"priority": 1, "max_delay": 0}))
+    policy = f"malleable_pref:shift=carbon,max_delay=900,preempt=priority,preempt_mode={mode}"
     results = run(jobs, None, policy, power=power)
     assert column(results, "Status") == ["completed"] * 2
-    assert column(results, "Start Time")[1] == 3600
+    assert column(results, "Start Time")[1] == 10800
 
 
 def random_power(rng, tmp_path):
@@ -193,7 +193,8 @@ def random_power(rng, tmp_path):
     return power | {"carbon": str(tmp_path / "carbon.csv"), "cap": cap}
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+# With 49, a job is shrunk and pre-empted in one call; with 98, one could regrow for ever.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 49, 98}))
 def test_no_mix_of_parts_exceeds_the_cap(run, tmp_path, seed):
     rng = random.Random(seed)
     jobs, shares = random_jobs(rng, gpus=(0, 0, 2))[:30], rng.random() < 0.5
