@@ -73,7 +73,7 @@ def _read_properties(element: Element, props: dict[str, Element], own: int, core
             if figures.setdefault(field, value) != value and prop["id"] != _SLEEP:
                 element.findings.note(prop.place, f"it is ignored; '{stated[0]['id']}' counts")
     pstates = _pstates(element, speeds, watts, own, sleeping) if watts else ()
-    return Power(pstates=pstates, **figures)
+    return Power(pstates=pstates, fault=None, **figures)
 
 
 def _read_figure(prop: Element) -> float:
