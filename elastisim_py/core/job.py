@@ -10,7 +10,7 @@ from mypy_extensions import mypyc_attr
 from elastisim_py.core.kernel import Callback, Timer
 from elastisim_py.core.progress import Progress
 from elastisim_py.model.iterations import ONE_ITERATION, IterationIndex
-from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobState
+from elastisim_py.model.job import NO_ARGUMENTS, PENDING, JobSpec
 from elastisim_py.model.nodes import NO_ALLOCATION, Allocation, NodeList, NodeSet
 
 UNKNOWN: Final = -1.0  # a time that has not come yet
@@ -111,7 +111,7 @@ class Job:
         self.id = identifier
         self.spec = spec
         self.parents = parents
-        self.state = JobState.PENDING
+        self.state = PENDING
         self.submit_time: float = spec.submit_time
         self.eligible_time: float = max(self.submit_time, spec.eligible_time or 0.0)
         self.is_eligible = True  # whether that time has come
@@ -169,7 +169,7 @@ class Job:
         """The latest decision on the job, even if it still waits."""
         if self.plan is not None:
             return self.plan.allocation
-        return NO_ALLOCATION if self.state is JobState.PENDING else self.allocation
+        return NO_ALLOCATION if self.state is PENDING else self.allocation
 
     def open_progress(self, now: float) -> Progress:
         """Its `progress`. Until it has one, all of its time is work."""

@@ -22,7 +22,7 @@ from elastisim_py.core.events import (
 from elastisim_py.core.job import UNKNOWN, Attempt, Job, Plan
 from elastisim_py.core.nodes import Nodes
 from elastisim_py.core.resources import FreeResources
-from elastisim_py.model.job import JobState
+from elastisim_py.model.job import COMPLETED, PENDING, RUNNING, JobState
 from elastisim_py.model.nodes import Allocation
 
 _LOSES_WORK: Final = ("cancelled", "node_failure")
@@ -89,7 +89,7 @@ class ClusterState:
         if not job.runs:
             job.start_time, job.first_allocation = now, allocation
         job.runs += 1
-        job.state, job.run_start_time, job.allocation = JobState.RUNNING, now, allocation
+        job.state, job.run_start_time, job.allocation = RUNNING, now, allocation
         self.placed[job.id] = job
         self._take_nodes(job, now)
         self._emit(Started(job))
@@ -126,7 +126,7 @@ class ClusterState:
         progress = job.open_progress(now)
         progress.roll_back()
         job.completed_iterations = 0 if progress.saved is None else max(0, progress.saved.iteration)
-        job.state, job.run_start_time, job.suspended_time = JobState.PENDING, UNKNOWN, 0.0
+        job.state, job.run_start_time, job.suspended_time = PENDING, UNKNOWN, 0.0
         if delay:
             job.eligible_time, job.is_eligible = now + delay, False
         if outcome == "requeued":
@@ -144,7 +144,7 @@ class ClusterState:
         job.plan = plan
         self.nodes.reserve(job.id, plan)
         self._book(job)
-        if job.state is JobState.RUNNING:
+        if job.state is RUNNING:
             job.state = JobState.PENDING_RECONFIGURATION
 
     def drop_plan(self, job: Job) -> None:
@@ -153,7 +153,7 @@ class ClusterState:
             job.plan = None
             self._book(job)
             if job.state is JobState.PENDING_RECONFIGURATION:
-                job.state = JobState.RUNNING
+                job.state = RUNNING
 
     def void_plan(self, job: Job) -> None:
         """Drops a plan against the scheduler's will."""
@@ -176,7 +176,7 @@ class ClusterState:
 
     def end_reconfiguration(self, job: Job) -> None:
         if job.state is JobState.IN_RECONFIGURATION:
-            job.state = JobState.RUNNING if job.plan is None else JobState.PENDING_RECONFIGURATION
+            job.state = RUNNING if job.plan is None else JobState.PENDING_RECONFIGURATION
             self._emit(Reconfigured(job))
 
     def end_resizing(self, job: Job, now: float) -> None:
@@ -187,7 +187,7 @@ class ClusterState:
 
     def end(self, job: Job, outcome: str, now: float, outcome_of_attempt: str = "") -> Ended:
         left = None
-        if job.state is not JobState.PENDING:
+        if job.state is not PENDING:
             left = self._end_run(job, outcome_of_attempt or outcome, now)
             if outcome_of_attempt in _LOSES_WORK:
                 job.open_progress(now).roll_back()
@@ -197,10 +197,10 @@ class ClusterState:
         del self.jobs[job.id]
         if self._children:
             for child in self._children.pop(job.id, ()):
-                if child.state is JobState.PENDING and outcome == "completed":
+                if child.state is PENDING and outcome == "completed":
                     child.ready_time = max(child.ready_time, now)
         if outcome == "completed":
-            job.state = JobState.COMPLETED
+            job.state = COMPLETED
         else:
             job.state = JobState.KILLED
             self.failed.add(job.id)

@@ -13,7 +13,7 @@ from elastisim_py.core.resources import FreeResources
 from elastisim_py.core.state import ClusterState
 from elastisim_py.model.errors import SchedulerError, listed
 from elastisim_py.model.inventory import covers, deal_tasks
-from elastisim_py.model.job import RESIZABLE, JobState
+from elastisim_py.model.job import PENDING, RESIZABLE
 from elastisim_py.model.nodes import Allocation, NodeList
 from elastisim_py.model.platform import Health, Platform
 from elastisim_py.model.power import PowerState
@@ -35,7 +35,7 @@ class Validator:
     def allocation_of(self, start: Start) -> Allocation:
         """What the job will hold."""
         job, allocation, resources = start.job, start.allocation, self._state.resources
-        if job.state is not JobState.PENDING:
+        if job.state is not PENDING:
             raise refusal(job, "a start, but it is not pending")
         self._check_allocation(job, allocation)
         if allocation.nodes.has_repeats():

@@ -54,7 +54,10 @@ class TableWriter:
         """Lines that differ only in the node, made with one join: there can be millions."""
         names: list[str] = []
         for start, stop in nodes.spans:
-            names += self._names[start:stop]
+            if stop - start == 1:
+                names.append(self._names[start])
+            else:
+                names += self._names[start:stop]
         return f"{before}{(after + before).join(names)}{after}"
 
     def task_ended(

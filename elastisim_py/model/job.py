@@ -32,6 +32,10 @@ class JobState(Enum):
     KILLED = 8
 
 
+# For the code that every job passes through: in Python 3.11, each look-up in an enum runs Python.
+PENDING, RUNNING, COMPLETED = JobState.PENDING, JobState.RUNNING, JobState.COMPLETED
+RIGID, MALLEABLE, ADAPTIVE = JobType.RIGID, JobType.MALLEABLE, JobType.ADAPTIVE
+
 _HAS_SCHEDULING_POINTS = (JobType.MALLEABLE, JobType.ADAPTIVE)
 SHORTEST_INTERVAL = 0.001
 MAKES_REQUESTS = (JobType.EVOLVING, JobType.ADAPTIVE)

@@ -16,36 +16,35 @@ _DAY = 86400.0
 _PREEMPT_MODES = ("requeue", "checkpoint", "suspend", "cancel")
 
 
-class OrderPart:
+@dataclass
+class Part:
+    """Its fields are its options. One that adds none needs no decorator, which slows each start."""
+
+
+class OrderPart(Part):
     """How the queue is sorted."""
 
 
-@dataclass
 class Arrival(OrderPart):
     """The earliest submitted job first."""
 
 
-@dataclass
 class ShortestFirst(OrderPart):
     """The shortest estimate first."""
 
 
-@dataclass
 class WidestFirst(OrderPart):
     """The job of the most nodes first."""
 
 
-@dataclass
 class SmallestArea(OrderPart):
     """The least product of estimate and nodes first."""
 
 
-@dataclass
 class Wfp3(OrderPart):
     """The highest (wait / estimate)³ times nodes first (Tang et al., Cluster 2009)."""
 
 
-@dataclass
 class F1(OrderPart):
     """The lowest log10(estimate) * nodes + 870 log10(submit time) first (Carastan-Santos, 2017)."""
 
@@ -87,7 +86,7 @@ class SortKey(OrderPart):
     changes_with_time: bool
 
 
-class EstimatePart:
+class EstimatePart(Part):
     """How long a job is expected to run."""
 
 
@@ -102,7 +101,6 @@ class Walltimes(EstimatePart):
             raise ValueError("estimate_factor must be above 0")
 
 
-@dataclass(kw_only=True)
 class Exact(Walltimes):
     """As long as it will, times `estimate_factor`."""
 
@@ -125,16 +123,14 @@ class EstimatedBy(EstimatePart):
     function: Callable[[int], float]
 
 
-class StartPart:
+class StartPart(Part):
     """Which waiting jobs start."""
 
 
-@dataclass
 class Fcfs(StartPart):
     """A job that must wait holds up all later jobs on the nodes of its partition."""
 
 
-@dataclass
 class FirstFit(StartPart):
     """Starts every job that fits, in order, and reserves nothing."""
 
@@ -160,31 +156,26 @@ class Conservative(StartPart):
     depth: int = 200
 
 
-class ResizePart:
+class ResizePart(Part):
     """At which size jobs start, and who shrinks and grows."""
 
 
-@dataclass
 class NoResize(ResizePart):
     """A job starts at its preferred size, or without one as wide as it can, and stays so."""
 
 
-@dataclass
 class Min(ResizePart):
     """Starts jobs at their minimum, and grows the narrowest first."""
 
 
-@dataclass
 class Pref(ResizePart):
     """Aims at the preferred size, and goes below it only to start a job."""
 
 
-@dataclass
 class KeepPref(Pref):
     """Starts jobs only at their preferred size, and takes only what lies above it."""
 
 
-@dataclass
 class Average(ResizePart):
     """Levels (size - min) / (max - min) over the jobs."""
 
@@ -209,26 +200,22 @@ class SizedBy(ResizePart):
     function: Callable[[list[int], list[int], int], dict[int, int]]
 
 
-class PlacementPart:
+class PlacementPart(Part):
     """Which of the free nodes a job gets."""
 
 
-@dataclass
 class LowestIds(PlacementPart):
     """The first free nodes, in the natural order of their names."""
 
 
-@dataclass
 class Pack(PlacementPart):
     """On shared nodes: the fullest that have room, and as few as can hold a total."""
 
 
-@dataclass
 class Spread(PlacementPart):
     """On shared nodes: the emptiest."""
 
 
-@dataclass
 class FewestSwitches(PlacementPart):
     """Fills the switches that a job is on already, then opens as few others as it can."""
 
@@ -243,11 +230,10 @@ class ChosenNodes(PlacementPart):
     function: Callable[[int, list[int], int], list[int]]
 
 
-class GatePart:
+class GatePart(Part):
     """What holds a job back, other than a lack of free nodes."""
 
 
-@dataclass
 class NoGate(GatePart):
     """Nothing does."""
 
@@ -277,11 +263,10 @@ class Rounds(GatePart):
             raise ValueError("round must be above 0")
 
 
-class PreemptionPart:
+class PreemptionPart(Part):
     """Which running jobs make way for which waiting ones."""
 
 
-@dataclass
 class NoPreemption(PreemptionPart):
     """None do."""
 
@@ -303,26 +288,22 @@ class Preempting(PreemptionPart):
             raise ValueError("notice needs preempt_mode=checkpoint")
 
 
-@dataclass(kw_only=True)
 class PreemptByPriority(Preempting):
     """A job with a higher attribute `priority` goes first, and pre-empts those with a lower one."""
 
 
-@dataclass(kw_only=True)
 class PreemptByPartition(Preempting):
     """The same by the `priority` of the jobs' partitions."""
 
 
-@dataclass(kw_only=True)
 class PreemptByOrder(Preempting):
     """A job pre-empts those that the order puts behind it."""
 
 
-class SleepPart:
+class SleepPart(Part):
     """When nodes are switched off and on."""
 
 
-@dataclass
 class NoSleep(SleepPart):
     """They stay on."""
 
@@ -339,16 +320,14 @@ class SleepWhenIdle(SleepPart):
             raise ValueError("idle_time must be at least 0")
 
 
-class CapPart:
+class CapPart(Part):
     """How the run's power cap is kept, if it has one."""
 
 
-@dataclass
 class CapByHolding(CapPart):
     """Jobs wait until they fit under it."""
 
 
-@dataclass
 class CapByFrequency(CapByHolding):
     """All jobs run at the highest frequency that fits, and wait only if the lowest does not."""
 
@@ -364,16 +343,14 @@ class CapByShrinking(CapByHolding):
             raise ValueError("lead_time must be at least 0")
 
 
-@dataclass
 class IgnoreCap(CapPart):
     """It is not."""
 
 
-class ShiftPart:
+class ShiftPart(Part):
     """Whether work moves to better hours."""
 
 
-@dataclass
 class NoShift(ShiftPart):
     """It does not."""
 
@@ -390,12 +367,10 @@ class Shifting(ShiftPart):
             raise ValueError("max_delay and min_saving must be at least 0")
 
 
-@dataclass(kw_only=True)
 class ShiftByCarbon(Shifting):
     """To hours of low carbon intensity."""
 
 
-@dataclass(kw_only=True)
 class ShiftByPrice(Shifting):
     """To hours of low prices."""
 

@@ -7,7 +7,7 @@ from typing import Any, Final, final
 
 from elastisim_py.core.job import Job
 from elastisim_py.model.inventory import Need
-from elastisim_py.model.job import JobType
+from elastisim_py.model.job import ADAPTIVE, MALLEABLE
 from elastisim_py.model.nodes import NO_NODES, Share
 from elastisim_py.model.request import Request
 from elastisim_py.model.text import finite_number
@@ -39,7 +39,7 @@ class QueuedJob:
         self.id = job.id
         self.attributes: dict[str, str] = spec.attributes
         self.user = self.attributes.get("user", "")
-        self.is_malleable = spec.type is JobType.MALLEABLE or spec.type is JobType.ADAPTIVE
+        self.is_malleable = spec.type is MALLEABLE or spec.type is ADAPTIVE
         self.walltime: float = spec.walltime
         self.stated_least: int = spec.num_nodes_min
         self.stated_most: int = spec.num_nodes_max

@@ -11,7 +11,7 @@ from elastisim_py.execution.extension import JobColumns
 from elastisim_py.formats.table_writer import TableWriter
 from elastisim_py.formats.tables import text_cell
 from elastisim_py.model.host_names import HostLists
-from elastisim_py.model.job import JobType
+from elastisim_py.model.job import RIGID
 from elastisim_py.model.tables import ATTEMPTS, JOB_DETAILS, JOB_STATISTICS, REJECTIONS, RESIZES
 from elastisim_py.model.text import finite_number, number_text
 
@@ -96,7 +96,7 @@ def _statistics_row(job: Job) -> str:
     wait = makespan = UNKNOWN
     if start != UNKNOWN:
         wait, makespan = start - submit, end - start
-    kind = "rigid" if job.spec.type is JobType.RIGID else job.spec.type.name.lower()
+    kind = "rigid" if job.spec.type is RIGID else job.spec.type.name.lower()
     return (
         f"{job.id},{kind},{number_text(submit)},{number_text(start)},{number_text(end)},"
         f"{number_text(wait)},{number_text(makespan)},{number_text(end - submit)},{job.outcome}\n"
@@ -123,5 +123,7 @@ def _details_row(job: Job, more: str) -> str:
 
 
 def _figure(text: str | None) -> str:
+    if text and len(text) < 15 and text.isascii() and text.isdigit() and text[0] != "0":
+        return text  # as it would be written
     number = finite_number(text)
     return "" if number is None else number_text(number)

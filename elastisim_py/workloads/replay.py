@@ -12,7 +12,7 @@ from elastisim_py.formats.application import read_application
 from elastisim_py.formats.fields import Fields, as_number
 from elastisim_py.formats.findings import Findings
 from elastisim_py.model.application import Application
-from elastisim_py.model.job import NO_ARGUMENTS, JobSpec, JobType
+from elastisim_py.model.job import NO_ARGUMENTS, RIGID, JobSpec, JobType
 from elastisim_py.model.request import CORES, GPUS, Request, named
 from elastisim_py.model.text import number_text
 
@@ -58,7 +58,7 @@ def replay_job(
     walltime = walltime or run_time or _SHORTEST_WALLTIME
     job = JobSpec(
         position=position,
-        type=JobType.RIGID,
+        type=RIGID,
         submit_time=submit_time,
         walltime=walltime,
         kill_after=run_time if run_time > walltime else 0.0,
@@ -162,7 +162,7 @@ def run_time_of(job: JobSpec) -> float | None:
     """None unless the job is a rigid replay, be it one from a project that we wrote."""
     if not isinstance(job.work, Application):
         return job.work
-    if job.type is JobType.RIGID and job.work.is_duration:
+    if job.type is RIGID and job.work.is_duration:
         try:
             return float(job.arguments["run_time"])
         except (KeyError, ValueError):
