@@ -55,7 +55,10 @@ class NodeList:
     def numbers(self) -> list[int]:
         numbers: list[int] = []
         for start, stop in self.spans:
-            numbers.extend(range(start, stop))
+            if stop - start == 1:
+                numbers.append(start)
+            else:
+                numbers.extend(range(start, stop))
         return numbers
 
     def followed_by(self, other: NodeList) -> NodeList:
@@ -249,7 +252,10 @@ class Allocation:
     def total_gpus(self) -> float:
         if self.shares is None:
             return float(self.nodes.size * self.gpus)
-        return round(sum([share.gpus for share in self.shares]), 3)
+        total = 0.0
+        for share in self.shares:
+            total += share.gpus
+        return round(total, 3) if total else 0.0
 
     def without(self, lost: NodeList) -> Allocation:
         rest = Allocation(self.nodes.without(lost), self.gpus)
