@@ -15,7 +15,7 @@ from elastisim_py.model.policy_parts import CapByFrequency, CapByHolding, CapByS
 from elastisim_py.model.power import PowerState, Series, slowdown_on
 from elastisim_py.policies.draws import Draws
 from elastisim_py.policies.queued_job import QueuedJob
-from elastisim_py.policies.scheduling_pass import PowerBudget, SchedulingPass
+from elastisim_py.policies.scheduling_pass import POWER_CAP, PowerBudget, SchedulingPass
 from elastisim_py.policies.site import slack
 
 _ROUNDING: Final = 1 + 1e-12
@@ -155,14 +155,21 @@ class PowerCap(PowerBudget):
         if self._for_held is None:
             self._for_held = _Booking(job, self._earliest(job), self._need_of(job))
 
+    def earliest_for_first(self, job: QueuedJob) -> float:
+        self.holds(job)  # in place of any job behind it
+        booking = self._for_held
+        start = booking.start if booking is not None and booking.job is job else self._earliest(job)
+        return start if start < math.inf else self._pass.now
+
     def reserves(self, job: QueuedJob, start: float) -> None:
-        is_booked = self._for_held is not None and self._for_held.job is job
-        if self._for_reserved is None and not is_booked and start > self._pass.now:
+        if self._for_held is not None and self._for_held.job is job:
+            self._for_held = _Booking(job, max(start, self._for_held.start), self._need_of(job))
+        elif self._for_reserved is None and start > self._pass.now:
             self._for_reserved = _Booking(job, start, self._need_of(job))
 
     def shrink_for_held_job(self) -> None:
         booking, now = self._for_held, self._pass.now
-        if not self._shrinks or booking is None or booking.job.is_running:
+        if not self._shrinks or booking is None or self._pass.held.get(booking.job) != POWER_CAP:
             return
         size = booking.job.size or booking.job.start_least
         lack = self._draws.of(booking.job, size) + self._excess_after_shrinks(now)

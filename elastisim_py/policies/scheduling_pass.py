@@ -105,6 +105,10 @@ class PowerBudget:
         """The job waits for power alone."""
         raise NotImplementedError
 
+    def earliest_for_first(self, job: QueuedJob) -> float:
+        """When there will be power for a job that EASY is about to reserve for."""
+        raise NotImplementedError
+
     def reserves(self, job: QueuedJob, start: float) -> None:
         raise NotImplementedError
 
@@ -288,6 +292,9 @@ class SchedulingPass:
 
     def _empty_among(self, freed: NodeList) -> NodeList:
         return freed
+
+    def _earliest_under_cap(self, job: QueuedJob) -> float:
+        return self.now if self.budget is None else self.budget.earliest_for_first(job)
 
     def _most_under_cap(self, job: QueuedJob, wanted: int, awake: int) -> int:
         return wanted if self.budget is None else self.budget.most_nodes(job, wanted, awake)

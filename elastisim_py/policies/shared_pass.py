@@ -206,7 +206,8 @@ class SharedNodePass(SchedulingPass):
             first_jobs = self._reservations
             if not isinstance(first_jobs, FirstJobs):
                 first_jobs = self._reservations = FirstJobs()
-            reservation = Reservation(job, self.availability, self._free, self._cluster, self.now)
+            since = self._earliest_under_cap(job)
+            reservation = Reservation(job, self.availability, self._free, self._cluster, since)
             first_jobs.all.append(reservation)
             self.plan_for(job, reservation.time)
         self._unplanned.clear()

@@ -61,7 +61,7 @@ NO_RESERVATIONS: Final = SharedReservations()
 
 @final
 class Reservation:
-    """The first planned end, of a job or a maintenance window, after which a job fits.
+    """The first time from `since` on at which a job fits, as jobs and maintenance windows end.
 
     Which nodes it will get stays open: it holds as long as their room at that `time` is enough.
     """
@@ -72,10 +72,10 @@ class Reservation:
         availability: Availability,
         free: FreeRoom,
         cluster: Amounts,
-        now: float,
+        since: float,
     ) -> None:
         self.need = need_of(job)
-        self.time = now
+        self.time = since
         self.cluster = cluster.copy()
         self._job = job
         self._site = site = availability.site
@@ -83,9 +83,12 @@ class Reservation:
         self._then: dict[int, Amounts] = {}  # where that differs from what is free now
         self._classes: Classes = ()
         self.supply = supply_for(job)
-        self._count_rooms(site.usable(job.classes, now, now + job.estimate))
+        self._count_rooms(site.usable(job.classes, since, since + job.estimate))
 
-        running, window_end, index = availability.running, site.next_window_end(now), 0
+        running, window_end, index = availability.running, site.next_window_end(since), 0
+        while index < len(running) and running[index].planned_end <= since:
+            self._release(running[index])
+            index += 1
         # It may fit now, but for another partition's reservation.
         while not self.holds():
             if index < len(running) and running[index].planned_end <= window_end:

@@ -72,6 +72,8 @@ class IdleShutdown:
         for job, start in sorted(this_pass.reservations(), key=itemgetter(1)):
             if this_pass.held.get(job) == POWER_CAP or start == math.inf:
                 continue
+            if start <= now and POWER_CAP in this_pass.held.values():
+                continue  # it waits behind a job that may need those nodes to go off
             is_due = start - site.boot_time <= now + slack(now)
             if not is_due:
                 this_pass.requests.wake_at(start - site.boot_time)

@@ -123,7 +123,7 @@ class WholeNodePass(SchedulingPass):
         reservations = self._reservations
         if not isinstance(reservations, FirstJobs):
             reservations = self._reservations = FirstJobs()
-        reservation = reserve(job, self.availability, self._unkept(), self.now)
+        reservation = reserve(job, self.availability, self._unkept(), self._earliest_under_cap(job))
         reservations.all.append(reservation)
         self.plan_for(job, reservation.time)
         if self._widest is None and len(reservation.classes) == len(self._free):

@@ -84,10 +84,13 @@ class FirstJobs(Reservations):
                 reservation.extra -= total_in(counts, reservation.classes)
 
 
-def reserve(job: QueuedJob, availability: Availability, free: Counts, now: float) -> Reservation:
-    """The first planned end, of a job or a maintenance window, after which the job fits."""
+def reserve(job: QueuedJob, availability: Availability, free: Counts, since: float) -> Reservation:
+    """The first time from `since` on at which the job fits, as jobs and maintenance windows end."""
     site, running, counts = availability.site, availability.running, free.copy()
-    time, window_end, index = now, site.next_window_end(now), 0
+    time, window_end, index = since, site.next_window_end(since), 0
+    while index < len(running) and running[index].planned_end <= since:
+        add_to(counts, running[index].counts)
+        index += 1
     classes = site.usable(job.classes, time, time + job.estimate)
     # It may fit now, but for another partition's reservation.
     while total_in(counts, classes) < job.start_least:

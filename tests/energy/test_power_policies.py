@@ -43,6 +43,19 @@ def test_small_jobs_do_not_starve_a_large_one(run, more):
     assert column(results, "Start Time") == [0, 100, 110, 3]
 
 
+@pytest.mark.parametrize("more", SHARES)
+@pytest.mark.parametrize("start", ["fcfs", "easy"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_constant_cap_is_a_smaller_machine(run, seed, start, more):
+    rng, jobs = random.Random(seed), []
+    for number in range(120):
+        seconds, nodes = rng.randint(5, 200), rng.choice([1, 1, 2, 3, 5, 8, 10])
+        jobs.append(job(nodes, seconds, 35 * number, walltime=seconds * rng.randint(1, 3), **more))
+    under_cap = run(jobs, platform_xml(14), start, power=capped((0, 14 * 100 + 10 * 100)))
+    smaller = run(jobs, platform_xml(10), start)
+    assert column(under_cap, "Start Time") == column(smaller, "Start Time")
+
+
 def test_a_job_does_not_run_into_a_lower_cap(run):
     power = capped((0, 800), (50, 500), (200, 800))
     results = run([job(2, 100), job(1, 100), job(1, 40)], None, "easy", power=power)
@@ -194,7 +207,7 @@ def random_power(rng, tmp_path):
 
 
 # With 49, a job is shrunk and pre-empted in one call; with 98, one could regrow for ever.
-@pytest.mark.parametrize("seed", sorted({*SEEDS, 49, 98}))
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 49, 66, 98}))
 def test_no_mix_of_parts_exceeds_the_cap(run, tmp_path, seed):
     rng = random.Random(seed)
     jobs, shares = random_jobs(rng, gpus=(0, 0, 2))[:30], rng.random() < 0.5
