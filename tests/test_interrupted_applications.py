@@ -5,11 +5,11 @@ import random
 import pytest
 from support.accelerators import call, star
 from support.comparison import assert_same_tables
+from support.contending_tasks import SINGLE_TASKS
 from support.graphs import PLACEMENTS, dag, graph_task, on_workers, tree
 from support.inputs import (
     DISKS,
     GPUS,
-    STRIPES,
     cpu,
     flexible,
     gpu,
@@ -26,19 +26,7 @@ from support.inputs import (
 from support.schedulers import acting, stack_up, start_narrow
 
 # Each takes 10 s alone on two nodes.
-CONTENDING = {
-    "cpu": (cpu(10e9), {}),
-    "busy_wait": (idle(10) | {"type": "busy_wait"}, {}),
-    "traffic": (traffic(20e9, "ring"), {}),
-    "coupled": (cpu(10e9, coupled=True) | traffic(20e9, "ring"), {}),
-    "gpu traffic": (traffic(20e9, "ring", "gpu"), GPUS),
-    "pfs_read": (io("pfs_read", 5e9), {}),
-    "pfs_write": (io("pfs_write", 5e9), {}),
-    "async pfs": (io("pfs_write", 5e9, asynchronous=True), {}),
-    "bb_read": (io("bb_read", 20e9), DISKS),
-    "bb_write": (io("bb_write", 10e9), DISKS),
-    "async bb": (io("bb_write", 10e9, asynchronous=True), DISKS),
-    "striped": (io("bb_write", 10e9), STRIPES),
+CONTENDING = SINGLE_TASKS | {
     "sequence": (sequence(cpu(1e9), sequence(cpu(0.5e9), iterations=3), iterations=4), {}),
 }
 TASKS = CONTENDING | {
